@@ -1,0 +1,128 @@
+//! The ways in which work arrives.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use secrecy::SecretString;
+use url::Url;
+
+use crate::{PayloadPath, Schedule};
+
+#[derive(Debug, Clone)]
+pub enum Provider {
+    GitHubQueue(Queue),
+    LocalQueue { folder: PathBuf, queue: Queue },
+    Webhook(Webhook),
+    Schedule(Scheduled),
+    Grooming(Grooming),
+    GitHubIssues(ItemPoll),
+    GitHubPulls(ItemPoll),
+    GitLab(GitLabSource, ItemPoll),
+    /// A checkout with no trigger in the file: its runs come from `dispatch`.
+    Manual,
+}
+
+#[derive(Debug, Clone)]
+pub struct Queue {
+    pub by: QueuedBy,
+    /// Always holds `worktrain:skip`.
+    pub exclude_labels: Vec<String>,
+    /// Most urgent first.
+    pub priority_labels: Vec<String>,
+    pub work_on_all: Option<WorkOnAll>,
+    /// With a schedule, work is claimed only when it fires.
+    pub schedule: Option<Schedule>,
+    /// A GitHub webhook for this queue wakes its poller. Setting this opens the port.
+    pub hmac_secret: Option<SecretString>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum QueuedBy {
+    Label(String),
+    /// `None` means the token's user.
+    Assignee(Option<String>),
+}
+
+#[derive(Debug, Clone)]
+pub struct WorkOnAll {
+    /// Labels that keep an issue out, unless a writer has queued it.
+    pub exclusions: Vec<String>,
+}
+
+/// What a run of one workflow is told, and who hears how it ended.
+#[derive(Debug, Clone)]
+pub struct Errand {
+    pub goal: String,
+    pub goal_template: Option<String>,
+    pub context_mapping: BTreeMap<String, PayloadPath>,
+    pub callback_url: Option<Url>,
+    pub on_complete: Option<OnComplete>,
+}
+
+#[derive(Debug, Clone)]
+pub struct OnComplete {
+    pub run_on: RunOn,
+    pub workflow_id: String,
+    pub goal: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RunOn {
+    Success,
+    Failure,
+    Always,
+}
+
+/// `concurrencyMode: serial` is a trigger whose `max_concurrent` is 1.
+#[derive(Debug, Clone)]
+pub struct Webhook {
+    pub errand: Errand,
+    pub hmac_secret: Option<SecretString>,
+    pub dispatch_condition: Option<DispatchCondition>,
+    /// `None` for a parallel trigger that sets no depth.
+    pub max_queue_depth: Option<NonZeroUsize>,
+}
+
+#[derive(Debug, Clone)]
+pub struct DispatchCondition {
+    pub payload_path: PayloadPath,
+    pub equals: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Scheduled {
+    pub schedule: Schedule,
+    pub errand: Errand,
+    pub file_issues: bool,
+    pub max_writes: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Grooming {
+    pub schedule: Schedule,
+    pub after_merge: bool,
+    /// Relative to the repository's root.
+    pub backlog_paths: Vec<String>,
+    pub proactive: bool,
+    pub max_writes: usize,
+    pub max_shapings: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct ItemPoll {
+    pub errand: Errand,
+    pub on_opened: bool,
+    pub on_updated: bool,
+    pub exclude_authors: Vec<String>,
+    pub not_labels: Vec<String>,
+    pub label_filter: Vec<String>,
+    pub reviewer_login: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct GitLabSource {
+    pub base_url: Url,
+    pub project_id: String,
+    pub token: SecretString,
+}

@@ -1,0 +1,156 @@
+//! A trigger: where work comes from, and the rules that its runs follow.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use url::Url;
+
+use crate::{Agent, Phase, Provider};
+
+#[derive(Debug, Clone)]
+pub struct Trigger {
+    pub id: String,
+    pub provider: Provider,
+    /// The operator's checkout. It is read, never written.
+    pub workspace: PathBuf,
+    /// `None` when the file names no repository.
+    pub forge: Option<ForgeSource>,
+    pub poll_interval: Duration,
+    pub max_concurrent: NonZeroUsize,
+    pub max_open_runs: NonZeroUsize,
+    pub max_dispatch_attempts: u32,
+    pub budget: Allowance,
+    pub mode: Mode,
+    pub gates: Gates,
+    pub root_cause_analysis: bool,
+    pub verification: Verification,
+    pub delivery: Delivery,
+    pub sandbox: Sandbox,
+    pub soul_file: PathBuf,
+    pub reference_urls: Vec<Url>,
+    /// Every phase has an entry.
+    pub(crate) phases: BTreeMap<Phase, PhaseSettings>,
+}
+
+impl Trigger {
+    pub fn phase(&self, phase: Phase) -> &PhaseSettings {
+        &self.phases[&phase]
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct PhaseSettings {
+    /// `None` only for [`Phase::Workflow`] on a trigger that names no workflow.
+    pub workflow_id: Option<String>,
+    pub agent: Agent,
+}
+
+#[derive(Debug, Clone)]
+pub struct ForgeSource {
+    pub repository: RepositoryName,
+    /// The API's root, such as `https://api.github.com/`.
+    pub base_url: Url,
+    pub credentials: Credentials,
+    pub write_interval: Duration,
+}
+
+/// `owner/name`. Both parts are safe in a URL's path.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RepositoryName {
+    pub(crate) owner: String,
+    pub(crate) name: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum Credentials {
+    Token(SecretString),
+    App {
+        id: u64,
+        installation_id: u64,
+        private_key_path: PathBuf,
+    },
+}
+
+/// The most that a run, or a day, may spend.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Allowance {
+    pub dollars: f64,
+    pub tokens: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Auto,
+    Full,
+    Implement,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Gates {
+    Evaluate,
+    Approve,
+    Ask,
+}
+
+#[derive(Debug, Clone)]
+pub struct Verification {
+    pub setup: Vec<String>,
+    pub checks: Vec<String>,
+    /// For each command.
+    pub check_timeout: Duration,
+    pub max_fix_rounds: u32,
+    pub ci_grace: Duration,
+    pub ci_timeout: Duration,
+    pub ci_reruns: u32,
+}
+
+#[derive(Debug, Clone)]
+pub struct Delivery {
+    /// `None` means the remote's default branch.
+    pub base_branch: Option<String>,
+    pub branch_prefix: String,
+    /// For runs of one workflow and reviews of a pull request. The pipeline always commits.
+    pub auto_commit: bool,
+    pub auto_open_pull_request: bool,
+    pub auto_merge: bool,
+    pub merge_own_work: bool,
+    pub merge_method: MergeMethod,
+    pub secret_scan: bool,
+    pub committer: Committer,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MergeMethod {
+    Squash,
+    Merge,
+    Rebase,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Committer {
+    pub name: String,
+    pub email: String,
+    /// The path of an SSH key, or the id of an OpenPGP key.
+    pub signing_key: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Sandbox {
+    pub mode: SandboxMode,
+    pub network: bool,
+    /// Variables for commands, beside the allow-listed ones.
+    pub env: BTreeMap<String, String>,
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SandboxMode {
+    Auto,
+    Bubblewrap,
+    Landlock,
+    Off,
+}
