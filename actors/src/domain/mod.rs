@@ -1,0 +1,21 @@
+//! The nouns that policies, ports and actors share.
+
+mod ids;
+mod lesson;
+mod money;
+mod outcome;
+mod session;
+mod summary;
+mod task;
+mod transcript;
+
+pub use ids::{CommitId, NotACommitId, RunId, SessionId};
+pub use lesson::Lesson;
+pub use money::{Ceilings, Exceeded, Spend, Usage};
+pub use outcome::{Activity, PipelineOutcome};
+pub use session::{Entry, Handoff, SessionEnd, SessionInput, SessionSummary};
+pub use summary::{RunState, RunSummary, Settlement, WaitingFor};
+pub use task::{Decision, Job, Origin, Remark, Standing, Task};
+pub use transcript::{Message, Part, ToolCall, ToolResult};
+
+pub type Timestamp = chrono::DateTime<chrono::Utc>;

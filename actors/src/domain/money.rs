@@ -1,0 +1,181 @@
+use std::fmt;
+use std::ops::Add;
+
+use serde::{Deserialize, Serialize};
+use worktrain_config::{Allowance, Price};
+
+/// The tokens of one model call. `input` leaves out what the cache read or wrote.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
+impl Usage {
+    pub fn total(self) -> u64 {
+        [self.input, self.output, self.cache_read, self.cache_write]
+            .into_iter()
+            .fold(0, u64::saturating_add)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spend {
+    pub microdollars: u64,
+    pub tokens: u64,
+    /// The part of `tokens` whose price is unknown.
+    pub unpriced_tokens: u64,
+}
+
+impl Spend {
+    pub(crate) fn of(usage: Usage, price: Option<Price>) -> Self {
+        let tokens = usage.total();
+        let Some(price) = price else {
+            return Self {
+                microdollars: 0,
+                tokens,
+                unpriced_tokens: tokens,
+            };
+        };
+        // A price in dollars a million tokens is one in microdollars a token.
+        let microdollars = usage.input as f64 * price.input
+            + usage.output as f64 * price.output
+            + usage.cache_read as f64 * price.cache_read
+            + usage.cache_write as f64 * price.cache_write;
+        Self {
+            microdollars: microdollars.ceil() as u64,
+            tokens,
+            unpriced_tokens: 0,
+        }
+    }
+
+    /// The most that a call can cost, whatever the cache does with its prompt.
+    pub(crate) fn at_most(prompt: u64, output: u64, price: Option<Price>) -> Self {
+        let dearest = price.map(|price| Price {
+            input: price.input.max(price.cache_read).max(price.cache_write),
+            ..price
+        });
+        Self::of(
+            Usage {
+                input: prompt,
+                output,
+                ..Usage::default()
+            },
+            dearest,
+        )
+    }
+
+    /// `None` when any of it has no known price.
+    pub fn dollars(self) -> Option<f64> {
+        (self.unpriced_tokens == 0).then(|| self.microdollars as f64 / 1e6)
+    }
+
+    fn passes(self, allowance: Allowance) -> Option<String> {
+        if self.microdollars as f64 > allowance.dollars * 1e6 {
+            Some(format!("${:.2}", allowance.dollars))
+        } else {
+            (self.tokens > allowance.tokens).then(|| format!("{} tokens", allowance.tokens))
+        }
+    }
+}
+
+impl Add for Spend {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            microdollars: self.microdollars.saturating_add(other.microdollars),
+            tokens: self.tokens.saturating_add(other.tokens),
+            unpriced_tokens: self.unpriced_tokens.saturating_add(other.unpriced_tokens),
+        }
+    }
+}
+
+impl fmt::Display for Spend {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.dollars() {
+            Some(dollars) => write!(formatter, "${dollars:.2} ({} tokens)", self.tokens),
+            None => write!(formatter, "{} tokens, at an unknown price", self.tokens),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Ceilings {
+    pub run: Allowance,
+    pub day: Allowance,
+}
+
+/// The ceiling that a call would pass, with its size in words.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Exceeded {
+    Run(String),
+    Day(String),
+}
+
+impl Ceilings {
+    /// Whether `more` fits beside what the run and the day have spent or reserved.
+    pub fn admit(&self, run: Spend, day: Spend, more: Spend) -> Result<(), Exceeded> {
+        if let Some(ceiling) = (run + more).passes(self.run) {
+            return Err(Exceeded::Run(ceiling));
+        }
+        (day + more)
+            .passes(self.day)
+            .map(Exceeded::Day)
+            .map_or(Ok(()), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PRICE: Price = Price {
+        input: 3.0,
+        output: 15.0,
+        cache_read: 0.3,
+        cache_write: 3.75,
+    };
+
+    #[test]
+    fn cache_reads_and_writes_have_their_own_prices() {
+        let usage = Usage {
+            input: 1_000,
+            output: 100,
+            cache_read: 10_000,
+            cache_write: 2_000,
+        };
+        assert_eq!(
+            Spend::of(usage, Some(PRICE)).microdollars,
+            3_000 + 1_500 + 3_000 + 7_500
+        );
+    }
+
+    #[test]
+    fn a_reservation_assumes_the_dearest_use_of_the_cache() {
+        assert_eq!(
+            Spend::at_most(1_000, 100, Some(PRICE)).microdollars,
+            3_750 + 1_500
+        );
+    }
+
+    #[test]
+    fn an_unknown_price_is_not_zero_and_tokens_still_bind() {
+        let spend = Spend::at_most(900, 101, None);
+        let allowance = Allowance {
+            dollars: 10.0,
+            tokens: 1_000,
+        };
+        let ceilings = Ceilings {
+            run: allowance,
+            day: allowance,
+        };
+        assert_eq!(spend.dollars(), None);
+        assert_eq!(
+            ceilings.admit(Spend::default(), Spend::default(), spend),
+            Err(Exceeded::Run("1000 tokens".into()))
+        );
+    }
+}

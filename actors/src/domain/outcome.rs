@@ -1,0 +1,65 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use worktrain_config::Phase;
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum PipelineOutcome {
+    Merged,
+    Escalated {
+        phase: Activity,
+        reason: String,
+    },
+    /// There was nothing to merge.
+    Completed {
+        result: String,
+    },
+    Cancelled {
+        reason: String,
+    },
+}
+
+impl fmt::Display for PipelineOutcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Merged => write!(formatter, "merged"),
+            Self::Escalated { phase, reason } => {
+                write!(formatter, "escalated in {phase}: {reason}")
+            }
+            Self::Completed { result } => write!(formatter, "completed: {result}"),
+            Self::Cancelled { reason } => write!(formatter, "cancelled: {reason}"),
+        }
+    }
+}
+
+/// Where a run is: in an agent's phase, or at something that the daemon does itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Activity {
+    Checkout,
+    Setup,
+    Commit,
+    Checks,
+    Push,
+    Ci,
+    Merge,
+    #[serde(untagged)]
+    Session(Phase),
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Checkout => "checkout",
+            Self::Setup => "setup",
+            Self::Commit => "commit",
+            Self::Checks => "checks",
+            Self::Push => "push",
+            Self::Ci => "ci",
+            Self::Merge => "merge",
+            Self::Session(phase) => return phase.fmt(formatter),
+        })
+    }
+}

@@ -1,0 +1,60 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Activity, CommitId, Job, Origin, PipelineOutcome, RunId, Spend, Timestamp};
+
+/// What lists and pollers need to know of a run, without its handoffs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunSummary {
+    pub id: RunId,
+    pub trigger: String,
+    /// Equal for runs on one repository.
+    pub repository: String,
+    pub job: Job,
+    pub origin: Origin,
+    /// The number by which people know the task.
+    pub issue: Option<u64>,
+    pub title: String,
+    pub state: RunState,
+    pub phase: Activity,
+    pub waiting_for: Option<WaitingFor>,
+    /// Why it waits.
+    pub detail: Option<String>,
+    pub outcome: Option<PipelineOutcome>,
+    pub settlement: Option<Settlement>,
+    /// True once the run is settled and has no effect pending.
+    pub closed: bool,
+    pub branch: Option<String>,
+    pub pull_request: Option<u64>,
+    pub commits: Vec<CommitId>,
+    pub ever_critical: bool,
+    pub created_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    /// Kept by the store's ledger, which fills it in on reading.
+    #[serde(skip)]
+    pub spend: Spend,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RunState {
+    Queued,
+    Running,
+    Waiting,
+    Ended,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WaitingFor {
+    Ci,
+    Person,
+    Provider,
+    Budget,
+}
+
+/// The issue's newest event and comment when the outcome was reported. Only later ones are orders.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settlement {
+    pub last_event: u64,
+    pub last_comment: u64,
+}

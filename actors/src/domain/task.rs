@@ -1,0 +1,108 @@
+use serde::{Deserialize, Serialize};
+use worktrain_workflows::Context;
+
+/// What a run was asked to do, as it stood when it was approved.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub title: String,
+    pub body: String,
+    pub origin: Origin,
+    pub standing: Standing,
+    pub labels: Vec<String>,
+    /// What writers and the operator have said, oldest first. It only grows.
+    pub remarks: Vec<Remark>,
+    /// The newest comment on the issue that has been read.
+    pub last_comment: u64,
+    /// From grooming.
+    pub pitch: Option<String>,
+    /// From the event that started the run.
+    pub context: Context,
+}
+
+impl Task {
+    pub fn new(title: impl Into<String>, body: impl Into<String>, origin: Origin) -> Self {
+        Self {
+            title: title.into(),
+            body: body.into(),
+            origin,
+            standing: Standing::Ordered,
+            labels: Vec::new(),
+            remarks: Vec::new(),
+            last_comment: 0,
+            pitch: None,
+            context: Context::new(),
+        }
+    }
+
+    /// A task whose title is the first line of `goal`.
+    pub fn from_goal(goal: &str, origin: Origin) -> Self {
+        let goal = goal.trim();
+        let (title, body) = goal.split_once('\n').unwrap_or((goal, ""));
+        Self::new(title.trim(), body.trim(), origin)
+    }
+
+    /// The issue on the forge that hears about this task.
+    pub fn issue(&self) -> Option<u64> {
+        match self.origin {
+            Origin::Issue { number } => Some(number),
+            Origin::File { .. } | Origin::Event | Origin::Sequel | Origin::Operator => None,
+        }
+    }
+
+    /// The number by which people know this task. A file has one if its name starts with digits.
+    pub fn number(&self) -> Option<u64> {
+        match &self.origin {
+            Origin::File { name } => name
+                .split(|c: char| !c.is_ascii_digit())
+                .next()?
+                .parse()
+                .ok(),
+            _ => self.issue(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    Issue {
+        number: u64,
+    },
+    File {
+        name: String,
+    },
+    /// A webhook, a firing or a polled item.
+    Event,
+    /// Another run's `onComplete`.
+    Sequel,
+    Operator,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standing {
+    /// A person with write permission asked for it.
+    Ordered,
+    /// The daemon filed it, and no writer has queued it.
+    OwnWork,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Job {
+    Pipeline,
+    Workflow { id: String },
+    Review { pull: u64 },
+    Grooming { dry_run: bool },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    pub author: String,
+    pub text: String,
+    /// Set when the remark answers a workflow's gate.
+    pub decision: Option<Decision>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decision {
+    Approve,
+    Reject,
+}

@@ -1,0 +1,33 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A conversation starts with `User`. Each tool call's result follows it before any other message.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Message {
+    User(String),
+    Assistant(Vec<Part>),
+    Result(ToolResult),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Part {
+    Text(String),
+    Call(ToolCall),
+    /// Something that the vendor wants back unchanged, such as signed thinking.
+    Opaque(Value),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call: String,
+    pub tool: String,
+    /// Never blank.
+    pub text: String,
+}

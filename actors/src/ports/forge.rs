@@ -1,0 +1,304 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use worktrain_config::MergeMethod;
+
+use crate::domain::{CommitId, Timestamp};
+
+/// One repository on a forge. Lists cover every page. No method retries, and none looks before it
+/// writes: the caller does both.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    async fn identity(&self) -> Result<Identity, ForgeError>;
+    /// By the permission API. An unknown user cannot write.
+    async fn can_write(&self, login: &str) -> Result<bool, ForgeError>;
+
+    /// Pull requests are left out.
+    async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError>;
+    /// `None` when it was deleted or moved to another repository. A plain 404 is an error.
+    async fn issue(&self, number: u64) -> Result<Option<Issue>, ForgeError>;
+    /// Oldest first.
+    async fn events(&self, issue: u64) -> Result<Vec<IssueEvent>, ForgeError>;
+    /// The last change to an issue's body.
+    async fn last_edit(&self, issue: u64) -> Result<Option<Edit>, ForgeError>;
+    /// The open issues that the forge knows to block this one.
+    async fn blockers(&self, issue: u64) -> Result<Vec<u64>, ForgeError>;
+    /// On an issue, or in a pull request's conversation. Oldest first.
+    async fn comments(&self, number: u64) -> Result<Vec<Comment>, ForgeError>;
+
+    /// Returns the comment's id.
+    async fn add_comment(&self, number: u64, body: &str) -> Result<u64, ForgeError>;
+    async fn edit_comment(&self, comment: u64, body: &str) -> Result<(), ForgeError>;
+    /// A label that the forge drops in silence is [`ForgeError::Denied`].
+    async fn add_label(&self, issue: u64, label: &str) -> Result<(), ForgeError>;
+    /// An absent label counts as removed.
+    async fn remove_label(&self, issue: u64, label: &str) -> Result<(), ForgeError>;
+    async fn close_issue(&self, issue: u64) -> Result<(), ForgeError>;
+    /// Returns the issue's number.
+    async fn create_issue(&self, title: &str, body: &str) -> Result<u64, ForgeError>;
+
+    async fn pulls(&self, filter: PullFilter<'_>) -> Result<Vec<Pull>, ForgeError>;
+    /// `None` when no pull request has this number.
+    async fn pull(&self, number: u64) -> Result<Option<Pull>, ForgeError>;
+    async fn open_pull(&self, pull: NewPull<'_>) -> Result<Pull, ForgeError>;
+    async fn describe_pull(&self, number: u64, body: &str) -> Result<(), ForgeError>;
+    /// The submitted ones, oldest first.
+    async fn reviews(&self, pull: u64) -> Result<Vec<Review>, ForgeError>;
+    async fn line_comments(&self, pull: u64) -> Result<Vec<LineComment>, ForgeError>;
+    /// A review that neither approves nor requests changes.
+    async fn post_review(&self, pull: u64, review: NewReview<'_>) -> Result<(), ForgeError>;
+    async fn merge(&self, pull: u64, merge: MergeRequest<'_>) -> Result<MergeAnswer, ForgeError>;
+
+    /// The latest check runs and commit statuses together.
+    async fn checks(&self, commit: &CommitId) -> Result<Vec<Check>, ForgeError>;
+    /// Rulesets and classic protection together, as far as the token may read them.
+    async fn branch_rules(&self, branch: &str) -> Result<BranchRules, ForgeError>;
+    async fn rerun_job(&self, job: u64) -> Result<(), ForgeError>;
+    /// The last 16 KiB.
+    async fn job_log(&self, job: u64) -> Result<String, ForgeError>;
+    /// The open Dependabot alerts.
+    async fn alerts(&self) -> Result<Vec<Alert>, ForgeError>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Identity {
+    /// The host and the repository's id, which a rename does not change.
+    pub scope: String,
+    /// Whose name our writes bear. It may be the operator's own.
+    pub login: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct User {
+    pub login: String,
+    pub is_bot: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum IssueFilter<'a> {
+    Open,
+    OpenWithLabel(&'a str),
+    OpenAssignedTo(&'a str),
+    /// Closed ones too.
+    CreatedBy(&'a str),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Issue {
+    pub id: u64,
+    pub number: u64,
+    pub url: String,
+    pub title: String,
+    pub body: String,
+    /// `None` for a deleted account.
+    pub author: Option<User>,
+    pub is_open: bool,
+    pub labels: Vec<String>,
+    pub assignees: Vec<String>,
+    pub comment_count: u64,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct IssueEvent {
+    pub id: u64,
+    /// Who did it. For an assignment, the assigner.
+    pub actor: Option<User>,
+    pub at: Timestamp,
+    pub change: Change,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Change {
+    Labelled(String),
+    Unlabelled(String),
+    Assigned(String),
+    Renamed,
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Edit {
+    pub editor: Option<User>,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comment {
+    pub id: u64,
+    pub author: Option<User>,
+    pub body: String,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum PullFilter<'a> {
+    Open,
+    /// From this branch of the repository itself, in any state.
+    FromBranch(&'a str),
+    /// The merged ones among the hundred that were closed or updated last.
+    LatelyMerged,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pull {
+    pub id: u64,
+    pub number: u64,
+    pub url: String,
+    pub title: String,
+    pub body: String,
+    pub author: Option<User>,
+    pub state: PullState,
+    pub is_draft: bool,
+    pub labels: Vec<String>,
+    pub requested_reviewers: Vec<String>,
+    pub head: CommitId,
+    pub head_branch: String,
+    pub is_from_fork: bool,
+    pub base_branch: String,
+    /// Always unknown in a list.
+    pub mergeability: Mergeability,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PullState {
+    Open,
+    Merged,
+    Closed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mergeability {
+    /// The forge is still working it out.
+    Unknown,
+    Mergeable,
+    Conflicting,
+    /// Protection wants the base merged in first.
+    Behind,
+    /// Protection wants something else, such as a review.
+    Blocked,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct NewPull<'a> {
+    pub branch: &'a str,
+    pub base_branch: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
+    pub is_draft: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Review {
+    pub id: u64,
+    pub author: Option<User>,
+    pub stance: Stance,
+    pub body: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stance {
+    Approved,
+    ChangesRequested,
+    Commented,
+    Dismissed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LineComment {
+    pub id: u64,
+    pub author: Option<User>,
+    pub path: String,
+    pub line: Option<u64>,
+    pub body: String,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct NewReview<'a> {
+    pub commit: &'a CommitId,
+    pub body: &'a str,
+    pub notes: &'a [LineNote],
+}
+
+/// A remark on a line of the new side of a diff.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LineNote {
+    pub path: String,
+    pub line: u64,
+    pub body: String,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct MergeRequest<'a> {
+    /// Nothing merges unless the head is still this commit.
+    pub head: &'a CommitId,
+    pub method: MergeMethod,
+    pub through_queue: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum MergeAnswer {
+    Merged,
+    /// Accepted, but not merged yet.
+    Enqueued,
+    /// The head moved, or the forge will not merge it as it stands.
+    Declined(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub state: CheckState,
+    /// Set for an Actions job, which has a log and can run again.
+    pub job: Option<u64>,
+    /// What the check says of itself.
+    pub summary: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CheckState {
+    /// Not finished, or in a state that we do not know.
+    Pending,
+    /// Succeeded, was skipped or is neutral.
+    Passed,
+    Failed,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct BranchRules {
+    pub required_checks: Vec<String>,
+    pub requires_review: bool,
+    pub has_merge_queue: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Alert {
+    pub number: u64,
+    pub package: String,
+    pub severity: String,
+    pub summary: String,
+}
+
+/// The messages hold no credentials.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ForgeError {
+    /// A server's error, a timeout or a rate limit. A write may have happened.
+    #[error("{reason}")]
+    Unavailable {
+        reason: String,
+        retry_after: Option<Duration>,
+    },
+    #[error("the token was refused: {0}")]
+    Unauthorized(String),
+    /// Names the missing permission, where the forge does.
+    #[error("permission denied: {0}")]
+    Denied(String),
+    #[error("not found, or hidden from this token: {0}")]
+    NotFound(String),
+    /// The request is wrong, and would be again.
+    #[error("{0}")]
+    Invalid(String),
+}

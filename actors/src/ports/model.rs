@@ -1,0 +1,64 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use worktrain_config::ModelSettings;
+
+use crate::domain::{Message, Part, Usage};
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// One streamed call, with no retry. Dropping the future ends it.
+    async fn reply(
+        &self,
+        settings: &ModelSettings,
+        prompt: Prompt<'_>,
+    ) -> Result<Reply, ModelError>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Prompt<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolDefinition],
+    pub messages: &'a [Message],
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolDefinition {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// A JSON Schema of type `object`.
+    pub parameters: Value,
+}
+
+#[derive(Debug, Clone)]
+pub struct Reply {
+    /// Holds no blank text, and may be empty.
+    pub parts: Vec<Part>,
+    /// `None` when the vendor reported none.
+    pub usage: Option<Usage>,
+    /// The reply stopped at the output limit, so its last part may be incomplete.
+    pub overran: bool,
+}
+
+/// The messages hold neither the key nor the prompt.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ModelError {
+    /// A rate limit, a server's error, or no answer at all. Nothing was billed.
+    #[error("the provider is unavailable: {reason}")]
+    Unavailable {
+        reason: String,
+        retry_after: Option<Duration>,
+    },
+    /// The stream began, and then broke or fell silent. It may have been billed.
+    #[error("the provider's reply was cut off: {0}")]
+    Cut(String),
+    /// The key is missing or refused, the quota is spent, or the model is unknown.
+    #[error("the provider refuses all calls: {0}")]
+    Refused(String),
+    #[error("the prompt is too long for the model")]
+    TooLong,
+    /// This request is wrong, and would be again.
+    #[error("the provider rejected the request: {0}")]
+    Rejected(String),
+}

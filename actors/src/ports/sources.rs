@@ -1,0 +1,53 @@
+use std::io;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use url::Url;
+use worktrain_config::GitLabSource;
+
+use super::ForgeError;
+use crate::domain::Timestamp;
+
+/// The operator's files, which are only read. None comes from a worktree.
+#[async_trait]
+pub trait Files: Send + Sync {
+    /// The soul file, then the checkout's rule files, each under a heading and within their cap.
+    async fn house_rules(&self) -> String;
+    /// The Markdown files of the trigger's local queue, by name.
+    async fn queue(&self) -> io::Result<Vec<QueueFile>>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct QueueFile {
+    pub name: String,
+    /// Or why the file cannot be used.
+    pub issue: Result<FileIssue, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileIssue {
+    pub title: String,
+    pub body: String,
+    pub labels: Vec<String>,
+}
+
+/// Services other than the forge.
+#[async_trait]
+pub trait Web: Send + Sync {
+    /// A GitLab project's open merge requests, from every page.
+    async fn merge_requests(&self, source: &GitLabSource) -> Result<Vec<GitLabMerge>, ForgeError>;
+    /// Posts once, following no redirect.
+    async fn post(&self, url: &Url, body: &Value) -> Result<(), ForgeError>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GitLabMerge {
+    pub id: u64,
+    pub iid: u64,
+    pub title: String,
+    pub url: String,
+    pub author: String,
+    pub labels: Vec<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}

@@ -1,0 +1,41 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::{ToolDefinition, Worktree};
+
+/// The sandbox of one trigger. No process outlives the call that started it, even a dropped one.
+#[async_trait]
+pub trait Tools: Send + Sync {
+    /// `Bash`, `Read`, `Write`, `Edit`, `Glob` and `Grep`.
+    fn definitions(&self) -> Vec<ToolDefinition>;
+    /// What the model is told, failures included. It is bounded in size.
+    async fn call(&self, worktree: &Worktree, tool: &str, arguments: &Value) -> String;
+    /// Runs one of the operator's shell commands in the worktree.
+    async fn run(
+        &self,
+        worktree: &Worktree,
+        command: &str,
+        timeout: Duration,
+    ) -> Result<CommandOutput, SandboxError>;
+}
+
+#[derive(Debug, Clone)]
+pub struct CommandOutput {
+    pub exit: Exit,
+    /// The head and tail of both streams, interleaved.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+}
+
+/// The command could not be started.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct SandboxError(pub String);

@@ -1,0 +1,168 @@
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use worktrain_config::MergeMethod;
+
+use crate::domain::{CommitId, RunId, Timestamp};
+
+/// One remote, the daemon's bare copy of it, and the runs' worktrees.
+///
+/// The caller says which commit a run is at, so every method may run twice. Each commit that a
+/// method makes or checks out stays reachable from a ref of its run until [`Workspace::forget`].
+#[async_trait]
+pub trait Workspace: Send + Sync {
+    /// Names the remote, without credentials. Equal for triggers that share one.
+    fn key(&self) -> &str;
+    /// Where a run's worktree is, or will be.
+    fn worktree(&self, run: &RunId) -> Worktree;
+
+    async fn default_branch(&self) -> Result<String, GitError>;
+    /// The remote's branches, without fetching them.
+    async fn branches(&self) -> Result<Vec<(String, CommitId)>, GitError>;
+    /// Fetches it afresh. `None` when the remote has no such thing.
+    async fn fetch(&self, what: Remote<'_>) -> Result<Option<CommitId>, GitError>;
+
+    /// Makes the worktree, or puts it back, so that it is exactly `commit`, with submodules and LFS
+    /// files. Ignored files and those of [`Workspace::keep_untracked`] stay. Its `.git` is made
+    /// anew, with `HEAD` at `commit` and `origin/HEAD` at `base`.
+    async fn check_out(
+        &self,
+        run: &RunId,
+        commit: &CommitId,
+        base: &CommitId,
+    ) -> Result<(), GitError>;
+    /// From now on, the files that are untracked at `head` are neither committed nor removed.
+    async fn keep_untracked(&self, run: &RunId, head: &CommitId) -> Result<(), GitError>;
+    /// Commits all that is in the worktree. `None` when that equals a sole parent.
+    async fn commit(
+        &self,
+        run: &RunId,
+        parents: &[CommitId],
+        message: &str,
+    ) -> Result<Option<CommitId>, GitError>;
+    /// Merges `other` into `head`. Conflicts leave the worktree at the merge, with their markers.
+    async fn merge_in(
+        &self,
+        run: &RunId,
+        head: &CommitId,
+        other: &CommitId,
+        message: &str,
+    ) -> Result<Merged, GitError>;
+    /// Saves what is in the worktree to [`Workspace::saved_work`], then removes it and its `TMPDIR`.
+    /// With no worktree it saves nothing, and keeps what was saved.
+    async fn retire(&self, run: &RunId, head: &CommitId) -> Result<(), GitError>;
+    /// The bare repository, and the ref in it that holds a retired run's work.
+    fn saved_work(&self, run: &RunId) -> (PathBuf, String);
+    /// Puts back, uncommitted, the work that was saved on top of `head`, if there is any.
+    async fn restore(&self, run: &RunId, head: &CommitId) -> Result<(), GitError>;
+    /// Deletes a run's refs, and its worktree if it has one.
+    async fn forget(&self, run: &RunId) -> Result<(), GitError>;
+
+    /// `git log --no-merges --first-parent start..head`, oldest first.
+    async fn commits(&self, start: &CommitId, head: &CommitId) -> Result<Vec<CommitId>, GitError>;
+    /// What `head` changed since it left `base`.
+    async fn diff(&self, base: &CommitId, head: &CommitId) -> Result<Diff, GitError>;
+    /// The first line that `to` adds to `from` and that `flag` names, in binary files too.
+    /// Attributes in the tree hide nothing from it, and a line is read in bounded pieces.
+    async fn find_added_line(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        flag: &LineFlag,
+    ) -> Result<Option<FlaggedLine>, GitError>;
+    /// A file's text, cut at 256 KiB. `None` when the commit has no such file.
+    async fn read(&self, commit: &CommitId, path: &str) -> Result<Option<String>, GitError>;
+    /// The last `count` commits' subjects with the files that each changed.
+    async fn history(&self, head: &CommitId, count: usize) -> Result<String, GitError>;
+    async fn committed_at(&self, commit: &CommitId) -> Result<Timestamp, GitError>;
+    async fn contains(&self, head: &CommitId, ancestor: &CommitId) -> Result<bool, GitError>;
+
+    /// Moves `branch` to `commit`, only from `expected` or from not existing.
+    async fn push(
+        &self,
+        commit: &CommitId,
+        branch: &str,
+        expected: Option<&CommitId>,
+    ) -> Result<Pushed, GitError>;
+    /// With no forge: merges `head` into the remote's `base_branch`, unless this run already has.
+    async fn land(&self, run: &RunId, landing: Landing<'_>) -> Result<Landed, GitError>;
+    /// Whether the remote's `base_branch` holds what [`Workspace::land`] made for this run.
+    async fn has_landed(&self, run: &RunId, base_branch: &str) -> Result<bool, GitError>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Worktree {
+    pub path: PathBuf,
+    /// The run's own `TMPDIR`, outside `path`.
+    pub temp: PathBuf,
+    /// Download caches, shared by the repository's runs.
+    pub cache: PathBuf,
+    /// The objects that the worktree's `.git` borrows, to be read only.
+    pub objects: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Remote<'a> {
+    Branch(&'a str),
+    PullRequest(u64),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Merged {
+    /// The result: `head` if it held `other` already, `other` if that held `head`, else a new commit.
+    Cleanly(CommitId),
+    Conflicts(Vec<String>),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Diff {
+    /// Every changed path. A rename gives both names.
+    pub files: Vec<String>,
+    /// Cut at 4 KiB.
+    pub stat: String,
+    /// Cut at 100 KiB, with a line that says so.
+    pub patch: String,
+}
+
+/// Given a path and a line, says what is wrong with the line.
+pub type LineFlag = dyn Fn(&str, &str) -> Option<&'static str> + Send + Sync;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FlaggedLine {
+    pub path: String,
+    pub line: u64,
+    pub flag: &'static str,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Pushed {
+    /// The branch is at the commit, now or since earlier.
+    Done,
+    /// Someone else has moved the branch.
+    Moved,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Landing<'a> {
+    pub head: &'a CommitId,
+    pub base_branch: &'a str,
+    pub method: MergeMethod,
+    pub message: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Landed {
+    Done,
+    Conflicts,
+}
+
+/// The messages hold no credentials.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum GitError {
+    /// The network, a lock, a full disk, a lost race or a refused login: it may pass.
+    #[error("{0}")]
+    Unavailable(String),
+    /// It would fail again: a hook or rule declined the push, git-lfs is missing, signing failed.
+    #[error("{0}")]
+    Failed(String),
+}
