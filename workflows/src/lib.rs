@@ -1,0 +1,45 @@
+//! WorkTrain's workflow format: schema, compiler, interpreter, artifact contracts and prompts.
+//!
+//! A [`Catalog`] finds files and compiles each into a [`Workflow`]. A session holds a [`Progress`],
+//! shows the model the [`PendingStep`], checks each [`Submission`] and applies those that pass.
+//! Everything after loading is pure, so applying the stored submissions again restores a session.
+
+mod assessment;
+mod blocked;
+mod catalog;
+mod check;
+mod compile;
+mod condition;
+mod contract;
+mod criteria;
+mod definition;
+mod limits;
+mod lint;
+mod outline;
+mod pattern;
+mod plan;
+mod problem;
+mod progress;
+mod prompt;
+mod schema;
+mod template;
+#[cfg(test)]
+mod testing;
+mod workflow;
+
+pub use blocked::{Blocked, Blocker, BlockerCode};
+pub use catalog::{Catalog, LookupError};
+pub use check::{Accepted, Submission};
+pub use contract::Contract;
+pub use outline::StepOutline;
+pub use plan::{GateKind, ModelTier};
+pub use problem::{Level, Problem};
+pub use progress::Progress;
+pub use prompt::{Delegation, PendingStep};
+pub use workflow::{PinError, Workflow};
+
+/// A session's variables.
+pub type Context = serde_json::Map<String, serde_json::Value>;
+
+/// The JSON Schema of a workflow file, for editors.
+pub const SCHEMA: &str = include_str!("../schema/workflow.schema.json");

@@ -1,0 +1,217 @@
+use std::fs;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::*;
+use crate::Context;
+use crate::testing::{document, step};
+
+fn sample(fields: Value) -> String {
+    serde_json::to_string_pretty(&document(json!([step("only", json!({}))]), fields)).unwrap()
+}
+
+/// A catalog over the folders `low` and `high`, with `bindings.json` beside them.
+fn load(files: &[(&str, String)]) -> (TempDir, Catalog) {
+    let root = TempDir::new().unwrap();
+    for (name, text) in files {
+        let path = root.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    let folders = ["low", "high"].map(|name| root.path().join(name));
+    let catalog = Catalog::load(&folders, Some(root.path().join("bindings.json").as_path()));
+    (root, catalog)
+}
+
+fn first_prompt(workflow: &Workflow) -> String {
+    workflow
+        .pending(&workflow.start(Context::new()).unwrap())
+        .unwrap()
+        .prompt
+}
+
+#[test]
+fn the_later_folder_and_the_better_variant_win() {
+    let (_root, catalog) = load(&[
+        ("low/a.v2.json", sample(json!({"name": "low"}))),
+        ("high/a.agentic.v2.json", sample(json!({"name": "v2"}))),
+        ("high/b.agentic.json", sample(json!({"name": "agentic"}))),
+        ("high/c.lean.v2.json", sample(json!({"name": "lean"}))),
+        (
+            "high/examples/d.v2.json",
+            sample(json!({"name": "example"})),
+        ),
+    ]);
+    assert_eq!(catalog.get("sample").unwrap().name(), "v2");
+    assert_eq!(
+        catalog
+            .list()
+            .iter()
+            .filter(|workflow| workflow.id() == "sample")
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn a_users_file_shadows_the_bundle_only_in_get() {
+    let (_root, catalog) = load(&[("low/mine.json", sample(json!({"id": "wr.coding-task"})))]);
+    assert!(catalog.get("wr.coding-task").unwrap().origin().is_some());
+    assert!(
+        catalog
+            .get("coding-task-workflow-agentic")
+            .unwrap()
+            .origin()
+            .is_some()
+    );
+    assert!(
+        catalog
+            .bundled("wr.coding-task")
+            .unwrap()
+            .origin()
+            .is_none()
+    );
+}
+
+#[test]
+fn an_internal_workflow_runs_but_is_not_listed() {
+    let (_root, catalog) = load(&[("low/internal/a.json", sample(json!({})))]);
+    assert!(catalog.get("sample").is_ok());
+    assert!(
+        catalog
+            .list()
+            .iter()
+            .all(|workflow| workflow.id() != "sample")
+    );
+}
+
+#[test]
+fn a_broken_file_is_named_and_hides_no_other() {
+    let (_root, catalog) = load(&[
+        ("low/good.json", sample(json!({}))),
+        ("high/bad.json", sample(json!({"stepz": 1}))),
+        (
+            "high/torn.json",
+            "{\n  \"id\": \"torn\",\n  oops".to_owned(),
+        ),
+    ]);
+    assert!(
+        catalog
+            .get("sample")
+            .unwrap()
+            .origin()
+            .unwrap()
+            .ends_with("good.json")
+    );
+    assert!(
+        catalog
+            .get("torn")
+            .unwrap_err()
+            .to_string()
+            .contains("torn.json:3:3: error: not valid JSON")
+    );
+    assert_eq!(catalog.problems().len(), 2);
+}
+
+#[test]
+fn an_alias_that_is_taken_is_an_error() {
+    let (_root, catalog) = load(&[
+        ("low/a.json", sample(json!({"aliases": ["earlier"]}))),
+        (
+            "low/b.json",
+            sample(json!({"id": "other", "aliases": ["earlier"]})),
+        ),
+    ]);
+    assert_eq!(catalog.get("earlier").unwrap().id(), "sample");
+    assert!(
+        catalog
+            .get("other")
+            .unwrap_err()
+            .to_string()
+            .contains("already names the workflow `sample`")
+    );
+}
+
+#[test]
+fn an_unknown_id_gets_advice() {
+    let (_root, catalog) = load(&[]);
+    let advice = |id: &str| catalog.get(id).unwrap_err().to_string();
+    assert!(advice("wr.codng-task").contains("did you mean `wr.coding-task`"));
+    assert!(advice("wr.game-design").contains("WORKFLOW_STORAGE_PATH"));
+    assert!(catalog.problems().is_empty());
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing() {
+    let hash = |text: String| {
+        load(&[("low/a.json", text)])
+            .1
+            .get("sample")
+            .unwrap()
+            .hash()
+            .to_owned()
+    };
+    let clean = sample(json!({}));
+    assert_eq!(
+        hash(format!("\u{feff}{}", clean.replace('\n', "\r\n"))),
+        hash(clean)
+    );
+}
+
+#[test]
+fn files_past_a_limit_are_refused_by_name() {
+    let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+    for (text, cause) in [
+        (" ".repeat(1_000_001), "1 MB"),
+        (nested(65), "64 levels"),
+        (nested(100_000), "64 levels"),
+    ] {
+        let problems = load(&[("low/a.json", text)]).1.problems();
+        assert!(problems[0].message.contains(cause), "{problems:?}");
+    }
+}
+
+#[test]
+fn validate_places_every_error() {
+    let text = "{\"id\": \"sample\", \"name\": \"S\", \"description\": \"S\",\n \"version\": \"one\",\n \"steps\": [{\"id\": \"only\", \"title\": \"T\",\n   \"promt\": \"x\"}]}";
+    let (root, catalog) = load(&[("draft.json", text.to_owned())]);
+    let problems = catalog.validate(&root.path().join("draft.json"));
+    let places: Vec<_> = problems
+        .iter()
+        .map(|problem| (problem.line, problem.column))
+        .collect();
+    assert_eq!(places, [(2, 2), (4, 4)]);
+    assert!(problems[1].message.contains("`steps[0].promt`"));
+}
+
+#[test]
+fn bindings_reach_a_users_injected_routine() {
+    let ask = step("ask", json!({"prompt": "Ask {{wr.bindings.critic}}."}));
+    let call = json!({"id": "call", "title": "Call", "templateCall": {"templateId": "wr.templates.routine.ask"}});
+    let slots = json!({"extensionPoints": [{"slotId": "critic", "purpose": "Critique", "default": "usual"}]});
+    for (bindings, choice, problems) in [
+        (r#"{"critic": "shared"}"#, "Ask shared.", 0),
+        (r#"{"sample": {"critic": "own"}}"#, "Ask own.", 0),
+        (r#"{"other": {"critic": "own"}}"#, "Ask usual.", 0),
+        ("[]", "Ask usual.", 1),
+    ] {
+        let (_root, catalog) = load(&[
+            (
+                "low/routines/ask.json",
+                document(
+                    json!([ask]),
+                    json!({"id": "routine-ask", "extensionPoints": slots["extensionPoints"]}),
+                )
+                .to_string(),
+            ),
+            (
+                "low/main.json",
+                document(json!([call]), slots.clone()).to_string(),
+            ),
+            ("bindings.json", bindings.to_owned()),
+        ]);
+        assert!(first_prompt(&catalog.get("sample").unwrap()).starts_with(choice));
+        assert_eq!(catalog.problems().len(), problems);
+    }
+}

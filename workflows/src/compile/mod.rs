@@ -1,0 +1,273 @@
+//! Turns a definition into a plan, and finds every error that the schema cannot.
+
+mod bindings;
+mod blocks;
+mod functions;
+mod inject;
+mod loops;
+mod step;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+pub(crate) use bindings::Bindings;
+
+use crate::definition::{Definition, Reference, ReferenceBase, StepDefinition};
+use crate::plan::{Node, Plan};
+use crate::problem::{Fault, Level};
+use crate::template::{paragraphs, section};
+
+/// Finds the routine that a template id names, or says why it cannot.
+pub(crate) type Routines<'a> = dyn Fn(&str) -> Result<Arc<Definition>, String> + 'a;
+
+/// What a compilation needs from outside the file.
+pub(crate) struct Surroundings<'a> {
+    pub routines: &'a Routines<'a>,
+    pub bindings: &'a Bindings,
+    pub in_routines_folder: bool,
+}
+
+pub(crate) struct Compiled {
+    pub plan: Plan,
+    pub warnings: Vec<Fault>,
+    /// The JSON pointer of each step and loop, by id.
+    pub pointers: HashMap<String, String>,
+}
+
+struct Compiler<'a> {
+    definition: &'a Definition,
+    surroundings: &'a Surroundings<'a>,
+    faults: Vec<Fault>,
+    pointers: HashMap<String, String>,
+    step_count: usize,
+}
+
+/// Where a step stands.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    pointer: &'a str,
+    enclosing: Option<&'a StepDefinition>,
+    routine: Option<&'a Definition>,
+}
+
+pub(crate) fn compile<'a>(
+    definition: &'a Definition,
+    surroundings: &'a Surroundings<'a>,
+) -> Result<Compiled, Vec<Fault>> {
+    let mut compiler = Compiler {
+        definition,
+        surroundings,
+        faults: Vec::new(),
+        pointers: HashMap::new(),
+        step_count: 0,
+    };
+    compiler.check_declarations();
+    let nodes = compiler.nodes();
+    let preamble = compiler.bind(&preamble(definition), "");
+    if compiler
+        .faults
+        .iter()
+        .any(|fault| fault.level == Level::Error)
+    {
+        return Err(compiler.faults);
+    }
+    let local_name = definition.id.rsplit('.').next().unwrap_or_default();
+    let plan = Plan {
+        id: definition.id.clone(),
+        name: definition.name.clone(),
+        description: definition.description.clone(),
+        version: definition.version.clone(),
+        tags: definition.tags.clone(),
+        is_routine: surroundings.in_routines_folder || local_name.starts_with("routine-"),
+        preamble,
+        step_count: compiler.step_count,
+        nodes,
+    };
+    Ok(Compiled {
+        plan,
+        warnings: compiler.faults,
+        pointers: compiler.pointers,
+    })
+}
+
+impl Compiler<'_> {
+    fn nodes(&mut self) -> Vec<Node> {
+        let definition = self.definition;
+        let loop_bodies: HashSet<&str> = definition
+            .steps
+            .iter()
+            .filter_map(|step| step.body_id.as_deref())
+            .collect();
+        let mut nodes = Vec::new();
+        for (index, step) in definition.steps.iter().enumerate() {
+            let pointer = format!("/steps/{index}");
+            let site = Site {
+                pointer: &pointer,
+                enclosing: None,
+                routine: None,
+            };
+            if let Some(settings) = &step.repeat {
+                nodes.extend(
+                    self.repeat(step, settings, site)
+                        .map(Box::new)
+                        .map(Node::Loop),
+                );
+            } else if !loop_bodies.contains(step.id.as_str()) {
+                nodes.extend(
+                    self.expand(step, site)
+                        .into_iter()
+                        .map(Box::new)
+                        .map(Node::Step),
+                );
+            }
+        }
+        nodes
+    }
+
+    fn check_declarations(&mut self) {
+        let definition = self.definition;
+        self.check_features();
+        self.check_unique(
+            "/assessments",
+            definition.assessments.iter().map(|entry| &entry.id),
+        );
+        self.check_unique(
+            "/references",
+            definition.references.iter().map(|entry| &entry.id),
+        );
+        self.check_unique(
+            "/extensionPoints",
+            definition
+                .extension_points
+                .iter()
+                .map(|entry| &entry.slot_id),
+        );
+    }
+
+    fn check_unique<'i>(&mut self, list: &str, ids: impl Iterator<Item = &'i String>) {
+        let mut seen = HashSet::new();
+        for (index, id) in ids.enumerate() {
+            if !seen.insert(id) {
+                self.error(
+                    format!("{list}/{index}"),
+                    format!("the id `{id}` is used twice in this list"),
+                );
+            }
+        }
+    }
+
+    fn claim_id(&mut self, id: &str, site: Site<'_>) {
+        if self
+            .pointers
+            .insert(id.to_owned(), site.pointer.to_owned())
+            .is_some()
+        {
+            self.error(
+                site.at("id"),
+                format!("the step id `{id}` is used twice; rename one"),
+            );
+        }
+    }
+
+    fn error(&mut self, pointer: impl Into<String>, message: impl Into<String>) {
+        self.faults.push(Fault::error(pointer, message));
+    }
+
+    fn warn(&mut self, pointer: impl Into<String>, message: impl Into<String>) {
+        self.faults.push(Fault::warning(pointer, message));
+    }
+}
+
+impl Site<'_> {
+    fn at(&self, field: &str) -> String {
+        format!("{}/{field}", self.pointer)
+    }
+}
+
+fn preamble(definition: &Definition) -> String {
+    paragraphs([
+        section("Guidance for every step", &definition.meta_guidance),
+        section("This workflow assumes", &definition.preconditions),
+        section(
+            "References, to read when you need them",
+            definition.references.iter().map(cite),
+        ),
+        section(
+            "Functions",
+            definition
+                .function_definitions
+                .iter()
+                .map(functions::describe),
+        ),
+    ])
+}
+
+fn cite(reference: &Reference) -> String {
+    let Reference {
+        title,
+        source,
+        purpose,
+        ..
+    } = reference;
+    let place = match reference.resolve_from {
+        Some(ReferenceBase::Package) => "in the workflow's own package, which may not be here",
+        Some(ReferenceBase::Workspace) | None => "in the workspace",
+    };
+    let weight = if reference.authoritative {
+        "; authoritative"
+    } else {
+        ""
+    };
+    format!("{title} (`{source}` {place}{weight}): {purpose}")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::testing::{Session, document, errors, step};
+
+    #[test]
+    fn every_error_is_reported_with_its_place() {
+        let steps = json!([step("same", json!({})), step("same", json!({"assessmentRefs": ["none"]})), {"id": "bare", "title": "Bare"}]);
+        let report = errors(
+            &document(steps, json!({"features": ["wr.features.magic"]})),
+            &Value::Null,
+        );
+        for pointer in [
+            "/features/0 ",
+            "/steps/1/id ",
+            "/steps/1/assessmentRefs/0 ",
+            "/steps/2 ",
+        ] {
+            assert!(report.contains(pointer), "{report}");
+        }
+    }
+
+    #[test]
+    fn a_bad_regex_is_found_at_load() {
+        let rule =
+            json!({"validationCriteria": [{"type": "regex", "pattern": "(", "message": "x"}]});
+        let report = errors(
+            &document(json!([step("only", rule)]), json!({})),
+            &Value::Null,
+        );
+        assert!(
+            report.starts_with("/steps/0/validationCriteria the regex `(`"),
+            "{report}"
+        );
+    }
+
+    #[test]
+    fn the_preamble_has_guidance_and_references() {
+        let reference = json!({"id": "style", "title": "Style", "source": "STYLE.md", "purpose": "Naming", "authoritative": true});
+        let top = json!({"metaGuidance": ["Be exact."], "references": [reference]});
+        let preamble = Session::start(&document(json!([step("only", json!({}))]), top), json!({}))
+            .workflow
+            .preamble();
+        assert!(
+            preamble.contains("- Be exact.") && preamble.contains("`STYLE.md`"),
+            "{preamble}"
+        );
+    }
+}

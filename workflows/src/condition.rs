@@ -1,0 +1,264 @@
+//! Conditions on the context. Equality is lenient, because models write `"Large"` for `"large"`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Context;
+use crate::pattern::{Pattern, PatternError};
+use crate::template::{Scope, display};
+
+/// Stored as it was written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Context", into = "Context")]
+pub(crate) struct Condition {
+    written: Context,
+    test: Test,
+}
+
+#[derive(Clone, Debug)]
+enum Test {
+    Variable(String, Operator),
+    All(Vec<Test>),
+    Any(Vec<Test>),
+    Not(Box<Test>),
+}
+
+#[derive(Clone, Debug)]
+enum Operator {
+    OneOf(Vec<Value>),
+    Differs(Value),
+    Number(fn(&f64, &f64) -> bool, f64),
+    Text(fn(&str, &str) -> bool, String),
+    Matches(Box<Pattern>),
+    Truthy,
+}
+
+const OPERATORS: [&str; 11] = [
+    "equals",
+    "not_equals",
+    "gt",
+    "gte",
+    "lt",
+    "lte",
+    "contains",
+    "startsWith",
+    "endsWith",
+    "matches",
+    "in",
+];
+
+enum Unusable {
+    Shape,
+    Regex(PatternError),
+}
+
+/// An absent condition holds.
+pub(crate) fn allows(condition: Option<&Condition>, scope: &Scope<'_>) -> bool {
+    condition.is_none_or(|condition| condition.holds(scope))
+}
+
+impl Condition {
+    pub fn holds(&self, scope: &Scope<'_>) -> bool {
+        self.test.holds(scope)
+    }
+
+    pub fn variables(&self) -> Vec<&str> {
+        self.test.variables()
+    }
+}
+
+impl TryFrom<Context> for Condition {
+    type Error = PatternError;
+
+    fn try_from(written: Context) -> Result<Self, PatternError> {
+        let test = match Test::parse(&written) {
+            Ok(test) => test,
+            Err(Unusable::Regex(error)) => return Err(error),
+            // `{}` is true. Any other shapeless part makes the whole condition false.
+            Err(Unusable::Shape) if written.is_empty() => Test::All(Vec::new()),
+            Err(Unusable::Shape) => Test::Any(Vec::new()),
+        };
+        Ok(Condition { written, test })
+    }
+}
+
+impl From<Condition> for Context {
+    fn from(condition: Condition) -> Self {
+        condition.written
+    }
+}
+
+impl Test {
+    fn parse(fields: &Context) -> Result<Test, Unusable> {
+        let nested = |value: &Value| Test::parse(value.as_object().ok_or(Unusable::Shape)?);
+        if let Some(Value::String(name)) = fields.get("var") {
+            Ok(Test::Variable(name.clone(), Operator::parse(fields)?))
+        } else if let Some(Value::Array(parts)) = fields.get("and") {
+            Ok(Test::All(
+                parts.iter().map(nested).collect::<Result<_, _>>()?,
+            ))
+        } else if let Some(Value::Array(parts)) = fields.get("or") {
+            Ok(Test::Any(
+                parts.iter().map(nested).collect::<Result<_, _>>()?,
+            ))
+        } else {
+            let inner = fields.get("not").ok_or(Unusable::Shape)?;
+            Ok(Test::Not(Box::new(nested(inner)?)))
+        }
+    }
+
+    fn holds(&self, scope: &Scope<'_>) -> bool {
+        match self {
+            Test::Variable(name, operator) => operator.accepts(scope.get(name)),
+            Test::All(parts) => parts.iter().all(|part| part.holds(scope)),
+            Test::Any(parts) => parts.iter().any(|part| part.holds(scope)),
+            Test::Not(inner) => !inner.holds(scope),
+        }
+    }
+
+    fn variables(&self) -> Vec<&str> {
+        match self {
+            Test::Variable(name, _) => vec![name.as_str()],
+            Test::All(parts) | Test::Any(parts) => parts.iter().flat_map(Test::variables).collect(),
+            Test::Not(inner) => inner.variables(),
+        }
+    }
+}
+
+impl Operator {
+    fn parse(fields: &Context) -> Result<Operator, Unusable> {
+        let first = OPERATORS
+            .into_iter()
+            .find_map(|name| Some((name, fields.get(name)?)));
+        let Some((name, operand)) = first else {
+            return Ok(Operator::Truthy);
+        };
+        let bound = operand.as_f64().ok_or(Unusable::Shape);
+        Ok(match name {
+            "equals" => Operator::OneOf(vec![operand.clone()]),
+            "not_equals" => Operator::Differs(operand.clone()),
+            "gt" => Operator::Number(f64::gt, bound?),
+            "gte" => Operator::Number(f64::ge, bound?),
+            "lt" => Operator::Number(f64::lt, bound?),
+            "lte" => Operator::Number(f64::le, bound?),
+            "contains" => Operator::Text(|text, part| text.contains(part), folded(operand)),
+            "startsWith" => Operator::Text(|text, part| text.starts_with(part), folded(operand)),
+            "endsWith" => Operator::Text(|text, part| text.ends_with(part), folded(operand)),
+            "matches" => {
+                let pattern = Pattern::new(&display(operand), "i").map_err(Unusable::Regex)?;
+                Operator::Matches(Box::new(pattern))
+            }
+            _ => Operator::OneOf(operand.as_array().ok_or(Unusable::Shape)?.clone()),
+        })
+    }
+
+    fn accepts(&self, value: &Value) -> bool {
+        match self {
+            Operator::OneOf(options) => options.iter().any(|option| equal(value, option)),
+            Operator::Differs(other) => !equal(value, other),
+            Operator::Number(compare, bound) => {
+                value.as_f64().is_some_and(|number| compare(&number, bound))
+            }
+            Operator::Text(compare, part) => compare(&folded(value), part),
+            Operator::Matches(pattern) => {
+                pattern.is_match(&folded(value)).unwrap_or_else(|error| {
+                    tracing::warn!(%error, "a condition counts as false");
+                    false
+                })
+            }
+            Operator::Truthy => truthy(value),
+        }
+    }
+}
+
+fn equal(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Null, Value::Null) => true,
+        (Value::Bool(left), Value::Bool(right)) => left == right,
+        (Value::Number(left), Value::Number(right)) => left.as_f64() == right.as_f64(),
+        (Value::String(_), Value::String(_)) => folded(left) == folded(right),
+        (Value::String(text), Value::Number(number)) => match text.trim() {
+            "" => number.as_f64() == Some(0.0),
+            digits => digits.parse::<f64>().ok() == number.as_f64(),
+        },
+        (Value::String(_), Value::Bool(true)) => {
+            matches!(folded(left).as_str(), "true" | "1" | "yes")
+        }
+        (Value::String(_), Value::Bool(false)) => {
+            matches!(folded(left).as_str(), "false" | "0" | "no")
+        }
+        (Value::Number(_) | Value::Bool(_), Value::String(_)) => equal(right, left),
+        _ => false,
+    }
+}
+
+fn truthy(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(_) | Value::Object(_) => true,
+    }
+}
+
+fn folded(value: &Value) -> String {
+    display(value).trim().to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::object;
+
+    fn holds(condition: Value, value: Value) -> bool {
+        let context = object(json!({"x": value}));
+        Condition::try_from(object(condition))
+            .unwrap()
+            .holds(&Scope::new(&context))
+    }
+
+    #[test]
+    fn equality_is_lenient_across_case_and_type() {
+        assert!(equal(&json!(" Large "), &json!("large")));
+        assert!(equal(&json!(5), &json!("5.0")));
+        assert!(equal(&json!(true), &json!("Yes")));
+        assert!(!equal(&json!(1), &json!(true)));
+        assert!(!equal(&json!([]), &json!([])));
+        assert!(!equal(&Value::Null, &json!("")));
+    }
+
+    #[test]
+    fn only_numbers_are_ordered() {
+        assert!(holds(json!({"var": "x", "gte": 5}), json!(5)));
+        assert!(!holds(json!({"var": "x", "gt": 5}), json!(5)));
+        assert!(!holds(json!({"var": "x", "gte": 5}), json!("5")));
+    }
+
+    #[test]
+    fn text_operators_ignore_case_and_look_into_lists() {
+        assert!(holds(
+            json!({"var": "x", "contains": "SEC"}),
+            json!(["tests", "security"])
+        ));
+        assert!(holds(json!({"var": "x", "matches": "^A.c$"}), json!("abc")));
+        assert!(!holds(json!({"var": "x", "startsWith": "b"}), json!("abc")));
+        assert!(holds(json!({"var": "x", "in": ["a", "B"]}), json!("b")));
+    }
+
+    #[test]
+    fn a_bare_variable_tests_truthiness() {
+        assert!(holds(json!({"var": "x"}), json!("false")));
+        assert!(!holds(json!({"var": "x"}), json!(0)));
+        assert!(holds(json!({"not": {"var": "missing"}}), json!(1)));
+    }
+
+    #[test]
+    fn an_empty_condition_is_true_only_at_the_top() {
+        assert!(holds(json!({}), json!(1)));
+        assert!(!holds(json!({"not": {}}), json!(1)));
+        assert!(!holds(json!({"or": [{"var": "x"}, {}]}), json!(1)));
+    }
+}

@@ -1,0 +1,184 @@
+//! A compiled workflow: routines injected, bindings chosen, and every prompt plain text.
+//!
+//! Sessions store this for ever. A new field needs a default; any other change needs a new
+//! format number in `workflow.rs`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::assessment::{Assessment, Consequence};
+use crate::condition::Condition;
+use crate::criteria::Criteria;
+use crate::{Context, Contract};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Plan {
+    pub id: String,
+    pub name: String,
+    pub description: String,
+    pub version: String,
+    pub tags: Vec<String>,
+    pub is_routine: bool,
+    pub preamble: String,
+    pub step_count: usize,
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Node {
+    Step(Box<Step>),
+    Loop(Box<Loop>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Step {
+    pub id: String,
+    pub title: String,
+    /// From 1, with loop bodies flattened.
+    pub position: usize,
+    pub injected_from: Option<String>,
+    pub condition: Option<Condition>,
+    pub role: Option<String>,
+    pub model_tier: Option<ModelTier>,
+    /// The instructions, with the step's guidance and functions.
+    pub prompt: String,
+    pub fragments: Vec<Fragment>,
+    pub delegations: Vec<DelegationRule>,
+    pub notes_required: bool,
+    pub output: Option<Output>,
+    pub assessments: Vec<Assessment>,
+    pub consequences: Vec<Consequence>,
+    pub criteria: Option<Criteria>,
+    pub gate: Option<Gate>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Loop {
+    pub id: String,
+    pub title: String,
+    pub condition: Option<Condition>,
+    pub driver: Driver,
+    pub max_passes: usize,
+    pub iteration_variable: String,
+    pub body: Vec<Step>,
+}
+
+/// What decides how many passes a loop makes.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Driver {
+    /// Until a `wr.loop_control` artifact says `stop`.
+    Decision,
+    While(Condition),
+    Until(Condition),
+    Times(usize),
+    /// As many times as this context key says.
+    Counted(String),
+    Each(Items),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Items {
+    pub key: String,
+    pub item_variable: String,
+    pub index_variable: String,
+    /// The fields of an item that the body's prompts show.
+    pub fields: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Fragment {
+    pub id: String,
+    pub when: Option<Condition>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct DelegationRule {
+    pub workflow_id: String,
+    pub goal: Option<String>,
+    pub run_condition: Option<Condition>,
+    /// Parent key to child key.
+    #[serde(default)]
+    pub context_mapping: Context,
+    #[serde(default)]
+    pub args: Context,
+    pub model_tier: Option<ModelTier>,
+    pub allowed_tools: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Output {
+    pub contract: Contract,
+    pub required: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Gate {
+    pub kind: GateKind,
+    pub condition: Option<Condition>,
+}
+
+/// Who a workflow wants to judge a step's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GateKind {
+    #[serde(rename = "coordinator_eval")]
+    Evaluation,
+    #[serde(rename = "human_approval")]
+    Human,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ModelTier {
+    Lightweight,
+    Mid,
+    Heavy,
+}
+
+impl Node {
+    pub fn condition(&self) -> Option<&Condition> {
+        match self {
+            Node::Step(step) => step.condition.as_ref(),
+            Node::Loop(repeat) => repeat.condition.as_ref(),
+        }
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        match self {
+            Node::Step(step) => std::slice::from_ref(&**step),
+            Node::Loop(repeat) => &repeat.body,
+        }
+    }
+
+    pub fn as_loop(&self) -> Option<&Loop> {
+        match self {
+            Node::Step(_) => None,
+            Node::Loop(repeat) => Some(repeat),
+        }
+    }
+}
+
+impl Step {
+    /// Every text in which `{{variables}}` are filled.
+    pub fn templates(&self) -> Vec<&str> {
+        let mut texts = vec![self.title.as_str(), self.prompt.as_str()];
+        texts.extend(self.role.as_deref());
+        texts.extend(self.fragments.iter().map(|fragment| fragment.text.as_str()));
+        for rule in &self.delegations {
+            texts.extend(rule.goal.as_deref());
+            texts.extend(rule.args.values().filter_map(|value| value.as_str()));
+        }
+        texts
+    }
+
+    pub fn controls_loop(&self) -> bool {
+        self.output
+            .is_some_and(|output| output.contract == Contract::LoopControl)
+    }
+}

@@ -1,0 +1,87 @@
+//! JSON Schema errors, reworded so that each names its field.
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value;
+
+use crate::problem::Fault;
+
+/// One of this crate's own schemas, ready for use.
+pub(crate) struct Schema {
+    pub document: Value,
+    validator: Validator,
+}
+
+impl Schema {
+    pub fn embedded(text: &'static str) -> Schema {
+        let document: Value = serde_json::from_str(text).expect("an embedded schema is JSON");
+        let validator = jsonschema::options()
+            .should_validate_formats(true)
+            .build(&document)
+            .expect("an embedded schema is valid");
+        Schema {
+            document,
+            validator,
+        }
+    }
+
+    pub fn faults(&self, value: &Value) -> Vec<Fault> {
+        self.validator
+            .iter_errors(value)
+            .flat_map(|error| reword(&error))
+            .collect()
+    }
+}
+
+fn reword(error: &ValidationError<'_>) -> Vec<Fault> {
+    let pointer = error.instance_path().as_str();
+    let at = |pointer: String, complaint: &str| {
+        let message = format!("{} {complaint}", field(&pointer));
+        Fault::error(pointer, message)
+    };
+    let child = |key: &str| format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+    match error.kind() {
+        ValidationErrorKind::AdditionalProperties { unexpected } => unexpected
+            .iter()
+            .map(|key| {
+                at(
+                    child(key),
+                    "is not a known field; remove it or correct its name",
+                )
+            })
+            .collect(),
+        ValidationErrorKind::Required { property } => {
+            vec![at(
+                child(property.as_str().unwrap_or_default()),
+                "is required",
+            )]
+        }
+        ValidationErrorKind::Enum { options } => {
+            vec![at(pointer.to_owned(), &format!("must be one of {options}"))]
+        }
+        ValidationErrorKind::Constant { expected_value } => {
+            vec![at(pointer.to_owned(), &format!("must be {expected_value}"))]
+        }
+        // The value itself may be very long, so its name stands in for it.
+        _ => vec![Fault::error(
+            pointer,
+            error.masked_with(field(pointer)).to_string(),
+        )],
+    }
+}
+
+/// `/findings/0/summary` as `findings[0].summary`.
+fn field(pointer: &str) -> String {
+    if pointer.is_empty() {
+        return "the document".to_owned();
+    }
+    let path: String = pointer
+        .split('/')
+        .skip(1)
+        .map(|segment| match segment.parse::<usize>() {
+            Ok(index) => format!("[{index}]"),
+            Err(_) => format!(".{segment:.80}"),
+        })
+        .collect();
+    format!("`{}`", path.trim_start_matches('.'))
+}

@@ -1,0 +1,98 @@
+//! Builders for the unit tests.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::compile::{Bindings, Compiled, Surroundings, compile};
+use crate::definition::Definition;
+use crate::problem::Fault;
+use crate::{Accepted, Blocked, Context, PendingStep, Progress, Workflow};
+
+pub fn object(value: Value) -> Context {
+    serde_json::from_value(value).unwrap()
+}
+
+fn with(base: Value, fields: Value) -> Value {
+    Value::Object(object(base).into_iter().chain(object(fields)).collect())
+}
+
+pub fn step(id: &str, fields: Value) -> Value {
+    with(json!({"id": id, "title": id, "prompt": "Work."}), fields)
+}
+
+pub fn repeat(id: &str, settings: Value, body: Value) -> Value {
+    json!({"id": id, "title": id, "type": "loop", "loop": with(json!({"maxIterations": 5}), settings), "body": body})
+}
+
+pub fn document(steps: Value, fields: Value) -> Value {
+    with(
+        json!({"id": "sample", "name": "Sample", "description": "A sample.", "version": "1.0.0", "steps": steps}),
+        fields,
+    )
+}
+
+/// Compiles `document`, giving `routine` for any template id.
+pub fn compile_with(document: &Value, routine: &Value) -> Result<Compiled, Vec<Fault>> {
+    let routines = |_: &str| Ok(Arc::new(Definition::check(routine.clone()).unwrap()));
+    let surroundings = Surroundings {
+        routines: &routines,
+        bindings: &Bindings::default(),
+        in_routines_folder: false,
+    };
+    compile(&Definition::check(document.clone())?, &surroundings)
+}
+
+/// Every error's pointer and message.
+pub fn errors(document: &Value, routine: &Value) -> String {
+    let faults = compile_with(document, routine).err().unwrap();
+    faults
+        .iter()
+        .map(|fault| format!("{} {}", fault.pointer, fault.message))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+pub struct Session {
+    pub workflow: Workflow,
+    pub progress: Progress,
+}
+
+impl Session {
+    pub fn of(steps: Value, context: Value) -> Session {
+        Session::start(&document(steps, json!({})), context)
+    }
+
+    /// Runs from the pinned form, so that every test also shows that pinning loses nothing.
+    pub fn start(document: &Value, context: Value) -> Session {
+        let compiled = Workflow::new(compile_with(document, &Value::Null).unwrap().plan, None);
+        let workflow = Workflow::from_pinned(compiled.pinned()).unwrap();
+        let progress = workflow.start(object(context)).unwrap();
+        Session { workflow, progress }
+    }
+
+    pub fn pending(&self) -> PendingStep {
+        self.workflow.pending(&self.progress).unwrap()
+    }
+
+    pub fn submit(&mut self, fields: Value) -> Result<Accepted, Blocked> {
+        let submission = serde_json::from_value(with(json!({"notes": "Done."}), fields)).unwrap();
+        let accepted = self.workflow.check(&self.progress, &submission)?;
+        self.workflow.apply(&mut self.progress, &submission);
+        Ok(accepted)
+    }
+
+    /// Completes the remaining steps, and returns them.
+    pub fn finish(&mut self) -> Vec<PendingStep> {
+        let mut steps = Vec::new();
+        while let Some(step) = self.workflow.pending(&self.progress) {
+            steps.push(step);
+            self.submit(json!({})).unwrap();
+        }
+        steps
+    }
+
+    pub fn remaining_ids(&mut self) -> Vec<String> {
+        self.finish().into_iter().map(|step| step.id).collect()
+    }
+}
