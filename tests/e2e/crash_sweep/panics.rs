@@ -1,0 +1,90 @@
+//! An actor that panics is restarted from the store, and the daemon goes on.
+
+use serde_json::json;
+
+use crate::harness::World;
+
+#[test]
+fn a_panic_in_the_queue_poller_is_survived() {
+    assert_restarted_alone(&merge_despite_a_panic_in("QueuePoller"), "QueuePoller");
+}
+
+#[test]
+fn a_panic_in_the_delivery_actor_is_survived() {
+    assert_restarted_alone(&merge_despite_a_panic_in("DeliveryActor"), "DeliveryActor");
+}
+
+#[test]
+fn a_panic_in_the_run_supervisor_is_survived() {
+    assert_restarted_alone(&merge_despite_a_panic_in("RunSupervisor"), "RunSupervisor");
+}
+
+#[test]
+fn a_panic_in_a_coordinator_is_survived() {
+    assert_restarted_alone(
+        &merge_despite_a_panic_in("PipelineCoordinator"),
+        "PipelineCoordinator",
+    );
+}
+
+#[test]
+fn a_panic_in_a_session_runner_is_survived() {
+    assert_restarted_alone(&merge_despite_a_panic_in("SessionRunner"), "SessionRunner");
+}
+
+#[test]
+fn a_panic_in_the_scheduler_is_survived() {
+    let mut world = World::new();
+    let mut schedule = world.single_workflow_trigger("yearly", "schedule");
+    schedule["cron"] = json!("0 0 29 2 *");
+    schedule["goal"] = json!("Look around");
+    world.other_triggers.push(schedule);
+    start_with_panics(&mut world, "GroomingScheduler");
+
+    // The first request may be the message that it panics on.
+    world.until("a firing", || {
+        world.cli(&["run", "schedule", "yearly"]).succeeded()
+    });
+    assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "completed");
+    assert_restarted_alone(&world, "GroomingScheduler");
+}
+
+#[test]
+fn a_coordinator_that_always_panics_escalates_once() {
+    let mut world = World::new();
+    let issue = world.queue_issue();
+    start_with_panics(&mut world, "PipelineCoordinator:1000000");
+    let outcome = world.assert_escalated_once(issue);
+
+    world.restart();
+    world.after_polls(3);
+    assert_eq!(world.only_run()["outcome"], outcome);
+    assert!(world.model.turns().is_empty());
+}
+
+fn start_with_panics(world: &mut World, panics: &str) {
+    world.spawn(&[("WORKTRAIN_PANIC_IN", panics)]);
+    world.until_healthy();
+}
+
+fn merge_despite_a_panic_in(kind: &str) -> World {
+    let mut world = World::new();
+    let issue = world.queue_issue();
+    start_with_panics(&mut world, kind);
+    world.assert_merged_once(issue);
+    world
+}
+
+/// A run's own actors have left the tree by now, so only the log tells of their panic.
+#[track_caller]
+fn assert_restarted_alone(world: &World, kind: &str) {
+    assert!(world.log().contains("panic"), "nothing panicked");
+    for actor in world.status()["actors"].as_array().unwrap() {
+        assert_eq!(
+            actor["restarts"],
+            u64::from(actor["kind"] == kind),
+            "{actor:#}"
+        );
+        assert_ne!(actor["state"], "failed", "{actor:#}");
+    }
+}

@@ -1,0 +1,118 @@
+//! The runs that are swept. Their scripts decide by what has been pushed, never by counting turns,
+//! so a request that is sent again gets the same answer.
+
+use std::cell::Cell;
+
+use serde_json::json;
+
+use crate::harness::github::{Ci, GitHub};
+use crate::harness::{DONE, Git, Phase, World, finding};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scenario {
+    PlainMerge,
+    /// A failing check, a minor finding and red CI, each fixed in turn.
+    ThreeFixes,
+    /// A critical finding, which the operator approves.
+    ApprovedCritical,
+}
+
+/// One run of a scenario.
+pub struct Trial {
+    pub world: World,
+    scenario: Scenario,
+    issue: u64,
+    approved: Cell<bool>,
+}
+
+impl Scenario {
+    pub fn prepare(self) -> Trial {
+        let mut world = World::new();
+        // Its session runs beside the pipeline, so one crash could cut off two model calls.
+        world.trigger["rootCauseAnalysis"] = json!(false);
+        match self {
+            Self::PlainMerge => {}
+            Self::ThreeFixes => arrange_three_fixes(&mut world),
+            Self::ApprovedCritical => {
+                world.script(Phase::Review, |_| {
+                    finding("critical", "security", "The greeting names a secret")
+                });
+            }
+        }
+        let issue = world.queue_issue();
+        Trial {
+            world,
+            scenario: self,
+            issue,
+            approved: Cell::new(false),
+        }
+    }
+
+    fn merged_files(self) -> &'static [&'static str] {
+        match self {
+            Self::PlainMerge | Self::ApprovedCritical => &["README.md", "greeting.txt"],
+            Self::ThreeFixes => &["README.md", "checked", "green", "greeting.txt", "reviewed"],
+        }
+    }
+}
+
+impl Trial {
+    /// Plays the operator, and says whether the run is settled with at least so many comments.
+    pub fn advance(&self, comments: usize) -> bool {
+        let world = &self.world;
+        if self.scenario == Scenario::ApprovedCritical && !self.approved.get() {
+            // Either command may meet a daemon that is crashing. An approval that succeeded is
+            // never repeated: it has to last.
+            let runs = world.cli(&["runs", "--json"]);
+            if runs.succeeded() && runs.json()[0]["waitingFor"] == "person" {
+                self.approved
+                    .set(world.cli(&["approve", &self.issue.to_string()]).succeeded());
+            }
+        }
+        world.is_settled(self.issue, DONE) && world.github.comment_count() >= comments
+    }
+
+    pub fn finish(&self, comments: usize) {
+        self.world
+            .until("the run to be settled", || self.advance(comments));
+        self.world.assert_merged_once(self.issue);
+        assert_eq!(
+            self.world.origin.files("main"),
+            self.scenario.merged_files()
+        );
+    }
+}
+
+fn arrange_three_fixes(world: &mut World) {
+    world.trigger["checks"] = json!(["test ! -f greeting.txt || test -f checked"]);
+    world.github.set_ci(|commit| {
+        if commit.file("reviewed").is_some() && commit.file("green").is_none() {
+            Ci::Failed("The build wants a file named green".to_owned())
+        } else {
+            Ci::Passed
+        }
+    });
+
+    let (github, origin) = (world.github.clone(), world.origin.clone());
+    world.script(Phase::Review, move |_| match next_fix(&github, &origin) {
+        "reviewed" => finding("minor", "style", "A file named reviewed is missing"),
+        _ => Phase::Review.finish(),
+    });
+
+    let (github, origin) = (world.github.clone(), world.origin.clone());
+    world.script(Phase::Fix, move |turn| {
+        Phase::Fix.run_then_finish(
+            turn,
+            &format!("echo fixed > {}", next_fix(&github, &origin)),
+        )
+    });
+}
+
+/// The file that the next fix must add.
+fn next_fix(github: &GitHub, origin: &Git) -> &'static str {
+    match github.pulls().first() {
+        None => "checked",
+        Some(pull) if origin.file(&pull.head, "reviewed").is_none() => "reviewed",
+        Some(_) => "green",
+    }
+}

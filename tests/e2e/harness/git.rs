@@ -1,0 +1,132 @@
+//! The `git` program, free of the developer's own configuration.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::{env, fs};
+
+/// A repository, bare or not.
+#[derive(Clone, Debug)]
+pub struct Git {
+    path: PathBuf,
+}
+
+impl Git {
+    pub fn init(path: PathBuf, options: &[&str]) -> Self {
+        fs::create_dir_all(&path).unwrap();
+        let git = Self { path };
+        git.run(&[["init"].as_slice(), options].concat());
+        git
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The trimmed output of a command that must succeed.
+    #[track_caller]
+    pub fn run(&self, arguments: &[&str]) -> String {
+        let output = self.output(arguments);
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "git {arguments:?}: {complaint}");
+        trimmed(&output.stdout)
+    }
+
+    pub fn try_run(&self, arguments: &[&str]) -> Option<String> {
+        let output = self.output(arguments);
+        output.status.success().then(|| trimmed(&output.stdout))
+    }
+
+    #[track_caller]
+    pub fn lines(&self, arguments: &[&str]) -> Vec<String> {
+        self.run(arguments).lines().map(str::to_owned).collect()
+    }
+
+    /// The commit that a branch, ref or id names.
+    pub fn resolve(&self, revision: &str) -> Option<String> {
+        self.try_run(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            &format!("{revision}^{{commit}}"),
+        ])
+    }
+
+    /// A file's trimmed text at a revision.
+    pub fn file(&self, revision: &str, path: &str) -> Option<String> {
+        self.try_run(&["show", &format!("{revision}:{path}")])
+    }
+
+    pub fn files(&self, revision: &str) -> Vec<String> {
+        self.lines(&["ls-tree", "-r", "--name-only", revision])
+    }
+
+    pub fn branches(&self) -> Vec<String> {
+        self.lines(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])
+    }
+
+    /// What `head` has and `base` lacks, oldest first.
+    pub fn commits(&self, base: &str, head: &str) -> Vec<String> {
+        self.lines(&["rev-list", "--reverse", &format!("{base}..{head}")])
+    }
+
+    pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> bool {
+        self.try_run(&["merge-base", "--is-ancestor", ancestor, descendant])
+            .is_some()
+    }
+
+    /// The tree that merging would give; none on a conflict.
+    pub fn merged_tree(&self, base: &str, head: &str) -> Option<String> {
+        self.try_run(&["merge-tree", "--write-tree", base, head])
+    }
+
+    pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> String {
+        let mut arguments = vec!["commit-tree", tree, "-m", message];
+        arguments.extend(parents.iter().flat_map(|&parent| ["-p", parent]));
+        self.run(&arguments)
+    }
+
+    /// Pushes one commit from a clone of its own, as a person would, and returns its id.
+    /// A new branch starts at the default one.
+    pub fn push_file(&self, branch: &str, path: &str, text: &str) -> String {
+        let scratch = tempfile::tempdir().unwrap();
+        let clone = Self {
+            path: scratch.path().to_owned(),
+        };
+        clone.run(&["clone", self.path.to_str().unwrap(), "."]);
+        if self.resolve(branch).is_some() {
+            clone.run(&["switch", branch]);
+        }
+        write_file(&clone.path.join(path), text);
+        clone.run(&["add", "."]);
+        clone.run(&["commit", "-m", &format!("Change {path}")]);
+        clone.run(&["push", "origin", &format!("HEAD:refs/heads/{branch}")]);
+        clone.run(&["rev-parse", "HEAD"])
+    }
+
+    fn output(&self, arguments: &[&str]) -> Output {
+        Command::new("git")
+            .args([
+                "-c",
+                "user.name=Maintainer",
+                "-c",
+                "user.email=maintainer@example.invalid",
+            ])
+            .args(arguments)
+            .current_dir(&self.path)
+            .env_clear()
+            .env("PATH", env::var_os("PATH").unwrap())
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .stdin(Stdio::null())
+            .output()
+            .unwrap()
+    }
+}
+
+pub(super) fn write_file(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+fn trimmed(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim().to_owned()
+}

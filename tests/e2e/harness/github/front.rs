@@ -1,0 +1,131 @@
+//! What every request goes through: faults, ETags, rate-limit headers and the log.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::{future, io};
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract;
+use axum::http::{self, HeaderMap, Method, Uri};
+use chrono::Utc;
+use futures::stream;
+use sha2::{Digest, Sha256};
+
+use super::exchange::{Request, Response};
+use super::routes;
+use super::state::State;
+use crate::harness::lock;
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// Answer with this, and do nothing.
+    Refuse(Response),
+    /// Do what is asked, then break the connection.
+    LoseReply,
+    /// Do nothing, and never answer.
+    Hang,
+}
+
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub request: Request,
+    /// None if the answer never reached the client.
+    pub status: Option<u16>,
+}
+
+type Interceptor = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
+type Observer = Box<dyn FnMut(&Exchange) + Send>;
+
+pub struct Front {
+    pub state: Mutex<State>,
+    pub log: Mutex<Vec<Exchange>>,
+    pub interceptor: Mutex<Interceptor>,
+    pub observer: Mutex<Observer>,
+}
+
+enum Delivery {
+    Send(Response),
+    Break,
+    Withhold,
+}
+
+pub fn router(front: Arc<Front>) -> Router {
+    Router::new().fallback(serve).with_state(front)
+}
+
+async fn serve(
+    extract::State(front): extract::State<Arc<Front>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> http::Response<Body> {
+    let request = Request::new(&method, &uri, headers, &body);
+    match tokio::task::spawn_blocking(move || front.handle(request))
+        .await
+        .unwrap()
+    {
+        Delivery::Send(response) => {
+            let mut builder = http::Response::builder().status(response.status);
+            for (name, value) in response.headers {
+                builder = builder.header(name, value);
+            }
+            builder.body(Body::from(response.body)).unwrap()
+        }
+        Delivery::Break => {
+            let reset: io::Result<Bytes> = Err(io::ErrorKind::ConnectionReset.into());
+            let body = Body::from_stream(stream::iter([reset]));
+            http::Response::builder().status(502).body(body).unwrap()
+        }
+        Delivery::Withhold => future::pending().await,
+    }
+}
+
+impl Front {
+    pub fn current_state(&self) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.state);
+        state.follow_pushes();
+        state
+    }
+
+    fn handle(&self, request: Request) -> Delivery {
+        let fault = (*lock(&self.interceptor))(&request);
+        let delivery = match fault {
+            None => Delivery::Send(self.act(&request)),
+            Some(Fault::Refuse(response)) => Delivery::Send(response),
+            Some(Fault::Hang) => Delivery::Withhold,
+            Some(Fault::LoseReply) => {
+                self.act(&request);
+                Delivery::Break
+            }
+        };
+        let status = match &delivery {
+            Delivery::Send(response) => Some(response.status),
+            Delivery::Break | Delivery::Withhold => None,
+        };
+        let exchange = Exchange { request, status };
+        lock(&self.log).push(exchange.clone());
+        (*lock(&self.observer))(&exchange);
+        delivery
+    }
+
+    fn act(&self, request: &Request) -> Response {
+        let answer = routes::answer(&mut self.current_state(), request);
+        conditional(request, answer.unwrap_or_else(|refusal| refusal))
+            .header("x-ratelimit-limit", 5000)
+            .header("x-ratelimit-remaining", 4999)
+            .header("x-ratelimit-reset", Utc::now().timestamp() + 3600)
+    }
+}
+
+fn conditional(request: &Request, response: Response) -> Response {
+    if request.method != "GET" || response.status != 200 {
+        return response;
+    }
+    let etag = format!("W/\"{}\"", hex::encode(Sha256::digest(&response.body)));
+    if request.header("if-none-match") == Some(etag.as_str()) {
+        Response::empty(304).header("etag", etag)
+    } else {
+        response.header("etag", etag)
+    }
+}

@@ -1,0 +1,218 @@
+//! A stateful GitHub with one repository, over a real bare one. The daemon reaches git by path.
+//!
+//! [`GitHub`] shows and arranges the state; a [`Person`] acts on it as a user of the site does.
+
+mod ci;
+mod exchange;
+mod front;
+mod people;
+mod pulls;
+mod records;
+mod routes;
+mod shapes;
+mod state;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub use ci::{CHECK_NAME, Ci, Commit, Reporter, STATUS_NAME};
+pub use exchange::{Request, Response};
+pub use front::{Exchange, Fault};
+pub use people::Person;
+pub use records::{Comment, Event, Issue, LineComment, Merge, Permission, Pull, Review, Rules};
+
+use super::server::Server;
+use super::{Git, lock};
+use front::Front;
+use state::State;
+
+pub const REPOSITORY: &str = "acme/app";
+pub const TOKEN: &str = "github-token-canary";
+
+/// Owns [`TOKEN`], and may write.
+pub const OPERATOR: &str = "operator";
+pub const MAINTAINER: &str = "maintainer";
+pub const OUTSIDER: &str = "passer-by";
+pub const BOT: &str = "dependabot[bot]";
+/// Owns the installation tokens.
+pub const APP: &str = "worktrain[bot]";
+
+/// A handle that scripts and hooks may clone. Every getter returns a snapshot.
+#[derive(Clone)]
+pub struct GitHub {
+    front: Arc<Front>,
+    url: String,
+}
+
+impl GitHub {
+    pub(super) fn start(origin: Git, default_branch: &str) -> (Self, Server) {
+        let front = Arc::new(Front {
+            state: Mutex::new(State::new(origin, default_branch)),
+            log: Mutex::default(),
+            interceptor: Mutex::new(Box::new(|_| None)),
+            observer: Mutex::new(Box::new(|_| ())),
+        });
+        let server = Server::start(front::router(Arc::clone(&front)));
+        let url = server.url().to_owned();
+        lock(&front.state).url.clone_from(&url);
+        (Self { front, url }, server)
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.front.current_state()
+    }
+}
+
+/// Who is there.
+impl GitHub {
+    /// Anyone; with no [`grant`](Self::grant), they can only read.
+    pub fn person(&self, login: &str) -> Person {
+        Person::new(self.clone(), login)
+    }
+
+    pub fn maintainer(&self) -> Person {
+        self.person(MAINTAINER)
+    }
+
+    pub fn outsider(&self) -> Person {
+        self.person(OUTSIDER)
+    }
+
+    pub fn bot(&self) -> Person {
+        self.person(BOT)
+    }
+
+    pub fn grant(&self, login: &str, permission: Permission) {
+        self.state()
+            .permissions
+            .insert(login.to_owned(), permission);
+    }
+
+    /// Makes `token` valid, as `login`'s.
+    pub fn issue_token(&self, token: &str, login: &str) {
+        self.state()
+            .tokens
+            .insert(token.to_owned(), login.to_owned());
+    }
+
+    /// Expires every token of `login`; [`APP`] can mint new ones.
+    pub fn revoke_tokens(&self, login: &str) {
+        self.state().tokens.retain(|_, owner| owner != login);
+    }
+}
+
+/// What has happened.
+impl GitHub {
+    /// An issue, or the conversation of a pull request.
+    #[track_caller]
+    pub fn issue(&self, number: u64) -> Issue {
+        self.state().issues[&number].clone()
+    }
+
+    /// Without pull requests.
+    pub fn issues(&self) -> Vec<Issue> {
+        let state = self.state();
+        let issues = state.issues.values();
+        issues
+            .filter(|issue| !state.pulls.contains_key(&issue.number))
+            .cloned()
+            .collect()
+    }
+
+    pub fn pulls(&self) -> Vec<Pull> {
+        self.state().pulls.values().cloned().collect()
+    }
+
+    #[track_caller]
+    pub fn only_pull(&self) -> Pull {
+        let mut pulls = self.pulls();
+        assert_eq!(pulls.len(), 1, "expected one pull request: {pulls:#?}");
+        pulls.remove(0)
+    }
+
+    pub fn merges(&self) -> Vec<Merge> {
+        self.pulls()
+            .into_iter()
+            .filter_map(|pull| pull.merge)
+            .collect()
+    }
+
+    /// Conversation comments, reviews and line comments, everywhere.
+    pub fn comment_count(&self) -> usize {
+        let state = self.state();
+        let comments = state.issues.values().map(|issue| issue.comments.len());
+        let reviews = state
+            .pulls
+            .values()
+            .map(|pull| pull.reviews.len() + pull.line_comments.len());
+        comments.chain(reviews).sum()
+    }
+
+    /// Every request so far, with its answer's status.
+    pub fn log(&self) -> Vec<Exchange> {
+        lock(&self.front.log).clone()
+    }
+
+    pub fn writes(&self) -> Vec<Exchange> {
+        self.log()
+            .into_iter()
+            .filter(|exchange| exchange.request.is_write())
+            .collect()
+    }
+
+    /// Requests for something that the stand-in does not model.
+    pub fn unknown_routes(&self) -> Vec<String> {
+        lock(&self.front.state)
+            .unknown_routes
+            .iter()
+            .cloned()
+            .collect()
+    }
+}
+
+/// How the repository is set up, and what goes wrong.
+impl GitHub {
+    /// Decides CI at each read; it passes by default. `ci` must not call this stand-in.
+    pub fn set_ci(&self, ci: impl Fn(&Commit<'_>) -> Ci + Send + 'static) {
+        self.set_ci_of(Reporter::Actions, ci);
+    }
+
+    /// As [`set_ci`](Self::set_ci), for either API. By default there is no commit status.
+    pub fn set_ci_of(&self, reporter: Reporter, ci: impl Fn(&Commit<'_>) -> Ci + Send + 'static) {
+        self.state().ci.set(reporter, Box::new(ci));
+    }
+
+    /// Protects the default branch.
+    pub fn set_rules(&self, rules: Rules) {
+        self.state().rules = rules;
+    }
+
+    /// Merges what waits in the merge queue; a pull request that conflicts drops out.
+    pub fn drain_merge_queue(&self) {
+        self.state().drain_merge_queue();
+    }
+
+    pub fn add_dependabot_alert(&self, package: &str, summary: &str) {
+        let mut state = self.state();
+        let alert = state.alert_json(state.alerts.len() + 1, package, summary);
+        state.alerts.push(alert);
+    }
+
+    /// The old name redirects from now on.
+    pub fn rename(&self, full_name: &str) {
+        full_name.clone_into(&mut self.state().full_name);
+    }
+
+    /// Asked before each request is served.
+    pub fn intercept(&self, interceptor: impl FnMut(&Request) -> Option<Fault> + Send + 'static) {
+        *lock(&self.front.interceptor) = Box::new(interceptor);
+    }
+
+    /// Called once a request has taken effect and before it is answered. It may act as a person.
+    pub fn after_request(&self, observer: impl FnMut(&Exchange) + Send + 'static) {
+        *lock(&self.front.observer) = Box::new(observer);
+    }
+}

@@ -1,0 +1,144 @@
+//! What users do on the site. Nothing checks their permission: that is the daemon's job.
+
+use super::GitHub;
+
+#[derive(Clone)]
+pub struct Person {
+    github: GitHub,
+    login: String,
+}
+
+/// A path, a line and what is said about it.
+type Remark<'a> = (&'a str, u64, &'a str);
+
+impl Person {
+    pub(super) fn new(github: GitHub, login: &str) -> Self {
+        Self {
+            github,
+            login: login.to_owned(),
+        }
+    }
+
+    /// An empty body is served as null.
+    pub fn open_issue(&self, title: &str, body: &str, labels: &[&str]) -> u64 {
+        let mut state = self.github.state();
+        let number = state.open_issue(&self.login, title, (!body.is_empty()).then_some(body));
+        for label in labels {
+            state.label(number, &self.login, label);
+        }
+        number
+    }
+
+    pub fn label(&self, number: u64, label: &str) {
+        self.github.state().label(number, &self.login, label);
+    }
+
+    pub fn unlabel(&self, number: u64, label: &str) {
+        self.github.state().unlabel(number, &self.login, label);
+    }
+
+    pub fn assign(&self, number: u64, assignee: &str) {
+        let mut state = self.github.state();
+        let issue = state.record(number, &self.login, "assigned", Some(assignee));
+        issue.assignees.push(assignee.to_owned());
+    }
+
+    pub fn unassign(&self, number: u64, assignee: &str) {
+        let mut state = self.github.state();
+        let issue = state.record(number, &self.login, "unassigned", Some(assignee));
+        issue.assignees.retain(|login| login != assignee);
+    }
+
+    /// Returns the comment's id.
+    pub fn comment(&self, number: u64, body: &str) -> u64 {
+        self.github.state().comment(number, &self.login, body).id
+    }
+
+    pub fn edit_comment(&self, id: u64, body: &str) {
+        self.github.state().edit_comment(id, body).unwrap();
+    }
+
+    pub fn edit_body(&self, number: u64, body: &str) {
+        self.github.state().edit_body(number, &self.login, body);
+    }
+
+    pub fn edit_title(&self, number: u64, title: &str) {
+        self.github.state().retitle(number, &self.login, title);
+    }
+
+    /// An issue or a pull request.
+    pub fn close(&self, number: u64) {
+        self.github
+            .state()
+            .close(number, &self.login, "not_planned");
+    }
+
+    pub fn reopen(&self, number: u64) {
+        self.github.state().reopen(number, &self.login);
+    }
+
+    pub fn mark_blocked(&self, number: u64, blocker: u64) {
+        self.github.state().touch(number).blocked_by.push(blocker);
+    }
+
+    /// Their issues have a null `user` from now on.
+    pub fn delete_account(&self) {
+        for issue in self.github.state().issues.values_mut() {
+            issue.author.take_if(|author| *author == self.login);
+        }
+    }
+
+    /// Commits one file to a branch, which may be new, and returns the commit.
+    pub fn push(&self, branch: &str, path: &str, text: &str) -> String {
+        self.github.state().origin.push_file(branch, path, text)
+    }
+
+    /// Into the default branch, from a branch that has been [pushed](Self::push).
+    pub fn open_pull(&self, branch: &str, title: &str, body: &str) -> u64 {
+        let mut state = self.github.state();
+        let number = state.open_issue(&self.login, title, Some(body));
+        let base = state.default_branch.clone();
+        state.open_pull(number, branch, &base);
+        number
+    }
+
+    /// The change is reachable only through `refs/pull/N/head`, as a fork's is.
+    pub fn open_pull_from_fork(&self, title: &str, path: &str, text: &str) -> u64 {
+        let mut state = self.github.state();
+        let number = state.open_issue(&self.login, title, None);
+        let (branch, base) = (format!("patch-{number}"), state.default_branch.clone());
+        state.origin.push_file(&branch, path, text);
+        state.open_pull(number, &branch, &base).from_fork = true;
+        state.origin.run(&["branch", "-D", &branch]);
+        number
+    }
+
+    pub fn approve(&self, pull: u64) {
+        self.review(pull, "APPROVED", "", &[]);
+    }
+
+    pub fn request_changes(&self, pull: u64, body: &str, remarks: &[Remark<'_>]) {
+        self.review(pull, "CHANGES_REQUESTED", body, remarks);
+    }
+
+    pub fn comment_on_lines(&self, pull: u64, remarks: &[Remark<'_>]) {
+        self.review(pull, "COMMENTED", "", remarks);
+    }
+
+    /// Squashes it, whatever the rules say.
+    #[track_caller]
+    pub fn merge(&self, pull: u64) {
+        let mut state = self.github.state();
+        let title = state.issues[&pull].title.clone();
+        let merged = state.merge(pull, &self.login, "squash", &title);
+        assert!(merged.is_some(), "#{pull} conflicts");
+    }
+
+    fn review(&self, pull: u64, verdict: &'static str, body: &str, remarks: &[Remark<'_>]) {
+        let mut state = self.github.state();
+        let review = state.review(pull, &self.login, verdict, body);
+        for &remark in remarks {
+            state.comment_on_line(pull, &self.login, remark).review = Some(review.comment.id);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The two ways to merge. Only `merge-async` can enter a merge queue.
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{Answer, Call, ok};
+use crate::harness::github::{Pull, Response};
+
+pub(super) fn answer(call: &mut Call<'_>, pull: &Pull, path: &[&str]) -> Answer {
+    match (call.method(), path) {
+        ("GET", ["merge"]) if pull.merge.is_some() => Ok(Response::empty(204)),
+        ("GET", ["merge"]) => Err(Response::not_found()),
+        ("PUT", ["merge"]) if call.state.rules.merge_queue => Err(Response::error(
+            405,
+            "Changes must be made through the merge queue",
+        )),
+        ("PUT", ["merge"]) => {
+            let commit = merge(call, pull)?;
+            ok(
+                &json!({ "sha": commit, "merged": true, "message": "Pull Request successfully merged" }),
+            )
+        }
+        ("PUT", ["merge-async"]) => request_merge(call, pull),
+        ("GET", ["merge-async", uuid]) => ok(call
+            .state
+            .merge_results
+            .get(*uuid)
+            .ok_or_else(Response::not_found)?),
+        _ => Err(call.unknown()),
+    }
+}
+
+fn admit(call: &mut Call<'_>, pull: &Pull) -> Result<(), Response> {
+    if call
+        .request
+        .field("sha")
+        .is_some_and(|commit| commit != pull.head)
+    {
+        return Err(Response::error(
+            409,
+            "Head branch was modified. Review and try the merge again.",
+        ));
+    }
+    if !call.state.can_merge(pull.number) {
+        return Err(not_mergeable());
+    }
+    Ok(())
+}
+
+fn merge(call: &mut Call<'_>, pull: &Pull) -> Result<String, Response> {
+    admit(call, pull)?;
+    let request = call.request;
+    let title = request
+        .field("commit_title")
+        .unwrap_or(call.state.issues[&pull.number].title.as_str());
+    let message = format!(
+        "{title}\n\n{}",
+        request.field("commit_message").unwrap_or_default()
+    );
+    let method = request.field("merge_method").unwrap_or("merge");
+    call.state
+        .merge(pull.number, &call.login, method, &message)
+        .ok_or_else(not_mergeable)
+}
+
+fn not_mergeable() -> Response {
+    Response::error(405, "Pull Request is not mergeable")
+}
+
+fn request_merge(call: &mut Call<'_>, pull: &Pull) -> Answer {
+    if let Some(merge) = &pull.merge {
+        return ok(&merged(&merge.commit));
+    }
+    if pull.in_merge_queue {
+        return ok(&enqueued());
+    }
+    if pull.draft || !call.state.issues[&pull.number].is_open() {
+        return Err(Response::json(
+            400,
+            &failed("The pull request is closed or a draft."),
+        ));
+    }
+    let outcome = if call.state.rules.merge_queue {
+        admit(call, pull).map(|()| {
+            call.state.pull_mut(pull.number).in_merge_queue = true;
+            call.state
+                .record(pull.number, &call.login, "added_to_merge_queue", None);
+            enqueued()
+        })
+    } else {
+        merge(call, pull).map(|commit| merged(&commit))
+    };
+    let outcome = outcome.unwrap_or_else(|refusal| {
+        let body: Value = serde_json::from_str(&refusal.body).unwrap();
+        failed(body["message"].as_str().unwrap())
+    });
+    let uuid = Uuid::new_v4().to_string();
+    call.state.merge_results.insert(uuid.clone(), outcome);
+    let details = json!({
+        "message": "The merge was requested.",
+        "uuid": uuid,
+        "merge_method": call.request.field("merge_method").unwrap_or("merge"),
+        "merge_action": call.request.field("merge_action").unwrap_or("default"),
+        "expected_head_sha": pull.head,
+    });
+    Ok(Response::json(
+        202,
+        &json!({ "status": "pending", "details": details }),
+    ))
+}
+
+fn merged(commit: &str) -> Value {
+    json!({ "status": "merged", "details": { "message": "Merged.", "sha": commit } })
+}
+
+fn enqueued() -> Value {
+    json!({ "status": "enqueued", "details": { "message": "In the merge queue." } })
+}
+
+fn failed(message: &str) -> Value {
+    json!({ "status": "failed", "details": { "message": message } })
+}

@@ -1,0 +1,204 @@
+//! Pull requests and their reviews.
+
+use std::mem;
+
+use serde_json::{Value, json};
+
+use super::{Answer, Call, created, issues, merges, ok, parse_id};
+use crate::harness::github::shapes::extended;
+use crate::harness::github::{Pull, Response};
+
+pub(super) fn answer(call: &mut Call<'_>, path: &[&str]) -> Answer {
+    match (call.method(), path) {
+        ("GET", []) => list(call),
+        ("POST", []) => create(call),
+        (_, [number, rest @ ..]) => {
+            let pull = call.state.pulls.get(&parse_id(number)?).cloned();
+            one(call, &pull.ok_or_else(Response::not_found)?, rest)
+        }
+        _ => Err(call.unknown()),
+    }
+}
+
+fn one(call: &mut Call<'_>, pull: &Pull, path: &[&str]) -> Answer {
+    let number = pull.number;
+    match (call.method(), path) {
+        ("GET", []) => {
+            let assessed = mem::replace(&mut call.state.pull_mut(number).assessed, true);
+            let open = call.state.issues[&number].is_open();
+            let merge_state = (assessed && open).then(|| call.state.merge_state(number));
+            ok(&detailed(call, number, merge_state))
+        }
+        ("PATCH", []) => {
+            issues::update(call, number)?;
+            ok(&detailed(call, number, None))
+        }
+        ("GET", ["files"]) => call.page(
+            &changed_files(call, pull),
+            |path| json!({ "filename": path }),
+        ),
+        ("GET", ["commits"]) => {
+            let commits = call.state.origin.commits(&pull.base, &pull.head);
+            call.page(&commits, |commit| json!({ "sha": commit }))
+        }
+        ("GET", ["reviews"]) => call.page(&pull.reviews, |review| {
+            call.state.review_json(number, review)
+        }),
+        ("POST", ["reviews"]) => review(call, pull),
+        ("GET", ["comments"]) => call.page(&pull.line_comments, |remark| {
+            call.state.line_comment_json(number, remark)
+        }),
+        ("POST", ["comments"]) => match call.request.body["in_reply_to"].as_u64() {
+            Some(id) => reply(call, pull, id),
+            None => comment_on_line(call, pull),
+        },
+        ("POST", ["comments", id, "replies"]) => reply(call, pull, parse_id(id)?),
+        _ => merges::answer(call, pull, path),
+    }
+}
+
+fn detailed(call: &Call<'_>, number: u64, merge_state: Option<&str>) -> Value {
+    let pull = &call.state.pulls[&number];
+    let more = json!({
+        "merged": pull.merge.is_some(),
+        "merged_by": pull.merge.as_ref().map(|merge| call.state.user_json(&merge.by)),
+        "mergeable": merge_state.map(|state| state != "dirty"),
+        "mergeable_state": merge_state.unwrap_or("unknown"),
+    });
+    extended(call.state.pull_json(pull), &more)
+}
+
+fn list(call: &Call<'_>) -> Answer {
+    // GitHub ignores a `head` that lacks its owner.
+    let head = call
+        .request
+        .parameter("head")
+        .and_then(|head| head.split_once(':'));
+    let base = call.request.parameter("base");
+    let wanted = call.state.pulls.values().filter(|pull| {
+        call.wants_state(call.state.issues[&pull.number].is_open())
+            && head.is_none_or(|head| head == (call.state.owner(), pull.branch.as_str()))
+            && base.is_none_or(|base| base == pull.base_branch)
+    });
+    let numbers = call.sorted(wanted.map(|pull| pull.number).collect());
+    call.page(&numbers, |number| {
+        call.state.pull_json(&call.state.pulls[number])
+    })
+}
+
+fn create(call: &mut Call<'_>) -> Answer {
+    let (title, body) = (call.required("title")?, call.optional("body")?);
+    let (head, base) = (call.required("head")?, call.required("base")?);
+    let branch = head.split_once(':').map_or(head, |(_, branch)| branch);
+    check_branches(call, branch, base)?;
+    let number = call.state.open_issue(&call.login, title, body);
+    call.state.open_pull(number, branch, base).draft = call.request.body["draft"] == true;
+    created(&detailed(call, number, None))
+}
+
+fn check_branches(call: &Call<'_>, branch: &str, base: &str) -> Result<(), Response> {
+    let state = &*call.state;
+    let refuse = |message: String| -> Result<(), Response> {
+        Err(Response::invalid(
+            &json!({ "resource": "PullRequest", "code": "custom", "message": message }),
+        ))
+    };
+    for (field, name) in [("head", branch), ("base", base)] {
+        if state
+            .origin
+            .resolve(&format!("refs/heads/{name}"))
+            .is_none()
+        {
+            let cause = json!({ "resource": "PullRequest", "field": field, "code": "invalid" });
+            return Err(Response::invalid(&cause));
+        }
+    }
+    let mut open = state
+        .pulls
+        .values()
+        .filter(|pull| state.issues[&pull.number].is_open());
+    if open.any(|pull| pull.branch == branch && pull.base_branch == base) {
+        return refuse(format!(
+            "A pull request already exists for {}:{branch}.",
+            state.owner()
+        ));
+    }
+    if state.origin.commits(base, branch).is_empty() {
+        return refuse(format!("No commits between {base} and {branch}"));
+    }
+    Ok(())
+}
+
+fn changed_files(call: &Call<'_>, pull: &Pull) -> Vec<String> {
+    call.state.origin.lines(&[
+        "diff",
+        "--name-only",
+        &format!("{}...{}", pull.base, pull.head),
+    ])
+}
+
+fn review(call: &mut Call<'_>, pull: &Pull) -> Answer {
+    let number = pull.number;
+    let verdict = match call.request.field("event") {
+        Some("APPROVE") => "APPROVED",
+        Some("REQUEST_CHANGES") => "CHANGES_REQUESTED",
+        _ => "COMMENTED",
+    };
+    if verdict != "COMMENTED" && call.state.issues[&number].author.as_ref() == Some(&call.login) {
+        return Err(Response::invalid(&json!(
+            "Can not review your own pull request"
+        )));
+    }
+    let request = call.request;
+    let remarks = request.body["comments"].as_array().into_iter().flatten();
+    let remarks: Vec<_> = remarks
+        .map(|remark| placed(call, pull, remark))
+        .collect::<Result<_, _>>()?;
+    let body = call.optional("body")?.unwrap_or_default();
+    let review = call.state.review(number, &call.login, verdict, body);
+    for remark in remarks {
+        call.state
+            .comment_on_line(number, &call.login, remark)
+            .review = Some(review.comment.id);
+    }
+    ok(&call.state.review_json(number, &review))
+}
+
+/// A remark's path, line and body, if that line is in a file that the pull request changes.
+fn placed<'a>(
+    call: &Call<'_>,
+    pull: &Pull,
+    remark: &'a Value,
+) -> Result<(&'a str, u64, &'a str), Response> {
+    let path = remark["path"].as_str().unwrap_or_default();
+    let line = remark["line"].as_u64().unwrap_or_default();
+    let text = call.state.origin.file(&pull.head, path).unwrap_or_default();
+    let changed = changed_files(call, pull).iter().any(|file| file == path);
+    if !changed || !(1..=text.lines().count() as u64).contains(&line) {
+        return Err(Response::invalid(&json!("Line could not be resolved")));
+    }
+    Ok((path, line, remark["body"].as_str().unwrap_or_default()))
+}
+
+fn comment_on_line(call: &mut Call<'_>, pull: &Pull) -> Answer {
+    let request = call.request;
+    let remark = placed(call, pull, &request.body)?;
+    let remark = call
+        .state
+        .comment_on_line(pull.number, &call.login, remark)
+        .clone();
+    created(&call.state.line_comment_json(pull.number, &remark))
+}
+
+fn reply(call: &mut Call<'_>, pull: &Pull, id: u64) -> Answer {
+    let parent = pull
+        .line_comments
+        .iter()
+        .find(|remark| remark.comment.id == id);
+    let parent = parent.ok_or_else(Response::not_found)?;
+    let remark = (parent.path.as_str(), parent.line, call.required("body")?);
+    let reply = call.state.comment_on_line(pull.number, &call.login, remark);
+    reply.in_reply_to = Some(id);
+    let reply = reply.clone();
+    created(&call.state.line_comment_json(pull.number, &reply))
+}

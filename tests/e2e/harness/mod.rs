@@ -1,0 +1,34 @@
+//! Everything around the daemon. A test makes a [`World`], sets the scene, starts the daemon and
+//! waits for what it expects:
+//!
+//! ```text
+//! let mut world = World::new();
+//! world.script(Phase::Coding, Phase::Coding.after_running("echo hi > greeting.txt"));
+//! let issue = world.queue_issue();
+//! world.start();
+//! world.assert_merged_once(issue);
+//! ```
+
+pub mod github;
+pub mod model;
+
+mod daemon;
+mod git;
+mod phase;
+mod server;
+mod waiting;
+mod webhook;
+mod world;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use daemon::Output;
+pub use git::Git;
+pub use phase::{NOTES, Phase, finding};
+pub use webhook::signature;
+pub use world::{BODY, DONE, FAILED, GREETING, IN_PROGRESS, QUEUED, TITLE, World};
+
+/// Ignores poison, so that a test's first failure is the one it reports.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,201 @@
+//! A one-step workflow for each phase, and the replies that finish it. A marker in the step's
+//! prompt tells the model's script which phase a turn belongs to.
+
+use serde_json::{Value, json};
+
+use super::model::{Reply, Turn};
+
+pub const NOTES: &str = "The step is done as it was asked, and its result has been looked over.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Phase {
+    Classify,
+    Discovery,
+    Shaping,
+    Ux,
+    Coding,
+    Fix,
+    Review,
+    ProductionAudit,
+    ArchitectureAudit,
+    Gate,
+    RootCause,
+    Grooming,
+    /// The one workflow of a webhook's, a schedule's or a poller's run.
+    Single,
+}
+
+impl Phase {
+    /// The first two are shown other phases' prompts, so their own markers must be tried first.
+    pub(super) const ALL: [Self; 13] = [
+        Self::RootCause,
+        Self::Gate,
+        Self::Classify,
+        Self::Discovery,
+        Self::Shaping,
+        Self::Ux,
+        Self::Coding,
+        Self::Fix,
+        Self::Review,
+        Self::ProductionAudit,
+        Self::ArchitectureAudit,
+        Self::Grooming,
+        Self::Single,
+    ];
+
+    /// None for a session that runs some other workflow, such as a bundled one.
+    pub fn of(turn: &Turn) -> Option<Self> {
+        let text = turn.text();
+        Self::ALL
+            .into_iter()
+            .find(|phase| text.contains(&phase.marker()))
+    }
+
+    /// Its key under `phases`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Classify => "classify",
+            Self::Discovery => "discovery",
+            Self::Shaping => "shaping",
+            Self::Ux => "ux",
+            Self::Coding => "coding",
+            Self::Fix => "fix",
+            Self::Review => "review",
+            Self::ProductionAudit => "productionAudit",
+            Self::ArchitectureAudit => "architectureAudit",
+            Self::Gate => "gate",
+            Self::RootCause => "rootCause",
+            Self::Grooming => "grooming",
+            Self::Single => "single",
+        }
+    }
+
+    /// Put this in a step's prompt, and the session counts as this phase's.
+    pub fn marker(self) -> String {
+        format!("(marker:{})", self.name())
+    }
+
+    pub fn workflow_id(self) -> String {
+        format!("one-step-{}", self.name().to_lowercase())
+    }
+
+    pub fn workflow(self) -> Value {
+        let prompt = format!("Do the step. {}", self.marker());
+        let mut step = json!({ "id": "the-step", "title": "The step", "prompt": prompt });
+        if let Some(handoff) = self.handoff() {
+            let contract = handoff["kind"]
+                .as_str()
+                .unwrap()
+                .replace("wr.", "wr.contracts.");
+            step["outputContract"] = json!({ "contractRef": contract });
+        }
+        json!({
+            "id": self.workflow_id(),
+            "name": format!("One step of {}", self.name()),
+            "description": "Stands in for a phase's workflow.",
+            "version": "1.0.0",
+            "steps": [step],
+        })
+    }
+
+    /// The artifact that lets a run go straight on.
+    pub fn handoff(self) -> Option<Value> {
+        Some(match self {
+            Self::Classify => json!({
+                "kind": "wr.task_classification", "version": 1,
+                "complexity": "medium", "touchesUI": false,
+            }),
+            Self::Discovery => json!({
+                "kind": "wr.discovery_handoff", "version": 1,
+                "selectedDirection": "Keep the greeting as text",
+                "designDocPath": "", "confidenceBand": "high", "keyInvariants": [],
+            }),
+            Self::Shaping => json!({
+                "kind": "wr.shaping_handoff", "version": 1,
+                "pitchPath": "pitch.md", "selectedShape": "A single new file", "appetite": "an hour",
+                "keyConstraints": [], "rabbitHoles": [], "outOfScope": [], "validationChecklist": [],
+            }),
+            Self::Coding | Self::Fix => json!({
+                "kind": "wr.coding_handoff", "version": 1,
+                "keyDecisions": [], "knownLimitations": [], "testsAdded": [], "filesChanged": [],
+            }),
+            Self::Review => json!({
+                "kind": "wr.review_verdict", "verdict": "clean", "confidence": "high",
+                "summary": "The change was read in full.", "findings": [],
+            }),
+            Self::Gate => json!({
+                "kind": "wr.gate_verdict", "version": 1, "verdict": "approved", "confidence": "high",
+                "rationale": "The step did what it was asked to do.",
+            }),
+            Self::RootCause => json!({
+                "kind": "wr.root_cause", "version": 1, "missedBy": "coding", "gap": "prompt",
+                "summary": "The wording was never checked.", "proposal": "Ask for a read-through.",
+            }),
+            Self::Grooming => {
+                json!({ "kind": "wr.grooming_proposals", "version": 1, "proposals": [] })
+            }
+            Self::Ux | Self::ProductionAudit | Self::ArchitectureAudit | Self::Single => {
+                return None;
+            }
+        })
+    }
+
+    pub fn finish(self) -> Reply {
+        self.finish_with_notes(NOTES)
+    }
+
+    pub fn finish_with_notes(self, notes: &str) -> Reply {
+        complete_step(notes, self.handoff())
+    }
+
+    /// Finishes with these fields of the handoff replaced.
+    pub fn finish_with(self, fields: Value) -> Reply {
+        let mut handoff = self.handoff().unwrap();
+        for (name, value) in fields.as_object().unwrap() {
+            handoff[name] = value.clone();
+        }
+        complete_step(NOTES, Some(handoff))
+    }
+
+    /// A script that runs `command` and then finishes. An interrupted command is run again.
+    pub fn after_running(self, command: &str) -> impl Fn(&Turn) -> Reply + Send + Sync + use<> {
+        let command = command.to_owned();
+        move |turn: &Turn| self.run_then_finish(turn, &command)
+    }
+
+    /// One turn of [`after_running`](Self::after_running), for scripts that choose their command.
+    pub fn run_then_finish(self, turn: &Turn, command: &str) -> Reply {
+        let calls = turn.calls();
+        if calls
+            .iter()
+            .any(|call| call.result.contains("reached-the-end"))
+        {
+            return self.finish();
+        }
+        // Spelt apart, so that a result which only quotes the command does not count.
+        Reply::bash(&format!(
+            "{command}\nprintf 'reached-%s %s\\n' the-end {}",
+            calls.len()
+        ))
+    }
+}
+
+/// A review that ends with one finding, on the first line of the greeting.
+pub fn finding(severity: &str, category: &str, summary: &str) -> Reply {
+    let verdict = match severity {
+        "critical" | "major" => "blocking",
+        _ => "minor",
+    };
+    let finding = json!({
+        "severity": severity, "findingCategory": category, "summary": summary,
+        "file": super::GREETING, "startLine": 1, "endLine": 1,
+    });
+    Phase::Review.finish_with(json!({ "verdict": verdict, "findings": [finding] }))
+}
+
+fn complete_step(notes: &str, handoff: Option<Value>) -> Reply {
+    Reply::call(
+        "complete_step",
+        json!({ "notes": notes, "artifacts": handoff.as_slice() }),
+    )
+}

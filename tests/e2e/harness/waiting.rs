@@ -1,0 +1,189 @@
+//! Waiting for the daemon, and what to ask afterwards.
+
+use std::collections::HashMap;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::model::Turn;
+use super::{DONE, FAILED, IN_PROGRESS, Phase, World};
+
+/// Only a failing test waits this long.
+const DEADLINE: Duration = Duration::from_secs(60);
+const INTERVAL: Duration = Duration::from_millis(40);
+
+/// The first value that `probe` gives; none at the deadline.
+pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    while start.elapsed() < DEADLINE {
+        if let Some(value) = probe() {
+            return Some(value);
+        }
+        thread::sleep(INTERVAL);
+    }
+    probe()
+}
+
+impl World {
+    /// Fails at the deadline, or at once if the daemon dies with the condition unmet.
+    #[track_caller]
+    pub fn until(&self, what: &str, mut condition: impl FnMut() -> bool) {
+        self.until_some(what, || condition().then_some(()));
+    }
+
+    #[track_caller]
+    pub fn until_some<T>(&self, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+        let ending = poll(|| {
+            let exit = self.exit_status();
+            probe().map(Ok).or(exit.map(Err))
+        });
+        match ending {
+            Some(Ok(value)) => value,
+            Some(Err(exit)) => panic!("the daemon ended ({exit}) while waiting for {what}"),
+            None => panic!(
+                "waited in vain for {what}\nruns: {}\nstatus: {}",
+                self.cli(&["runs", "--json"]).stdout,
+                self.cli(&["status", "--json"]).stdout,
+            ),
+        }
+    }
+
+    #[track_caller]
+    pub fn until_healthy(&self) {
+        self.until("the daemon to answer", || {
+            self.cli(&["status", "--json"]).succeeded()
+        });
+    }
+
+    /// Gives the daemon `count` more polls of GitHub in which to do something wrong.
+    #[track_caller]
+    pub fn after_polls(&self, count: usize) {
+        let before = self.github.log().len();
+        self.until(&format!("{count} more polls"), || {
+            // One poll may read several lists, so each list is counted apart.
+            let log = self.github.log();
+            let mut reads = HashMap::new();
+            for request in log[before..].iter().map(|exchange| &exchange.request) {
+                let filters = ["labels", "assignee", "state"].map(|name| request.parameter(name));
+                *reads.entry((&request.path, filters)).or_insert(0) +=
+                    usize::from(request.is_poll());
+            }
+            reads.into_values().any(|times: usize| times >= count)
+        });
+    }
+
+    /// Until several polls pass with no write to GitHub and no model turn.
+    #[track_caller]
+    pub fn until_quiet(&self) {
+        let activity = || (self.github.writes().len(), self.model.turns().len());
+        self.until("the daemon to go quiet", || {
+            let before = activity();
+            self.after_polls(4);
+            activity() == before
+        });
+    }
+
+    /// Until the phase's first request, which it returns.
+    #[track_caller]
+    pub fn until_begun(&self, phase: Phase) -> Turn {
+        self.until_some(&format!("{phase:?} to begin"), || {
+            self.turns(phase).into_iter().next()
+        })
+    }
+
+    /// Until a run's `waitingFor` is `cause`; returns that run.
+    #[track_caller]
+    pub fn until_waiting_for(&self, cause: &str) -> Value {
+        self.until_some(&format!("a run to wait for {cause}"), || {
+            self.runs()
+                .into_iter()
+                .find(|run| run["waitingFor"] == cause)
+        })
+    }
+
+    /// Until `count` runs have ended; returns those that have, newest first.
+    #[track_caller]
+    pub fn until_ended(&self, count: usize) -> Vec<Value> {
+        self.until_some(&format!("{count} runs to end"), || {
+            let mut runs = self.runs();
+            runs.retain(|run| run["state"] == "ended");
+            (runs.len() >= count).then_some(runs)
+        })
+    }
+
+    /// Whether the issue has `label` in place of the one for work in progress.
+    pub fn is_settled(&self, issue: u64, label: &str) -> bool {
+        let issue = self.github.issue(issue);
+        issue.has_label(label) && !issue.has_label(IN_PROGRESS)
+    }
+
+    #[track_caller]
+    pub fn until_settled(&self, issue: u64, label: &str) {
+        self.until(&format!("#{issue} to be {label}"), || {
+            self.is_settled(issue, label)
+        });
+        self.until_quiet();
+    }
+
+    /// Waits for the end, and requires one run, one pull request and one merge in the whole world.
+    #[track_caller]
+    pub fn assert_merged_once(&self, issue: u64) {
+        self.until_settled(issue, DONE);
+        let run = self.only_run();
+        assert_eq!(run["outcome"]["kind"], "merged", "{run:#}");
+        self.until("the issue to close", || !self.github.issue(issue).is_open());
+        assert!(self.github.only_pull().merge.is_some());
+        assert_eq!(self.github.issue(issue).times_labelled(DONE), 1);
+        assert_eq!(self.model.refusals(), [""; 0]);
+    }
+
+    /// Waits for the end, requires one run and one comment with its reason, and gives its outcome.
+    #[track_caller]
+    pub fn assert_escalated_once(&self, issue: u64) -> Value {
+        self.until_ended(1);
+        let outcome = self.only_run()["outcome"].take();
+        assert_eq!(outcome["kind"], "escalated", "{outcome:#}");
+        let reason = outcome["reason"].as_str().unwrap().lines().next().unwrap();
+        self.until("the reason on the issue", || {
+            self.github.issue(issue).comments_containing(reason) > 0
+        });
+        self.until_settled(issue, FAILED);
+
+        let issue = self.github.issue(issue);
+        assert!(issue.is_open());
+        assert_eq!(issue.times_labelled(FAILED), 1);
+        assert_eq!(
+            issue.comments_containing(reason),
+            1,
+            "{:#?}",
+            issue.comments
+        );
+        assert_eq!(self.runs().len(), 1);
+        outcome
+    }
+
+    pub fn turns(&self, phase: Phase) -> Vec<Turn> {
+        let mut turns = self.model.turns();
+        turns.retain(|turn| Phase::of(turn) == Some(phase));
+        turns
+    }
+
+    /// The phase of each conversation begun, in order. A first request that is sent again, after a
+    /// failure or a restart, shows twice.
+    pub fn phases(&self) -> Vec<Phase> {
+        self.model
+            .turns()
+            .iter()
+            .filter(|turn| turn.is_first())
+            .filter_map(Phase::of)
+            .collect()
+    }
+
+    pub fn sessions(&self, phase: Phase) -> usize {
+        self.phases()
+            .into_iter()
+            .filter(|begun| *begun == phase)
+            .count()
+    }
+}

@@ -1,0 +1,273 @@
+//! A scratch home, checkout, origin, GitHub and model around one daemon.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::DirBuilder;
+use std::net::TcpListener;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::sync::{Arc, Mutex};
+use std::{env, thread};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::git::write_file;
+use super::github::{self, GitHub};
+use super::model::{self, Model, Reply, Script, Turn};
+use super::server::Server;
+use super::{Git, Phase, lock};
+
+pub const QUEUED: &str = "worktrain";
+pub const IN_PROGRESS: &str = "worktrain:in-progress";
+pub const DONE: &str = "worktrain:done";
+pub const FAILED: &str = "worktrain:failed";
+
+pub const TITLE: &str = "Greet newcomers";
+pub const BODY: &str = "The repository should hold a file that says hello.";
+/// Unless scripted otherwise, coding writes `hello` here.
+pub const GREETING: &str = "greeting.txt";
+
+const POLL_SECONDS: f64 = 0.2;
+
+/// As made, it takes a queued issue to a merge.
+pub struct World {
+    pub github: GitHub,
+    pub model: Model,
+    /// The bare repository behind GitHub.
+    pub origin: Git,
+    /// The operator's checkout.
+    pub checkout: Git,
+    pub home: PathBuf,
+    /// The trigger `app`. It, `other_triggers` and `config` are written at each start.
+    pub trigger: Value,
+    pub other_triggers: Vec<Value>,
+    /// `config.json`, unless null.
+    pub config: Value,
+    pub webhook_port: u16,
+    pub(super) environment: BTreeMap<String, String>,
+    pub(super) daemon: Mutex<Option<Child>>,
+    scripts: Arc<Mutex<HashMap<Phase, Script>>>,
+    _servers: [Server; 2],
+    root: TempDir,
+}
+
+impl World {
+    pub fn new() -> Self {
+        Self::with_default_branch("main")
+    }
+
+    pub fn with_default_branch(branch: &str) -> Self {
+        // A short name, since the control socket's path has a small limit.
+        let root = TempDir::with_prefix("wt").unwrap();
+        let (home, user) = (root.path().join("home"), root.path().join("user"));
+        for folder in [&home, &user] {
+            DirBuilder::new().mode(0o700).create(folder).unwrap();
+        }
+        let (origin, checkout) = repositories(root.path(), branch);
+        let scripts: Arc<Mutex<HashMap<Phase, Script>>> = Arc::default();
+        let playing = Arc::clone(&scripts);
+        let (github, github_server) = GitHub::start(origin.clone(), branch);
+        let (model, model_server) = Model::start(Arc::new(move |turn: &Turn| play(&playing, turn)));
+        let webhook_port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        let environment = [
+            ("PATH", env::var("PATH").unwrap()),
+            ("LANG", "C.UTF-8".to_owned()),
+            ("HOME", user.display().to_string()),
+            ("WORKRAIL_HOME", home.display().to_string()),
+            ("WORKRAIL_TRIGGER_PORT", webhook_port.to_string()),
+            ("GITHUB_TOKEN", github::TOKEN.to_owned()),
+            ("ANTHROPIC_API_KEY", model::KEY.to_owned()),
+            ("ANTHROPIC_BASE_URL", model.url().to_owned()),
+        ];
+        let mut world = Self {
+            github,
+            model,
+            origin,
+            checkout,
+            home,
+            trigger: Value::Null,
+            other_triggers: Vec::new(),
+            config: Value::Null,
+            webhook_port,
+            environment: environment
+                .map(|(name, value)| (name.to_owned(), value))
+                .into(),
+            daemon: Mutex::default(),
+            scripts,
+            _servers: [github_server, model_server],
+            root,
+        };
+        for phase in Phase::ALL {
+            world.add_workflow(&phase.workflow());
+        }
+        world.trigger = world.queue_trigger("app");
+        world
+    }
+
+    /// Holds the home, the checkout and the origin. Commands start here.
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// Writes a file, and the folders it needs; a relative path starts at the root.
+    pub fn write(&self, path: impl AsRef<Path>, text: &str) {
+        write_file(&self.root().join(path), text);
+    }
+
+    /// Adds it to the home, or replaces the one with its id.
+    pub fn add_workflow(&self, workflow: &Value) {
+        let name = format!("workflows/{}.json", workflow["id"].as_str().unwrap());
+        self.write(self.home.join(name), &format!("{workflow:#}"));
+    }
+
+    /// For the daemon and for every command.
+    pub fn set_env(&mut self, name: &str, value: &str) {
+        self.environment.insert(name.to_owned(), value.to_owned());
+    }
+
+    pub fn unset_env(&mut self, name: &str) {
+        self.environment.remove(name);
+    }
+
+    pub fn unset_setting(&mut self, key: &str) {
+        self.trigger.as_object_mut().unwrap().shift_remove(key);
+    }
+
+    /// How the model plays a phase from now on, also while the daemon runs.
+    pub fn script(&self, phase: Phase, script: impl Fn(&Turn) -> Reply + Send + Sync + 'static) {
+        lock(&self.scripts).insert(phase, Arc::new(script));
+    }
+
+    /// Goes back to finishing the phase without trouble.
+    pub fn unscript(&self, phase: Phase) {
+        lock(&self.scripts).remove(&phase);
+    }
+
+    /// Plays these replies, one a request, and then the phase as usual.
+    pub fn script_first(&self, phase: Phase, replies: impl IntoIterator<Item = Reply>) {
+        let replies = Mutex::new(Vec::from_iter(replies).into_iter());
+        self.script(phase, move |turn| {
+            lock(&replies).next().unwrap_or_else(|| usual(phase, turn))
+        });
+    }
+
+    /// A maintainer's issue, with the queue's label.
+    pub fn queue_issue(&self) -> u64 {
+        self.queue(TITLE, BODY)
+    }
+
+    pub fn queue(&self, title: &str, body: &str) -> u64 {
+        self.github.maintainer().open_issue(title, body, &[QUEUED])
+    }
+
+    /// Switches to a local queue, with no forge, and returns its empty folder.
+    pub fn use_local_queue(&mut self) -> PathBuf {
+        let folder = self.root().join("queue");
+        DirBuilder::new().create(&folder).unwrap();
+        self.unset_env("GITHUB_TOKEN");
+        self.trigger["provider"] = json!("local_queue_poll");
+        self.trigger["source"] = json!({ "dir": folder, "pollIntervalSeconds": POLL_SECONDS });
+        folder
+    }
+
+    /// A `source` that points at the stand-in.
+    pub fn source(&self) -> Value {
+        json!({
+            "repo": github::REPOSITORY,
+            "token": "$GITHUB_TOKEN",
+            "baseUrl": self.github.url(),
+            "pollIntervalSeconds": POLL_SECONDS,
+            "writeIntervalSeconds": 0,
+        })
+    }
+
+    pub fn queue_trigger(&self, id: &str) -> Value {
+        let phases: Value = Phase::ALL
+            .into_iter()
+            .filter(|phase| !matches!(phase, Phase::Grooming | Phase::Single))
+            .map(|phase| (phase.name(), json!({ "workflowId": phase.workflow_id() })))
+            .collect();
+        json!({
+            "id": id,
+            "provider": "github_queue_poll",
+            "workspacePath": self.checkout.path(),
+            "source": self.source(),
+            "checks": ["test -f README.md"],
+            "autoMerge": true,
+            "phases": phases,
+        })
+    }
+
+    /// A trigger whose runs are [`Phase::Single`]. It has no `source`.
+    pub fn single_workflow_trigger(&self, id: &str, provider: &str) -> Value {
+        json!({
+            "id": id,
+            "provider": provider,
+            "workspacePath": self.checkout.path(),
+            "workflowId": Phase::Single.workflow_id(),
+        })
+    }
+
+    /// A start does this; call it for a command that reads the settings with no daemon.
+    pub fn write_settings(&self) {
+        let triggers: Vec<&Value> = [&self.trigger]
+            .into_iter()
+            .chain(&self.other_triggers)
+            .collect();
+        // JSON is YAML.
+        self.write(
+            self.home.join("triggers.yml"),
+            &format!("{:#}\n", json!({ "triggers": triggers })),
+        );
+        if !self.config.is_null() {
+            self.write(
+                self.home.join("config.json"),
+                &format!("{:#}\n", self.config),
+            );
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.kill();
+        if thread::panicking() {
+            let log = self.log();
+            let tail = &log[log.floor_char_boundary(log.len().saturating_sub(12_000))..];
+            eprintln!("--- the daemon's log ---\n{tail}");
+            eprintln!("unknown to GitHub: {:?}", self.github.unknown_routes());
+            eprintln!("refused by the model: {:?}", self.model.refusals());
+        }
+    }
+}
+
+fn repositories(root: &Path, branch: &str) -> (Git, Git) {
+    let origin = Git::init(root.join("origin.git"), &["--bare", "-b", branch]);
+    let checkout = Git::init(root.join("app"), &["-b", branch]);
+    write_file(&checkout.path().join("README.md"), "# App\n");
+    checkout.run(&["add", "."]);
+    checkout.run(&["commit", "-m", "Add a README"]);
+    checkout.run(&["remote", "add", "origin", origin.path().to_str().unwrap()]);
+    checkout.run(&["push", "--set-upstream", "origin", branch]);
+    (origin, checkout)
+}
+
+fn play(scripts: &Mutex<HashMap<Phase, Script>>, turn: &Turn) -> Reply {
+    let Some(phase) = Phase::of(turn) else {
+        return Reply::say("No script knows this session.");
+    };
+    let script = lock(scripts).get(&phase).cloned();
+    script.map_or_else(|| usual(phase, turn), |script| script(turn))
+}
+
+fn usual(phase: Phase, turn: &Turn) -> Reply {
+    match phase {
+        Phase::Coding => phase.run_then_finish(turn, &format!("echo hello > {GREETING}")),
+        _ => phase.finish(),
+    }
+}

@@ -1,0 +1,15 @@
+//! End-to-end tests of the built binary. Git, the store and the sandbox are real; GitHub and the
+//! model are stand-ins on loopback. It is one test target because linking is slow.
+#![allow(clippy::unwrap_used)]
+#![recursion_limit = "256"]
+
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "which parts are used depends on the features"
+)]
+mod harness;
+
+#[cfg(feature = "failpoints")]
+mod crash_sweep;
+mod main_job;

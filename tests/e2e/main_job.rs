@@ -1,0 +1,107 @@
+//! A queued issue becomes a merged pull request, or ends once with a reason.
+
+mod agent;
+mod commands;
+mod delivery;
+mod queues;
+mod supervision;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::harness::{BODY, GREETING, IN_PROGRESS, Phase, TITLE, World};
+
+const FULL_ROUTE: [Phase; 5] = [
+    Phase::Classify,
+    Phase::Discovery,
+    Phase::Shaping,
+    Phase::Coding,
+    Phase::Review,
+];
+
+#[test]
+fn a_labelled_issue_goes_through_every_phase_to_a_merge() {
+    let mut world = World::new();
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    assert_eq!(world.phases(), FULL_ROUTE);
+    assert_eq!(world.origin.files("main"), ["README.md", GREETING]);
+    assert_eq!(world.github.issue(issue).times_labelled(IN_PROGRESS), 1);
+    let (pull, run) = (world.github.only_pull(), world.only_run());
+    assert!(pull.branch.starts_with("worktrain/"), "{}", pull.branch);
+    assert_eq!(run["trigger"], "app");
+    assert_eq!(run["issue"], issue);
+    assert_eq!(run["commits"], json!([pull.head]));
+    assert_eq!(run["tokens"], world.model.billed_tokens());
+}
+
+#[test]
+fn each_session_opens_with_the_task_and_the_earlier_handoffs() {
+    let mut world = World::new();
+    world.script(Phase::Discovery, |_| {
+        Phase::Discovery.finish_with(json!({ "selectedDirection": "Due north" }))
+    });
+    world.script(Phase::Shaping, |_| {
+        Phase::Shaping.finish_with(json!({ "selectedShape": "A hexagon" }))
+    });
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    let opening = |phase| world.until_begun(phase).first_message();
+    for phase in FULL_ROUTE {
+        assert_mentions(&opening(phase), &[TITLE, BODY]);
+    }
+    assert_mentions(&opening(Phase::Shaping), &["Due north"]);
+    assert_mentions(&opening(Phase::Coding), &["Due north", "A hexagon"]);
+    assert_mentions(&opening(Phase::Review), &[GREETING]);
+}
+
+#[test]
+fn the_operators_checkout_is_neither_written_nor_delivered() {
+    let mut world = World::new();
+    world.write("app/README.md", "An edit that was never committed\n");
+    world.write("app/draft.txt", "Untracked\n");
+    world
+        .origin
+        .push_file("main", "newer.txt", "The checkout lacks this commit\n");
+    let before = snapshot(world.checkout.path());
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    assert_eq!(snapshot(world.checkout.path()), before);
+    let head = world.github.only_pull().head;
+    assert_eq!(
+        world.origin.files(&head),
+        ["README.md", GREETING, "newer.txt"]
+    );
+    assert_eq!(world.origin.file("main", "README.md").unwrap(), "# App");
+}
+
+#[track_caller]
+fn assert_mentions(text: &str, expected: &[&str]) {
+    for part in expected {
+        assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+    }
+}
+
+/// Every file under `folder`, with its bytes.
+fn snapshot(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(snapshot(&path));
+        } else {
+            let bytes = fs::read(&path).unwrap();
+            files.insert(path, bytes);
+        }
+    }
+    files
+}

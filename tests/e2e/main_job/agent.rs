@@ -1,0 +1,183 @@
+//! The built-in agent and the workflow engine, as the model meets them.
+
+use serde_json::json;
+
+use super::assert_mentions;
+use crate::harness::model::Reply;
+use crate::harness::{GREETING, NOTES, Phase, World};
+
+#[test]
+fn the_system_prompt_holds_the_soul_and_the_repositorys_rules() {
+    let mut world = World::new();
+    world.write("home/daemon-soul.md", "Be brief with everyone.\n");
+    world.write("app/AGENTS.md", "Indent with four spaces.\n");
+    world.write("app/CLAUDE.md", "Name things in full.\n");
+    world.write(
+        "app/.cursor/rules/tests.mdc",
+        "---\nalwaysApply: true\n---\nTest each branch.\n",
+    );
+    world.queue_issue();
+    world.start();
+
+    let system = world.until_begun(Phase::Coding).system();
+    assert_mentions(
+        &system,
+        &[
+            "Be brief",
+            "Indent with four",
+            "Name things",
+            "Test each branch",
+        ],
+    );
+    assert!(!system.contains("alwaysApply"));
+}
+
+#[test]
+fn a_phase_can_have_its_own_model() {
+    let mut world = World::new();
+    world.trigger["phases"]["classify"]["model"] = json!("anthropic/claude-haiku-4-5");
+    world.queue_issue();
+    world.start();
+    assert_eq!(
+        world.until_begun(Phase::Classify).body["model"],
+        "claude-haiku-4-5"
+    );
+    assert_eq!(
+        world.until_begun(Phase::Discovery).body["model"],
+        "claude-sonnet-4-6"
+    );
+}
+
+#[test]
+fn a_model_that_only_says_it_is_done_is_reminded_and_then_fails() {
+    let mut world = World::new();
+    world.script(Phase::Coding, |turn| {
+        if turn.is_first() {
+            Reply::bash("echo hello > greeting.txt")
+        } else {
+            Reply::say("Finished, and every test passes.")
+        }
+    });
+    let issue = world.queue_issue();
+    world.start();
+    assert_eq!(world.assert_escalated_once(issue)["phase"], "coding");
+    let turns = world.turns(Phase::Coding).len();
+    assert!((3..10).contains(&turns), "{turns} turns");
+    assert!(world.github.pulls().is_empty());
+}
+
+#[test]
+fn a_handoff_that_breaks_its_contract_goes_back_with_the_fields_name() {
+    let mut world = World::new();
+    world.script_first(
+        Phase::Discovery,
+        [Phase::Discovery.finish_with(json!({ "confidenceBand": "total" }))],
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    let turns = world.turns(Phase::Discovery);
+    assert_eq!(turns.len(), 2, "no turn follows the accepted handoff");
+    assert_mentions(&turns[1].last_result().unwrap(), &["confidenceBand"]);
+}
+
+#[test]
+fn a_loop_over_slices_names_each_and_ends_with_the_last() {
+    let mut world = World::new();
+    let mut workflow = Phase::Shaping.workflow();
+    let handover = workflow["steps"][0].take();
+    workflow["steps"] = json!([
+        { "id": "plan", "title": "Plan", "prompt": format!("Plan. {}", Phase::Shaping.marker()) },
+        {
+            "id": "each-slice", "title": "Each slice", "type": "loop",
+            "loop": { "type": "forEach", "items": "slices", "itemVar": "currentSlice", "maxIterations": 8 },
+            "body": [{ "id": "build", "title": "Build", "prompt": "Build <{{currentSlice.name}}> now." }],
+        },
+        handover,
+    ]);
+    world.add_workflow(&workflow);
+    let slices = json!({ "slices": [{ "name": "walls" }, { "name": "roof" }] });
+    let step = Reply::call("complete_step", json!({ "notes": NOTES }));
+    let plan = Reply::call(
+        "complete_step",
+        json!({ "notes": NOTES, "context": slices }),
+    );
+    world.script_first(Phase::Shaping, [plan, step.clone(), step]);
+    world.queue_issue();
+    world.start();
+    world.until_begun(Phase::Coding);
+
+    let turns = world.turns(Phase::Shaping);
+    assert_eq!(turns.len(), 4);
+    assert_mentions(&turns[1].text(), &["Build <walls> now."]);
+    assert_mentions(&turns[2].text(), &["Build <roof> now."]);
+}
+
+#[test]
+fn the_file_tools_work_in_the_worktree() {
+    let mut world = World::new();
+    world.script_first(
+        Phase::Coding,
+        [
+            Reply::call(
+                "Write",
+                json!({ "filePath": GREETING, "content": "hello moon\n" }),
+            ),
+            Reply::call("Read", json!({ "filePath": GREETING })),
+            Reply::call(
+                "Edit",
+                json!({ "file_path": GREETING, "old_string": "moon", "new_string": "world" }),
+            ),
+            Reply::call("Glob", json!({ "pattern": "*.txt" }))
+                .and_call("Grep", json!({ "pattern": "hello wor" })),
+            Phase::Coding.finish(),
+        ],
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    assert_eq!(world.origin.file("main", GREETING).unwrap(), "hello world");
+    let calls = world.turns(Phase::Coding).pop().unwrap().calls();
+    assert_mentions(&calls[1].result, &["hello moon"]);
+    assert_mentions(&calls[3].result, &[GREETING]);
+    assert_mentions(&calls[4].result, &[GREETING]);
+}
+
+#[test]
+fn a_command_gets_only_allowed_variables() {
+    let mut world = World::new();
+    world.set_env("PRIVATE_SETTING", "private");
+    world.set_env("SHARED_SETTING", "shared");
+    world.trigger["sandbox"] = json!({ "env": ["SHARED_SETTING"] });
+    world.script(
+        Phase::Discovery,
+        Phase::Discovery.after_running("env | cut -d= -f1"),
+    );
+    world.queue_issue();
+    world.start();
+    world.until_begun(Phase::Shaping);
+
+    let names = world.turns(Phase::Discovery)[1].last_result().unwrap();
+    assert_mentions(&names, &["PATH", "SHARED_SETTING"]);
+    for name in ["PRIVATE_SETTING", "GITHUB_TOKEN", "ANTHROPIC_API_KEY"] {
+        assert!(!names.contains(name), "{name} reached the command");
+    }
+}
+
+#[test]
+fn a_commands_timeout_ends_it_with_its_children_and_the_session_goes_on() {
+    let mut world = World::new();
+    // The background child holds the output open, for longer than any test waits.
+    let slow = Reply::call(
+        "Bash",
+        json!({ "command": "sleep 100 & sleep 100", "timeoutSeconds": 1 }),
+    );
+    world.script_first(Phase::Coding, [slow]);
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    let result = world.turns(Phase::Coding)[1].last_result().unwrap();
+    assert_mentions(&result.to_lowercase(), &["time"]);
+}

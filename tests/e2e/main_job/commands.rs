@@ -1,0 +1,222 @@
+//! The commands, and what they say about bad input.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{assert_mentions, snapshot};
+use crate::harness::github::{OPERATOR, TOKEN};
+use crate::harness::model::KEY;
+use crate::harness::{FAILED, Phase, World};
+
+/// Stops a daemon that is no child of the test, also when the test fails.
+struct Background<'a>(&'a World);
+
+impl Drop for Background<'_> {
+    fn drop(&mut self) {
+        self.0.cli(&["daemon", "stop"]);
+    }
+}
+
+#[test]
+fn a_background_daemon_is_healthy_on_return_works_and_stops() {
+    let world = World::new();
+    world.write_settings();
+    let issue = world.queue_issue();
+    let _background = Background(&world);
+    world.cli(&["daemon", "status"]).failure();
+
+    world.cli(&["daemon", "start"]).success();
+    world.cli(&["daemon", "status", "--json"]).json();
+    world.assert_merged_once(issue);
+
+    world.cli(&["daemon", "stop"]).success();
+    world.cli(&["daemon", "status"]).failure();
+    assert_mentions(&world.cli(&["status"]).failure(), &["daemon start"]);
+}
+
+#[test]
+fn a_background_start_that_fails_gives_the_reason() {
+    let mut world = World::new();
+    world.trigger["branchPrefix"] = json!("--bad");
+    world.write_settings();
+    let _background = Background(&world);
+    assert_mentions(
+        &world.cli(&["daemon", "start"]).failure(),
+        &["triggers.yml", "branchPrefix"],
+    );
+}
+
+#[test]
+fn a_second_daemon_on_one_home_is_refused() {
+    let mut world = World::new();
+    world.start();
+    assert_mentions(
+        &world.cli(&["daemon", "start", "--foreground"]).failure(),
+        &["already"],
+    );
+    let issue = world.queue_issue();
+    world.assert_merged_once(issue);
+    world.status();
+}
+
+#[test]
+fn a_wrong_triggers_file_is_refused_with_its_line_and_cause() {
+    let world = World::new();
+    let trigger = |token: &str| {
+        let (checkout, url) = (world.checkout.path().display(), world.github.url());
+        [
+            "  - id: app".to_owned(),
+            "    provider: github_queue_poll".to_owned(),
+            format!("    workspacePath: {checkout}"),
+            format!("    source: {{ repo: acme/app, baseUrl: \"{url}\", token: {token} }}\n"),
+        ]
+        .join("\n")
+    };
+    let valid = trigger("$GITHUB_TOKEN");
+    for (triggers, line, cause) in [
+        (format!("{valid}    autoMerge: true: false\n"), 6, ""),
+        (format!("{valid}{valid}"), 6, "app"),
+        (
+            format!("{valid}    phases: {{ coding: {{ workflowId: no-such-flow }} }}\n"),
+            6,
+            "no-such-flow",
+        ),
+        (trigger("$NEVER_SET"), 5, "NEVER_SET"),
+        (
+            format!("{valid}    branchPrefix: --bad\n"),
+            6,
+            "branchPrefix",
+        ),
+    ] {
+        world.write("home/triggers.yml", &format!("triggers:\n{triggers}"));
+        let complaint = world.cli(&["daemon", "start", "--foreground"]).failure();
+        assert_mentions(&complaint, &["triggers.yml", cause]);
+        assert_names_line(&complaint, line);
+        world.cli(&["trigger", "validate"]).failure();
+    }
+    assert!(world.github.log().is_empty());
+}
+
+#[track_caller]
+fn assert_names_line(complaint: &str, line: usize) {
+    let forms = [format!("triggers.yml:{line}"), format!("line {line}")];
+    assert!(
+        forms.iter().any(|form| complaint.contains(form)),
+        "line {line} is missing from:\n{complaint}"
+    );
+}
+
+#[test]
+fn validate_prints_the_values_in_force_and_warns_of_an_unknown_key() {
+    let mut world = World::new();
+    world.trigger["maxConcurent"] = json!(4);
+    world.write_settings();
+    let output = world.cli(&["trigger", "validate"]);
+    assert_mentions(
+        &format!("{}{}", output.stdout, output.stderr),
+        &["maxConcurent", "maxConcurrent"],
+    );
+    assert_mentions(&output.success(), &["app", "squash"]);
+
+    let values = world
+        .cli(&["trigger", "validate", "--json"])
+        .json()
+        .to_string();
+    assert!(!values.contains(TOKEN));
+}
+
+#[test]
+fn a_refused_token_is_named_in_status_and_fails_no_issue() {
+    let mut world = World::new();
+    world.set_env("GITHUB_TOKEN", "not-yet-valid");
+    let issue = world.queue_issue();
+    world.start();
+    until_status_mentions(&world, &["github_token", "credentials", "refused"]);
+    assert!(world.runs().is_empty());
+
+    world.github.issue_token("not-yet-valid", OPERATOR);
+    world.restart();
+    world.assert_merged_once(issue);
+}
+
+#[test]
+fn a_refused_model_key_is_named_in_status_and_fails_no_issue() {
+    let mut world = World::new();
+    world.set_env("ANTHROPIC_API_KEY", "a-revoked-one");
+    let issue = world.queue_issue();
+    world.start();
+    until_status_mentions(&world, &["api_key", "api key", "api-key", "refused"]);
+    assert!(world.runs().iter().all(|run| run["outcome"].is_null()));
+
+    world.set_env("ANTHROPIC_API_KEY", KEY);
+    world.restart();
+    world.assert_merged_once(issue);
+    assert_eq!(world.github.issue(issue).times_labelled(FAILED), 0);
+}
+
+#[track_caller]
+fn until_status_mentions(world: &World, any_of: &[&str]) {
+    world.until("status to name the refusal", || {
+        let status = world.cli(&["status"]).success().to_lowercase();
+        any_of.iter().any(|word| status.contains(word))
+    });
+}
+
+#[test]
+fn history_is_readable_while_the_daemon_is_down() {
+    let mut world = World::new();
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    world.stop();
+
+    let run = world.only_run();
+    let id = run["id"].as_str().unwrap();
+    for name in [id, &id[..id.len() - 1], &issue.to_string()] {
+        assert_mentions(
+            &world.cli(&["show", name, "--json"]).json().to_string(),
+            &[id],
+        );
+    }
+    let shown = world.cli(&["show", id]).success();
+    assert_mentions(
+        &shown,
+        &["merged", Phase::Discovery.name(), Phase::Review.name()],
+    );
+    assert_mentions(&world.cli(&["runs"]).success(), &["merged"]);
+    assert_mentions(
+        &world.cli(&["show", "no-such-run"]).failure(),
+        &["no-such-run"],
+    );
+}
+
+#[test]
+fn a_new_home_has_no_runs() {
+    assert!(World::new().runs().is_empty());
+}
+
+#[test]
+fn wrong_usage_exits_with_2() {
+    assert_eq!(World::new().cli(&["no-such-command"]).code, Some(2));
+}
+
+#[test]
+fn the_demo_merges_a_fix_with_no_account_and_leaves_the_home_alone() {
+    let mut world = World::new();
+    for name in ["GITHUB_TOKEN", "ANTHROPIC_API_KEY"] {
+        world.unset_env(name);
+    }
+    let before = snapshot(&world.home);
+    let output = world.cli(&["demo"]);
+    let printed = format!("{}{}", output.stdout, output.stderr).to_lowercase();
+    output.success();
+
+    assert_mentions(
+        &printed,
+        &["scripted", "merged", "diff --git", "sessionrunner"],
+    );
+    assert_eq!(snapshot(&world.home), before);
+    assert_eq!(fs::read_dir(world.root().join("user")).unwrap().count(), 0);
+    assert!(world.model.turns().is_empty());
+}

@@ -1,0 +1,254 @@
+//! From the agent's change to the merge: setup, checks, review, CI.
+
+use std::sync::mpsc;
+
+use serde_json::json;
+
+use super::assert_mentions;
+use crate::harness::github::{Ci, MAINTAINER, Reporter};
+use crate::harness::{GREETING, Phase, World, finding};
+
+/// Fails on a greeting of `hi`, with output that its own text does not hold.
+const NOT_TOO_CASUAL: &str =
+    "if grep -qsx hi greeting.txt; then printf 'too-%s' casual; exit 1; fi";
+
+#[test]
+fn a_failing_check_is_fixed_before_anything_is_pushed() {
+    let mut world = World::new();
+    world.trigger["checks"] = json!([NOT_TOO_CASUAL]);
+    world.script(
+        Phase::Coding,
+        Phase::Coding.after_running("echo hi > greeting.txt"),
+    );
+    let (origin, (report, branches_during_fix)) = (world.origin.clone(), mpsc::channel());
+    world.script(Phase::Fix, move |turn| {
+        report.send(origin.branches()).unwrap();
+        Phase::Fix.run_then_finish(turn, "echo hello > greeting.txt")
+    });
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    assert_eq!(branches_during_fix.try_recv().unwrap(), ["main"]);
+    assert_mentions(
+        &world.until_begun(Phase::Fix).first_message(),
+        &["too-casual"],
+    );
+    assert_eq!(world.origin.file("main", GREETING).unwrap(), "hello");
+    let pull = world.github.only_pull();
+    assert_eq!(
+        world.only_run()["commits"],
+        json!(world.origin.commits(&pull.base, &pull.head))
+    );
+}
+
+#[test]
+fn a_check_that_keeps_failing_escalates_after_the_last_fix_round() {
+    let mut world = World::new();
+    world.trigger["checks"] = json!([NOT_TOO_CASUAL]);
+    world.script(
+        Phase::Coding,
+        Phase::Coding.after_running("echo hi > greeting.txt"),
+    );
+    world.script(
+        Phase::Fix,
+        Phase::Fix.after_running("echo tried >> attempts.txt"),
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_escalated_once(issue);
+    assert_eq!(world.sessions(Phase::Fix), 2);
+    assert_eq!(world.origin.branches(), ["main"]);
+}
+
+#[test]
+fn an_empty_diff_escalates_whatever_the_agent_claims() {
+    let mut world = World::new();
+    world.script(Phase::Coding, |_| {
+        Phase::Coding.finish_with(json!({ "filesChanged": [GREETING] }))
+    });
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_escalated_once(issue);
+    assert!(world.github.pulls().is_empty());
+    assert_eq!(world.origin.branches(), ["main"]);
+}
+
+#[test]
+fn setup_runs_once_in_the_worktree_before_the_agent() {
+    let mut world = World::new();
+    world.origin.push_file("main", ".gitignore", "prepared\n");
+    world.trigger["setup"] = json!(["echo ready >> prepared"]);
+    world.script(
+        Phase::Coding,
+        Phase::Coding.after_running("cp prepared greeting.txt"),
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    assert_eq!(world.origin.file("main", GREETING).unwrap(), "ready");
+}
+
+#[test]
+fn what_a_reading_phase_writes_is_not_delivered() {
+    let mut world = World::new();
+    world.script(
+        Phase::Discovery,
+        Phase::Discovery.after_running("echo scribble | tee notes.txt >> README.md"),
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    assert_eq!(world.origin.files("main"), ["README.md", GREETING]);
+    assert_eq!(world.origin.file("main", "README.md").unwrap(), "# App");
+}
+
+#[test]
+fn the_merge_uses_the_chosen_method_and_names_the_reviewed_commit() {
+    for (setting, method) in [
+        (None, "squash"),
+        (Some("merge"), "merge"),
+        (Some("rebase"), "rebase"),
+    ] {
+        let mut world = World::new();
+        if let Some(setting) = setting {
+            world.trigger["mergeMethod"] = json!(setting);
+        }
+        let issue = world.queue_issue();
+        world.start();
+        world.assert_merged_once(issue);
+
+        let merge = world.github.merges().remove(0);
+        assert_eq!(merge.method, method);
+        let request = world
+            .github
+            .writes()
+            .into_iter()
+            .find(|write| write.request.method == "PUT");
+        assert_eq!(request.unwrap().request.body["sha"], merge.head);
+    }
+}
+
+#[test]
+fn the_base_branch_and_the_prefix_can_be_chosen() {
+    let mut world = World::new();
+    world.origin.push_file("release/2", "version.txt", "2\n");
+    world.trigger["baseBranch"] = json!("release/2");
+    world.trigger["branchPrefix"] = json!("robots/");
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    assert!(world.github.only_pull().branch.starts_with("robots/"));
+    assert_eq!(world.origin.file("release/2", GREETING).unwrap(), "hello");
+    assert_eq!(world.origin.files("main"), ["README.md"]);
+}
+
+#[test]
+fn without_auto_merge_a_persons_merge_ends_the_run() {
+    let mut world = World::new();
+    world.unset_setting("autoMerge");
+    let issue = world.queue_issue();
+    world.start();
+    world.until_waiting_for("person");
+    world.restart();
+    world.until_quiet();
+    assert!(world.github.merges().is_empty());
+
+    world
+        .github
+        .maintainer()
+        .merge(world.github.only_pull().number);
+    world.assert_merged_once(issue);
+    assert_eq!(world.github.merges()[0].by, MAINTAINER);
+}
+
+#[test]
+fn a_review_that_is_never_clean_never_merges() {
+    let mut world = World::new();
+    world.trigger["maxFixRounds"] = json!(1);
+    world.script(Phase::Review, |_| {
+        finding("minor", "style", "The greeting lacks warmth")
+    });
+    world.script(
+        Phase::Fix,
+        Phase::Fix.after_running("echo warmly >> greeting.txt"),
+    );
+    world.queue_issue();
+    world.start();
+    world.until("the run to give up", || {
+        let runs = world.runs();
+        runs.iter()
+            .any(|run| run["state"] == "ended" || run["waitingFor"] == "person")
+    });
+    world.until_quiet();
+    assert_eq!(world.sessions(Phase::Review), 2);
+    assert!(world.github.only_pull().merge.is_none());
+}
+
+#[test]
+fn the_merge_waits_for_check_runs_and_statuses_alike() {
+    for reporter in [Reporter::Actions, Reporter::CommitStatus] {
+        let mut world = World::new();
+        world.github.set_ci_of(reporter, |_| Ci::Pending);
+        let issue = world.queue_issue();
+        world.start();
+        world.until_waiting_for("ci");
+        world.until_quiet();
+        assert!(world.github.merges().is_empty(), "{reporter:?}");
+
+        world.github.set_ci_of(reporter, |_| Ci::Passed);
+        world.assert_merged_once(issue);
+    }
+}
+
+#[test]
+fn red_ci_never_merges() {
+    let mut world = World::new();
+    world.trigger["maxFixRounds"] = json!(1);
+    world.github.set_ci(|commit| match commit.file(GREETING) {
+        Some(_) => Ci::Failed("The greeting broke the build".to_owned()),
+        None => Ci::Passed,
+    });
+    world.script(
+        Phase::Fix,
+        Phase::Fix.after_running("echo again >> greeting.txt"),
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_escalated_once(issue);
+    assert!(world.github.only_pull().merge.is_none());
+}
+
+#[test]
+fn ci_that_never_ends_escalates_at_its_limit() {
+    let mut world = World::new();
+    world.trigger["ciTimeoutMinutes"] = json!(0.02);
+    world.github.set_ci(|_| Ci::Pending);
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_escalated_once(issue);
+    assert!(world.github.only_pull().merge.is_none());
+}
+
+#[test]
+fn with_no_ci_the_checks_are_enough_once_the_grace_is_over() {
+    let mut world = World::new();
+    world.trigger["ciGraceSeconds"] = json!(0.5);
+    world.github.set_ci(|_| Ci::Absent);
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+}
+
+#[test]
+fn with_neither_checks_nor_ci_a_person_decides() {
+    let mut world = World::new();
+    world.unset_setting("checks");
+    world.trigger["ciGraceSeconds"] = json!(0.5);
+    world.github.set_ci(|_| Ci::Absent);
+    world.queue_issue();
+    world.start();
+    world.until_waiting_for("person");
+    world.until_quiet();
+    assert!(world.github.merges().is_empty());
+}
