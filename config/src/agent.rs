@@ -1,9 +1,13 @@
 //! The model that a session talks to, and the session's limits.
 
+use std::fmt;
 use std::time::Duration;
 
 use secrecy::SecretString;
 use url::Url;
+
+use crate::Environment;
+use crate::keyword::Keyword;
 
 #[derive(Debug, Clone)]
 pub struct Agent {
@@ -36,6 +40,35 @@ pub enum Vendor {
     Gemini,
     Bedrock,
     Ollama,
+}
+
+impl Vendor {
+    /// The variable that holds the vendor's key, if it needs one.
+    pub fn key_variable(self) -> Option<&'static str> {
+        self.key_variables().first().copied()
+    }
+
+    pub(crate) fn key(self, env: &Environment) -> Option<SecretString> {
+        self.key_variables()
+            .iter()
+            .find_map(|name| env.secret(name))
+    }
+
+    fn key_variables(self) -> &'static [&'static str] {
+        match self {
+            Self::Anthropic => &["ANTHROPIC_API_KEY"],
+            Self::OpenAi => &["OPENAI_API_KEY"],
+            Self::Gemini => &["GEMINI_API_KEY"],
+            Self::Bedrock => &["BEDROCK_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"],
+            Self::Ollama => &[],
+        }
+    }
+}
+
+impl fmt::Display for Vendor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.keyword())
+    }
 }
 
 /// Dollars a million tokens.

@@ -1,0 +1,42 @@
+//! WorkTrain's settings, parsed into types that cannot be invalid.
+//!
+//! [`Config::load`] reads `triggers.yml`, `config.json`, `queue-config.json` and `.env`. It gives
+//! either the values in force, or every mistake that it found, each with its file and line.
+
+mod agent;
+mod catalog;
+mod config;
+mod describe;
+mod diagnostic;
+mod environment;
+mod forge;
+mod home;
+mod keyword;
+mod payload;
+mod phase;
+mod provider;
+mod read;
+mod schedule;
+#[cfg(test)]
+mod tests;
+mod text;
+mod trigger;
+
+pub use agent::{Agent, ModelSettings, Price, Vendor, WhenStuck};
+pub use config::{Config, WorkflowMention};
+pub use diagnostic::{ConfigError, Diagnostic};
+pub use environment::Environment;
+pub use forge::InvalidRepositoryName;
+pub use home::Home;
+pub use payload::{InvalidPayloadPath, PayloadPath};
+pub use phase::{Phase, UnknownPhase};
+pub use provider::{
+    DispatchCondition, Errand, GitLabSource, Grooming, ItemPoll, OnComplete, Provider, Queue,
+    QueuedBy, RunOn, Scheduled, Webhook, WorkOnAll,
+};
+pub use schedule::Schedule;
+pub use text::read_text;
+pub use trigger::{
+    Allowance, Committer, Credentials, Delivery, ForgeSource, Gates, MergeMethod, Mode,
+    PhaseSettings, RepositoryName, Sandbox, SandboxMode, Trigger, Verification,
+};

@@ -1,6 +1,7 @@
 //! The ways in which work arrives.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -12,7 +13,10 @@ use crate::{PayloadPath, Schedule};
 #[derive(Debug, Clone)]
 pub enum Provider {
     GitHubQueue(Queue),
-    LocalQueue { folder: PathBuf, queue: Queue },
+    LocalQueue {
+        folder: PathBuf,
+        queue: Queue,
+    },
     Webhook(Webhook),
     Schedule(Scheduled),
     Grooming(Grooming),
@@ -21,6 +25,57 @@ pub enum Provider {
     GitLab(GitLabSource, ItemPoll),
     /// A checkout with no trigger in the file: its runs come from `dispatch`.
     Manual,
+}
+
+impl Provider {
+    /// The value of the `provider` key.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::GitHubQueue(_) => "github_queue_poll",
+            Self::LocalQueue { .. } => "local_queue_poll",
+            Self::Webhook(_) => "generic",
+            Self::Schedule(_) => "schedule",
+            Self::Grooming(_) => "grooming",
+            Self::GitHubIssues(_) => "github_issues_poll",
+            Self::GitHubPulls(_) => "github_prs_poll",
+            Self::GitLab(..) => "gitlab_poll",
+            Self::Manual => "manual",
+        }
+    }
+
+    pub fn queue(&self) -> Option<&Queue> {
+        match self {
+            Self::GitHubQueue(queue) | Self::LocalQueue { queue, .. } => Some(queue),
+            _ => None,
+        }
+    }
+
+    pub fn schedule(&self) -> Option<&Schedule> {
+        match self {
+            Self::Schedule(scheduled) => Some(&scheduled.schedule),
+            Self::Grooming(grooming) => Some(&grooming.schedule),
+            _ => self.queue()?.schedule.as_ref(),
+        }
+    }
+
+    pub fn errand(&self) -> Option<&Errand> {
+        match self {
+            Self::Webhook(webhook) => Some(&webhook.errand),
+            Self::Schedule(scheduled) => Some(&scheduled.errand),
+            Self::GitHubIssues(poll) | Self::GitHubPulls(poll) | Self::GitLab(_, poll) => {
+                Some(&poll.errand)
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn secret(&self) -> Option<&SecretString> {
+        match self {
+            Self::Webhook(webhook) => webhook.hmac_secret.as_ref(),
+            Self::GitLab(source, _) => Some(&source.token),
+            _ => self.queue()?.hmac_secret.as_ref(),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -51,13 +106,34 @@ pub struct WorkOnAll {
 }
 
 /// What a run of one workflow is told, and who hears how it ended.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Errand {
     pub goal: String,
     pub goal_template: Option<String>,
     pub context_mapping: BTreeMap<String, PayloadPath>,
     pub callback_url: Option<Url>,
     pub on_complete: Option<OnComplete>,
+}
+
+impl Errand {
+    /// The part of the callback's address that may be shown: its path is often its secret.
+    pub(crate) fn callback_origin(&self) -> Option<String> {
+        let url = self.callback_url.as_ref()?;
+        Some(url.origin().ascii_serialization())
+    }
+}
+
+impl fmt::Debug for Errand {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Errand")
+            .field("goal", &self.goal)
+            .field("goal_template", &self.goal_template)
+            .field("context_mapping", &self.context_mapping)
+            .field("callback_url", &self.callback_origin())
+            .field("on_complete", &self.on_complete)
+            .finish()
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -1,6 +1,7 @@
 //! A trigger: where work comes from, and the rules that its runs follow.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -43,7 +44,7 @@ impl Trigger {
 
 #[derive(Debug, Clone)]
 pub struct PhaseSettings {
-    /// `None` only for [`Phase::Workflow`] on a trigger that names no workflow.
+    /// `Some` only when the file sets it; otherwise [`Phase::bundled_workflow`] applies.
     pub workflow_id: Option<String>,
     pub agent: Agent,
 }
@@ -137,7 +138,7 @@ pub struct Committer {
     pub signing_key: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Sandbox {
     pub mode: SandboxMode,
     pub network: bool,
@@ -145,6 +146,20 @@ pub struct Sandbox {
     pub env: BTreeMap<String, String>,
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
+}
+
+/// Shows only the names of the variables, whose values may be secret.
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Sandbox")
+            .field("mode", &self.mode)
+            .field("network", &self.network)
+            .field("env", &self.env.keys())
+            .field("readable", &self.readable)
+            .field("writable", &self.writable)
+            .finish()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

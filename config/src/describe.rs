@@ -1,0 +1,327 @@
+//! The values in force, under the names that the files give them. No secret is shown.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use crate::keyword::Keyword;
+use crate::{
+    Agent, Config, Credentials, Delivery, Errand, ForgeSource, ItemPoll, Phase, Provider, Queue,
+    QueuedBy, Sandbox, Schedule, Trigger, Verification, Webhook,
+};
+
+const HIDDEN: &str = "(hidden)";
+
+impl Config {
+    pub fn describe(&self) -> Value {
+        let triggers: Vec<_> = self.triggers.iter().map(|each| trigger(each)).collect();
+        json!({
+            "file": self.file.as_deref().map(path),
+            "triggers": triggers,
+            "maxConcurrentSessions": self.max_concurrent_sessions,
+            "maxDailyCostUsd": number(self.daily.dollars),
+            "maxDailyTokens": self.daily.tokens,
+            "retentionDays": number(self.retention.as_secs_f64() / 86_400.0),
+            "webhookAddress": self.webhook_address.to_string(),
+        })
+    }
+}
+
+fn trigger(trigger: &Trigger) -> Value {
+    let own = trigger.phase(Phase::Workflow);
+    let identity = json!({
+        "id": trigger.id,
+        "provider": trigger.provider.name(),
+        "workspacePath": path(&trigger.workspace),
+        "workflowId": own.workflow_id,
+    });
+    let limits = json!({
+        "source": {"pollIntervalSeconds": seconds(trigger.poll_interval)},
+        "maxConcurrent": trigger.max_concurrent,
+        "maxOpenRuns": trigger.max_open_runs,
+        "maxDispatchAttempts": trigger.max_dispatch_attempts,
+        "budget": {
+            "maxCostUsd": number(trigger.budget.dollars),
+            "maxTokens": trigger.budget.tokens,
+        },
+    });
+    let sessions = json!({
+        "mode": trigger.mode.keyword(),
+        "gates": trigger.gates.keyword(),
+        "rootCauseAnalysis": trigger.root_cause_analysis,
+        "sandbox": sandbox(&trigger.sandbox),
+        "soulFile": path(&trigger.soul_file),
+        "referenceUrls": trigger.reference_urls,
+        "agentConfig": agent(&own.agent),
+        "phases": phases(trigger),
+    });
+    merged([
+        identity,
+        json!({"source": trigger.forge.as_ref().map(forge)}),
+        provider(trigger),
+        trigger
+            .provider
+            .schedule()
+            .map(schedule)
+            .unwrap_or_default(),
+        errand(trigger),
+        limits,
+        verification(&trigger.verification),
+        delivery(&trigger.delivery),
+        sessions,
+    ])
+}
+
+fn forge(forge: &ForgeSource) -> Value {
+    let credentials = match &forge.credentials {
+        Credentials::Token(_) => json!({"token": HIDDEN}),
+        Credentials::App {
+            id,
+            installation_id,
+            private_key_path,
+        } => json!({"app": {
+            "id": id,
+            "installationId": installation_id,
+            "privateKeyPath": path(private_key_path),
+        }}),
+    };
+    let place = json!({
+        "repo": forge.repository.to_string(),
+        "baseUrl": forge.base_url,
+        "writeIntervalSeconds": seconds(forge.write_interval),
+    });
+    merged([place, credentials])
+}
+
+fn provider(trigger: &Trigger) -> Value {
+    match &trigger.provider {
+        Provider::GitHubQueue(queue) => merged([admission(queue), ordering(queue)]),
+        Provider::LocalQueue { folder, queue } => {
+            merged([json!({"source": {"dir": path(folder)}}), ordering(queue)])
+        }
+        Provider::Webhook(settings) => webhook(settings, trigger.max_concurrent.get()),
+        Provider::Schedule(scheduled) => json!({
+            "fileIssues": scheduled.file_issues,
+            "maxWrites": scheduled.file_issues.then_some(scheduled.max_writes),
+        }),
+        Provider::Grooming(grooming) => json!({
+            "afterMerge": grooming.after_merge,
+            "backlogPaths": grooming.backlog_paths,
+            "proactive": grooming.proactive,
+            "maxWrites": grooming.max_writes,
+            "maxShapings": grooming.max_shapings,
+        }),
+        Provider::GitHubIssues(settings) => poll(settings, "issues"),
+        Provider::GitHubPulls(settings) => poll(settings, "pull_request"),
+        Provider::GitLab(source, settings) => {
+            let project = json!({"source": {
+                "baseUrl": source.base_url,
+                "projectId": source.project_id,
+                "token": HIDDEN,
+            }});
+            merged([project, poll(settings, "merge_request")])
+        }
+        Provider::Manual => Value::Null,
+    }
+}
+
+fn admission(queue: &Queue) -> Value {
+    let queued_by = match &queue.by {
+        QueuedBy::Label(label) => json!({"queueType": "label", "queueLabel": label}),
+        QueuedBy::Assignee(user) => json!({"queueType": "assignee", "queueUser": user}),
+    };
+    let rest = json!({
+        "workOnAll": queue.work_on_all.is_some(),
+        "workOnAllExclusions": queue.work_on_all.as_ref().map(|all| &all.exclusions),
+        "hmacSecret": queue.hmac_secret.as_ref().map(|_| HIDDEN),
+    });
+    merged([queued_by, rest])
+}
+
+fn ordering(queue: &Queue) -> Value {
+    json!({"excludeLabels": queue.exclude_labels, "priorityLabels": queue.priority_labels})
+}
+
+fn webhook(webhook: &Webhook, max_concurrent: usize) -> Value {
+    let mode = if max_concurrent == 1 {
+        "serial"
+    } else {
+        "parallel"
+    };
+    let condition = webhook.dispatch_condition.as_ref().map(|condition| {
+        json!({"payloadPath": condition.payload_path.to_string(), "equals": condition.equals})
+    });
+    json!({
+        "hmacSecret": webhook.hmac_secret.as_ref().map(|_| HIDDEN),
+        "dispatchCondition": condition,
+        "concurrencyMode": mode,
+        "maxQueueDepth": webhook.max_queue_depth,
+    })
+}
+
+fn poll(poll: &ItemPoll, subject: &str) -> Value {
+    let events: Vec<_> = [("opened", poll.on_opened), ("updated", poll.on_updated)]
+        .into_iter()
+        .filter(|(_, wanted)| *wanted)
+        .map(|(action, _)| format!("{subject}.{action}"))
+        .collect();
+    json!({"source": {
+        "events": events,
+        "excludeAuthors": poll.exclude_authors,
+        "notLabels": poll.not_labels,
+        "labelFilter": poll.label_filter,
+        "reviewerLogin": poll.reviewer_login,
+    }})
+}
+
+fn schedule(schedule: &Schedule) -> Value {
+    json!({
+        "cron": schedule.expression,
+        "timezone": schedule.zone.name(),
+        "catchUp": schedule.catches_up(),
+    })
+}
+
+fn errand(trigger: &Trigger) -> Value {
+    let Some(errand) = trigger.provider.errand() else {
+        return Value::Null;
+    };
+    let on_complete = errand.on_complete.as_ref().map(|next| {
+        json!({"runOn": next.run_on.keyword(), "workflowId": next.workflow_id, "goal": next.goal})
+    });
+    json!({
+        "goal": errand.goal,
+        "goalTemplate": errand.goal_template,
+        "contextMapping": context_mapping(errand),
+        "callbackUrl": errand.callback_origin().map(|origin| format!("{origin}/{HIDDEN}")),
+        "onComplete": on_complete,
+        "autoCommit": trigger.delivery.auto_commit,
+        "autoOpenPR": trigger.delivery.auto_open_pull_request,
+    })
+}
+
+fn context_mapping(errand: &Errand) -> Option<Value> {
+    let entries = errand.context_mapping.iter();
+    let entries = entries.map(|(key, path)| (key.clone(), path.to_string()));
+    (!errand.context_mapping.is_empty()).then(|| entries.collect())
+}
+
+fn verification(verification: &Verification) -> Value {
+    json!({
+        "setup": verification.setup,
+        "checks": verification.checks,
+        "checkTimeoutMinutes": minutes(verification.check_timeout),
+        "maxFixRounds": verification.max_fix_rounds,
+        "ciGraceSeconds": seconds(verification.ci_grace),
+        "ciTimeoutMinutes": minutes(verification.ci_timeout),
+        "ciReruns": verification.ci_reruns,
+    })
+}
+
+fn delivery(delivery: &Delivery) -> Value {
+    let committer = &delivery.committer;
+    json!({
+        "baseBranch": delivery.base_branch,
+        "branchPrefix": delivery.branch_prefix,
+        "autoMerge": delivery.auto_merge,
+        "mergeOwnWork": delivery.merge_own_work,
+        "mergeMethod": delivery.merge_method.keyword(),
+        "secretScan": delivery.secret_scan,
+        "commit": {
+            "name": committer.name,
+            "email": committer.email,
+            "signingKey": committer.signing_key,
+        },
+    })
+}
+
+fn sandbox(sandbox: &Sandbox) -> Value {
+    let paths = |all: &[PathBuf]| -> Vec<String> { all.iter().map(|each| path(each)).collect() };
+    json!({
+        "mode": sandbox.mode.keyword(),
+        "network": sandbox.network,
+        "env": Vec::from_iter(sandbox.env.keys()),
+        "readable": paths(&sandbox.readable),
+        "writable": paths(&sandbox.writable),
+    })
+}
+
+/// Each phase's workflow, minutes and model, and whatever else differs from `agentConfig`.
+fn phases(trigger: &Trigger) -> Value {
+    let inherited = agent(&trigger.phase(Phase::Workflow).agent);
+    let describe = |phase: Phase| {
+        let settings = trigger.phase(phase);
+        let bundled = phase.bundled_workflow()?;
+        let mut own = agent(&settings.agent);
+        own.as_object_mut()?.retain(|key, value| {
+            matches!(key.as_str(), "model" | "maxSessionMinutes") || inherited[key] != *value
+        });
+        let workflow = json!({"workflowId": settings.workflow_id.as_deref().unwrap_or(bundled)});
+        Some((phase.keyword(), merged([workflow, own])))
+    };
+    Phase::ALL.into_iter().filter_map(describe).collect()
+}
+
+fn agent(agent: &Agent) -> Value {
+    let model = &agent.model;
+    let price = model.price.map_or(json!("unknown"), |price| {
+        json!({
+            "input": number(price.input),
+            "output": number(price.output),
+            "cacheRead": number(price.cache_read),
+            "cacheWrite": number(price.cache_write),
+        })
+    });
+    json!({
+        "model": format!("{}/{}", model.vendor, model.name),
+        "baseUrl": model.base_url,
+        "price": price,
+        "contextWindow": model.context_window,
+        "maxSessionMinutes": minutes(agent.session_time),
+        "maxTurns": agent.max_turns,
+        "maxOutputTokens": model.max_output_tokens,
+        "stallTimeoutSeconds": seconds(model.stall_timeout),
+        "stuckAbortPolicy": agent.when_stuck.keyword(),
+    })
+}
+
+/// Joins objects at every depth, and leaves out what is not set.
+fn merged(parts: impl IntoIterator<Item = Value>) -> Value {
+    let mut whole = Map::new();
+    for part in parts {
+        let Value::Object(entries) = part else {
+            continue;
+        };
+        for (key, value) in entries.into_iter().filter(|(_, value)| !value.is_null()) {
+            let slot = whole.entry(key).or_insert(Value::Null);
+            *slot = if value.is_object() {
+                merged([slot.take(), value])
+            } else {
+                value
+            };
+        }
+    }
+    Value::Object(whole)
+}
+
+fn path(path: &Path) -> String {
+    path.display().to_string()
+}
+
+fn seconds(duration: Duration) -> Value {
+    number(duration.as_secs_f64())
+}
+
+fn minutes(duration: Duration) -> Value {
+    number(duration.as_secs_f64() / 60.0)
+}
+
+/// `60`, not `60.0`.
+fn number(value: f64) -> Value {
+    if value.fract() == 0.0 {
+        json!(value as u64)
+    } else {
+        json!(value)
+    }
+}

@@ -1,0 +1,105 @@
+//! What is wrong with the settings, and where.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+/// Every mistake that was found, one to a line.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{}", one_to_a_line(.diagnostics))]
+pub struct ConfigError {
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+fn one_to_a_line(diagnostics: &[Diagnostic]) -> String {
+    let lines: Vec<_> = diagnostics.iter().map(Diagnostic::to_string).collect();
+    lines.join("\n")
+}
+
+impl From<Diagnostic> for ConfigError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        let diagnostics = vec![diagnostic];
+        Self { diagnostics }
+    }
+}
+
+/// One error or warning. Its message gives the cause and the cure, and never a secret.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Diagnostic {
+    /// `None` when the cause is in the process's environment.
+    pub file: Option<PathBuf>,
+    /// `None` when the cause is the whole file.
+    pub line: Option<u64>,
+    pub message: String,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self {
+            file: None,
+            line: None,
+            message: message.into(),
+        }
+    }
+
+    pub(crate) fn in_file(mut self, file: &Path) -> Self {
+        self.file = Some(file.to_owned());
+        self
+    }
+
+    pub(crate) fn at(mut self, file: &Path, line: u64) -> Self {
+        self.line = Some(line.max(1));
+        self.in_file(file)
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(formatter, "{}:{line}: ", file.display())?,
+            (Some(file), None) => write!(formatter, "{}: ", file.display())?,
+            (None, _) => {}
+        }
+        formatter.write_str(&self.message)
+    }
+}
+
+/// Collects diagnostics, so that reading goes on after a mistake. They come out in the order of
+/// the files, and a value that several triggers share is reported once.
+#[derive(Default)]
+pub(crate) struct Report {
+    errors: RefCell<BTreeSet<Diagnostic>>,
+    warnings: RefCell<BTreeSet<Diagnostic>>,
+}
+
+impl Report {
+    pub(crate) fn error(&self, diagnostic: Diagnostic) {
+        self.errors.borrow_mut().insert(diagnostic);
+    }
+
+    pub(crate) fn warn(&self, diagnostic: Diagnostic) {
+        self.warnings.borrow_mut().insert(diagnostic);
+    }
+
+    /// The value, or `None` with the error recorded.
+    pub(crate) fn check<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|diagnostic| self.error(diagnostic)).ok()
+    }
+
+    /// The value and the warnings, if nothing was wrong. A missing value has left an error.
+    pub(crate) fn conclude<T>(
+        &self,
+        value: Option<T>,
+    ) -> Result<(T, Vec<Diagnostic>), ConfigError> {
+        let diagnostics = Vec::from_iter(self.errors.take());
+        match value {
+            Some(value) if diagnostics.is_empty() => {
+                Ok((value, Vec::from_iter(self.warnings.take())))
+            }
+            _ => Err(ConfigError { diagnostics }),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Naming a repository on GitHub.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use url::Url;
+
+use crate::{Credentials, Environment, ForgeSource, RepositoryName};
+
+pub(crate) const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
+pub(crate) const WRITE_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) fn github_api() -> Url {
+    Url::parse("https://api.github.com/").expect("the address is a valid constant")
+}
+
+impl ForgeSource {
+    /// The repository behind a checkout's origin. `GITHUB_TOKEN` is for github.com only, so any
+    /// other origin gives `None`, as does an unset token.
+    pub fn from_origin(origin_url: &str, env: &Environment) -> Option<ForgeSource> {
+        Some(Self {
+            repository: repository_on_github(origin_url.trim())?,
+            base_url: github_api(),
+            credentials: Credentials::Token(env.secret(TOKEN_VARIABLE)?),
+            write_interval: WRITE_INTERVAL,
+        })
+    }
+}
+
+fn repository_on_github(origin: &str) -> Option<RepositoryName> {
+    let url = if origin.contains("://") {
+        Url::parse(origin).ok()?
+    } else {
+        let (host, path) = origin.split_once(':')?;
+        Url::parse(&format!("ssh://{host}/{path}")).ok()?
+    };
+    let host = url.host_str()?;
+    if !matches!(url.scheme(), "https" | "ssh") || !host.eq_ignore_ascii_case("github.com") {
+        return None;
+    }
+    let path = url.path().trim_matches('/');
+    path.strip_suffix(".git").unwrap_or(path).parse().ok()
+}
+
+impl RepositoryName {
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// Does not repeat the text, which may be an address with a token in it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("a repository is written owner/name, as in acme/app")]
+pub struct InvalidRepositoryName;
+
+impl FromStr for RepositoryName {
+    type Err = InvalidRepositoryName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidRepositoryName> {
+        match text.split_once('/') {
+            Some((owner, name)) if is_path_segment(owner) && is_path_segment(name) => Ok(Self {
+                owner: owner.to_owned(),
+                name: name.to_owned(),
+            }),
+            _ => Err(InvalidRepositoryName),
+        }
+    }
+}
+
+fn is_path_segment(part: &str) -> bool {
+    let allowed = |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
+    !matches!(part, "" | "." | "..") && part.chars().all(allowed)
+}
+
+impl fmt::Display for RepositoryName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.owner, self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn repository(origin: &str, token: &str) -> Option<String> {
+        let env = Environment::new([(TOKEN_VARIABLE.into(), token.into())], "/".into());
+        ForgeSource::from_origin(origin, &env).map(|source| source.repository.to_string())
+    }
+
+    #[test]
+    fn an_origin_on_github_needs_only_the_token() {
+        for origin in [
+            "https://github.com/acme/app\n",
+            "https://user@github.com/acme/app.git/",
+            "git@github.com:acme/app.git",
+            "ssh://git@github.com/acme/app.git",
+        ] {
+            assert_eq!(
+                repository(origin, "token").as_deref(),
+                Some("acme/app"),
+                "{origin}"
+            );
+            assert_eq!(repository(origin, ""), None);
+        }
+    }
+
+    #[test]
+    fn the_token_is_never_meant_for_another_host() {
+        for origin in [
+            "https://github.com.example/acme/app",
+            "https://github.com@git.example/acme/app",
+            "git@git.example:acme/app.git",
+            "/srv/github.com/acme/app",
+        ] {
+            assert_eq!(repository(origin, "token"), None, "{origin}");
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_place_in_a_url() {
+        for text in ["app", "acme/..", "acme/app/issues", "acme/app?x", "/app"] {
+            assert!(text.parse::<RepositoryName>().is_err(), "{text}");
+        }
+    }
+}

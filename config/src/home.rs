@@ -1,0 +1,36 @@
+//! The folder in which WorkTrain keeps everything.
+
+use std::path::{Path, PathBuf};
+
+use crate::{ConfigError, Environment};
+
+const VARIABLE: &str = "WORKRAIL_HOME";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Home {
+    path: PathBuf,
+}
+
+impl Home {
+    /// `$WORKRAIL_HOME`, else `~/.workrail`. The folder need not exist.
+    pub fn locate(env: &Environment) -> Result<Home, ConfigError> {
+        let path = match (env.get(VARIABLE), env.user_home()) {
+            (Some(path), _) => env.resolve(Path::new(path), env.current_dir()),
+            (None, Some(user_home)) => Ok(user_home.join(".workrail")),
+            (None, None) => Err("is not set, and neither is HOME; set one of them"),
+        };
+        let path = path.map_err(|problem| env.diagnostic(VARIABLE, problem))?;
+        Ok(Self::at(path))
+    }
+
+    pub fn at(path: PathBuf) -> Home {
+        // This fails only without a current folder, and then so does every use of the path.
+        let path = std::path::absolute(&path).unwrap_or(path);
+        Self { path }
+    }
+
+    /// Absolute.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}

@@ -1,0 +1,171 @@
+//! `config.json` and `queue-config.json`: the daemon's limits, and what its triggers inherit.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::field::Field;
+use super::section::Section;
+use crate::{Allowance, Environment, Home};
+
+const MAX_CONCURRENT_SESSIONS: NonZeroUsize = NonZeroUsize::new(3).expect("3 is not zero");
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+pub(super) struct Daemon<'a> {
+    pub home: &'a Home,
+    pub env: &'a Environment,
+    pub max_concurrent_sessions: NonZeroUsize,
+    pub daily: Allowance,
+    pub retention: Duration,
+    pub webhook_address: SocketAddr,
+    pub default_workspace: Option<PathBuf>,
+    pub workflow_storage: Vec<PathBuf>,
+    pub workspaces: BTreeMap<String, Workspace>,
+    pub inherited: Inherited<'a>,
+}
+
+#[derive(Clone)]
+pub(super) struct Workspace {
+    pub path: PathBuf,
+    pub soul_file: Option<PathBuf>,
+}
+
+/// Values for the keys that a trigger leaves out. Each is read as if the trigger had it.
+pub(super) struct Inherited<'a> {
+    pub repository: Option<Field<'a>>,
+    pub token: Option<Field<'a>>,
+    pub poll_interval: Option<Field<'a>>,
+    pub queue_type: Option<Field<'a>>,
+    pub queue_label: Option<Field<'a>>,
+    pub queue_user: Option<Field<'a>>,
+    pub exclude_labels: Option<Field<'a>>,
+    pub work_on_all: Option<Field<'a>>,
+    pub work_on_all_exclusions: Option<Field<'a>>,
+    pub max_concurrent: Option<Field<'a>>,
+    pub max_dispatch_attempts: Option<Field<'a>>,
+    pub committer_name: Option<Field<'a>>,
+    pub committer_email: Option<Field<'a>>,
+}
+
+impl<'a> Daemon<'a> {
+    pub fn read(
+        home: &'a Home,
+        env: &'a Environment,
+        settings: Section<'a>,
+        queue_settings: Section<'a>,
+    ) -> Self {
+        let variables = Variables { env, settings };
+        let retention_days = settings.read("retentionDays", |field| field.number(0.001..=36_500.0));
+        let daemon = Self {
+            home,
+            env,
+            max_concurrent_sessions: settings
+                .read("maxConcurrentSessions", Field::capacity)
+                .unwrap_or(MAX_CONCURRENT_SESSIONS),
+            daily: Allowance {
+                dollars: settings
+                    .read("maxDailyCostUsd", Field::dollars)
+                    .unwrap_or(50.0),
+                tokens: settings
+                    .read("maxDailyTokens", Field::tokens)
+                    .unwrap_or(150_000_000),
+            },
+            retention: Duration::from_secs_f64(retention_days.unwrap_or(30.0) * 86_400.0),
+            webhook_address: variables.webhook_address(),
+            default_workspace: variables.read("WORKRAIL_DEFAULT_WORKSPACE", |text, folder| {
+                env.resolve(Path::new(text), folder)
+            }),
+            workflow_storage: variables.workflow_storage(),
+            workspaces: workspaces(settings.section("workspaces"), env),
+            inherited: Inherited::read(settings, queue_settings),
+        };
+        settings.warn_about_unread("in this file");
+        queue_settings.warn_about_unread("in this file");
+        daemon
+    }
+}
+
+impl<'a> Inherited<'a> {
+    fn read(settings: Section<'a>, queue_settings: Section<'a>) -> Self {
+        let blocks = [queue_settings.section("queue"), settings.section("queue")];
+        let in_queue = |key| blocks.iter().find_map(|block| block.get(key));
+        let anywhere = |key| in_queue(key).or_else(|| settings.get(key));
+        Self {
+            repository: in_queue("repo"),
+            token: in_queue("token"),
+            poll_interval: in_queue("pollIntervalSeconds"),
+            queue_type: in_queue("type"),
+            queue_label: in_queue("queueLabel"),
+            queue_user: in_queue("user"),
+            exclude_labels: in_queue("excludeLabels"),
+            work_on_all: anywhere("workOnAll"),
+            work_on_all_exclusions: anywhere("workOnAllExclusions"),
+            max_concurrent: in_queue("maxTotalConcurrentSessions")
+                .or_else(|| anywhere("maxConcurrentSelf")),
+            max_dispatch_attempts: in_queue("maxDispatchAttempts"),
+            committer_name: in_queue("botName"),
+            committer_email: in_queue("botEmail"),
+        }
+    }
+}
+
+fn workspaces(section: Section<'_>, env: &Environment) -> BTreeMap<String, Workspace> {
+    let named = section.fields().filter_map(|field| {
+        let workspace = field.section();
+        let soul_file = workspace.read("soulFile", |field| field.existing_path(env));
+        let path = workspace.require("path", "~/src/app")?.existing_path(env)?;
+        Some((field.key.to_owned(), Workspace { path, soul_file }))
+    });
+    named.collect()
+}
+
+/// Settings that may be a variable or a key of `config.json`. The variable wins.
+#[derive(Clone, Copy)]
+struct Variables<'a> {
+    env: &'a Environment,
+    settings: Section<'a>,
+}
+
+impl Variables<'_> {
+    /// `parse` is given the text, and the folder at which a relative path starts.
+    fn read<T>(
+        self,
+        name: &'static str,
+        parse: impl FnOnce(&str, &Path) -> Result<T, &'static str>,
+    ) -> Option<T> {
+        let in_file = self.settings.get(name);
+        let Some(text) = self.env.get(name) else {
+            let field = in_file?;
+            return field.check(parse(&field.text()?, field.file.parent()?));
+        };
+        let value = parse(text.trim(), self.env.current_dir());
+        let report = self.settings.field.report;
+        report.check(value.map_err(|problem| self.env.diagnostic(name, problem)))
+    }
+
+    fn webhook_address(self) -> SocketAddr {
+        let host = self.read("WORKRAIL_TRIGGER_HOST", |text, _| match text {
+            "localhost" => Ok(LOOPBACK),
+            _ => text
+                .parse::<IpAddr>()
+                .map_err(|_| "must be an IP address, such as 127.0.0.1"),
+        });
+        let port = self.read("WORKRAIL_TRIGGER_PORT", |text, _| {
+            text.parse::<u16>()
+                .map_err(|_| "must be a port number, such as 3200")
+        });
+        SocketAddr::new(host.unwrap_or(LOOPBACK), port.unwrap_or(3200))
+    }
+
+    fn workflow_storage(self) -> Vec<PathBuf> {
+        let folders = self.read("WORKFLOW_STORAGE_PATH", |text, folder| {
+            std::env::split_paths(text)
+                .filter(|path| !path.as_os_str().is_empty())
+                .map(|path| self.env.resolve(&path, folder))
+                .collect::<Result<Vec<_>, _>>()
+        });
+        folders.unwrap_or_default()
+    }
+}

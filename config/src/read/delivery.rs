@@ -1,0 +1,122 @@
+//! Branches, commits and merging.
+
+use super::daemon::Daemon;
+use super::field::Field;
+use super::provider::Kind;
+use super::section::Section;
+use crate::{Committer, Delivery, Environment, MergeMethod};
+
+const BRANCH_RULE: &str =
+    "use letters, digits and . _ / - to make a valid git branch name that does not start with -";
+
+pub(super) fn read(section: Section<'_>, kind: Option<Kind>, daemon: &Daemon<'_>) -> Delivery {
+    warn_about_workrail_keys(section);
+    let has_errand = kind.is_some_and(Kind::has_errand);
+    let flag = |key| section.read(key, Field::flag);
+    let auto_commit = has_errand && flag("autoCommit").unwrap_or(false);
+    let opens = |field| opens_pull_request(field, auto_commit);
+    Delivery {
+        base_branch: section.read("baseBranch", |field| branch(field, "")),
+        branch_prefix: section
+            .read("branchPrefix", |field| branch(field, "1"))
+            .unwrap_or_else(|| "worktrain/".to_owned()),
+        auto_commit,
+        auto_open_pull_request: has_errand && section.read("autoOpenPR", opens).unwrap_or(false),
+        auto_merge: flag("autoMerge").unwrap_or(false),
+        merge_own_work: !has_errand && flag("mergeOwnWork").unwrap_or(false),
+        merge_method: section
+            .read("mergeMethod", Field::keyword)
+            .unwrap_or(MergeMethod::Squash),
+        secret_scan: flag("secretScan").unwrap_or(true),
+        committer: committer(section.section("commit"), daemon),
+    }
+}
+
+fn warn_about_workrail_keys(section: Section<'_>) {
+    if let Some(field) = section.get_unlisted("delivery") {
+        field.warn(
+            "is not built yet and has no effect; remove it, and use `autoCommit`, `autoOpenPR` \
+             or `callbackUrl`",
+        );
+    }
+    if let Some(field) = section.get_unlisted("branchStrategy")
+        && field.text().is_some_and(|strategy| strategy != "worktree")
+    {
+        field.warn("has no effect, because every run gets a worktree; remove it");
+    }
+}
+
+fn opens_pull_request(field: Field<'_>, auto_commit: bool) -> Option<bool> {
+    match field.flag()? {
+        true if !auto_commit => {
+            field.refuse("has nothing to open without `autoCommit: true`; add that")
+        }
+        opens => Some(opens),
+    }
+}
+
+/// The text, if it is a branch name once `ending` is added.
+fn branch(field: Field<'_>, ending: &str) -> Option<String> {
+    let name = field.text()?;
+    if is_branch_name(&format!("{name}{ending}")) {
+        Some(name)
+    } else {
+        field.refuse(format!("cannot be `{name}`; {BRANCH_RULE}"))
+    }
+}
+
+fn is_branch_name(name: &str) -> bool {
+    let allowed = |character: char| character.is_ascii_alphanumeric() || "._/-".contains(character);
+    let valid_part =
+        |part: &str| !(part.is_empty() || part.starts_with('.') || part.ends_with(".lock"));
+    let malformed = name.starts_with('-') || name.ends_with('.') || name.contains("..");
+    !malformed && name != "HEAD" && name.chars().all(allowed) && name.split('/').all(valid_part)
+}
+
+fn committer(section: Section<'_>, daemon: &Daemon<'_>) -> Committer {
+    let name = section.get("name").or(daemon.inherited.committer_name);
+    let email = section.get("email").or(daemon.inherited.committer_email);
+    Committer {
+        name: name
+            .and_then(identity)
+            .unwrap_or_else(|| "WorkTrain".to_owned()),
+        email: email
+            .and_then(identity)
+            .unwrap_or_else(|| "worktrain@users.noreply.github.com".to_owned()),
+        signing_key: section.read("signingKey", |field| signing_key(field, daemon.env)),
+    }
+}
+
+fn identity(field: Field<'_>) -> Option<String> {
+    let text = field.text()?;
+    if text.contains(['<', '>', '\n']) {
+        return field.refuse("holds <, > or a line break, which git does not allow; remove it");
+    }
+    Some(text)
+}
+
+/// A value with a slash is the path of an SSH key; any other is the id of an OpenPGP key.
+fn signing_key(field: Field<'_>, env: &Environment) -> Option<String> {
+    let text = field.text()?;
+    if !text.contains('/') {
+        return Some(text);
+    }
+    Some(field.existing_path(env)?.display().to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_names_that_git_accepts_are_branch_names() {
+        for name in ["main", "release/1.2", "a_b-c"] {
+            assert!(is_branch_name(name), "{name}");
+        }
+        for name in [
+            "--bad", "a..b", "a//b", "a/", "/a", "a/.b", "a.lock/b", "a.", "a b", "é",
+        ] {
+            assert!(!is_branch_name(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! One value in a file. Each method reads it as one type, or reports why not and gives `None`.
+
+use std::fmt::Display;
+use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use url::Url;
+
+use super::document::Value;
+use super::section::{Section, shown};
+use crate::diagnostic::Report;
+use crate::environment::is_variable_name;
+use crate::keyword::Keyword;
+use crate::{Diagnostic, Environment};
+
+/// The bounds keep all later arithmetic, on instants and in the store, far from overflow.
+const MAX_SECONDS: f64 = 365.0 * 86_400.0;
+const MAX_COUNT: u64 = 1_000_000;
+const MAX_DOLLARS: f64 = 1e6;
+const MAX_TOKENS: u64 = 1_000_000_000_000_000;
+
+#[derive(Clone, Copy)]
+pub(super) struct Field<'a> {
+    pub file: &'a Path,
+    pub report: &'a Report,
+    /// Empty for the whole file. The items of a list have the list's key.
+    pub key: &'a str,
+    pub line: u64,
+    pub value: &'a Value,
+}
+
+impl<'a> Field<'a> {
+    pub fn diagnostic(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(message).at(self.file, self.line)
+    }
+
+    /// `problem` completes a sentence that starts with the key.
+    pub fn refuse<T>(self, problem: impl Display) -> Option<T> {
+        self.report.error(self.about(problem));
+        None
+    }
+
+    pub fn warn(self, problem: impl Display) {
+        self.report.warn(self.about(problem));
+    }
+
+    fn about(self, problem: impl Display) -> Diagnostic {
+        self.diagnostic(match self.key {
+            "" => format!("the file {problem}"),
+            key => format!("`{}` {problem}", shown(key)),
+        })
+    }
+
+    pub fn section(self) -> Section<'a> {
+        let mapping = match self.value {
+            Value::Map(mapping) => Some(mapping),
+            Value::Null => None,
+            _ => self.refuse("must hold keys with values, as in `key: value`"),
+        };
+        Section {
+            field: self,
+            mapping,
+        }
+    }
+
+    /// The items of a list. Anything else is a list of one.
+    pub fn items(self) -> Vec<Field<'a>> {
+        let Value::List(items) = self.value else {
+            return vec![self];
+        };
+        let items = items.iter().map(|item| Field {
+            line: item.referenced.line(),
+            value: &item.value,
+            ..self
+        });
+        items.collect()
+    }
+
+    /// A list, or WorkRail's form of one: a string with spaces between the items.
+    pub fn words(self) -> Option<Vec<String>> {
+        match self.value {
+            Value::Text(text) => Some(text.split_whitespace().map(str::to_owned).collect()),
+            _ => self.texts(),
+        }
+    }
+
+    /// A list, in which one string is one item.
+    pub fn texts(self) -> Option<Vec<String>> {
+        Some(self.items().into_iter().filter_map(Field::text).collect())
+    }
+
+    /// Trimmed, and not empty.
+    pub fn text(self) -> Option<String> {
+        match self.verbatim()?.trim() {
+            "" => self.refuse("is empty; give it a value, or remove it"),
+            text => Some(text.to_owned()),
+        }
+    }
+
+    pub fn verbatim(self) -> Option<&'a str> {
+        match self.value {
+            Value::Text(text) if text.contains('\0') => self.refuse("holds a NUL; remove it"),
+            Value::Text(text) | Value::Integer(text) => Some(text.as_str()),
+            Value::Null => Some(""),
+            _ => self.refuse("must be text; put the value in quotes"),
+        }
+    }
+
+    pub fn parsed<T: FromStr<Err: Display>>(self) -> Option<T> {
+        match self.text()?.parse::<T>() {
+            Ok(value) => Some(value),
+            Err(error) => self.refuse(format!("is wrong: {error}")),
+        }
+    }
+
+    pub fn keyword<T: Keyword>(self) -> Option<T> {
+        let word = self.text()?;
+        T::from_keyword(&word)
+            .or_else(|| self.refuse(format!("cannot be `{word}`; use one of {}", T::choices())))
+    }
+
+    pub fn flag(self) -> Option<bool> {
+        let word = match self.value {
+            Value::Text(text) | Value::Integer(text) => text.trim().to_ascii_lowercase(),
+            _ => String::new(),
+        };
+        match word.as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => self.refuse("must be true or false"),
+        }
+    }
+
+    pub fn number(self, range: RangeInclusive<f64>) -> Option<f64> {
+        let (least, most) = (range.start(), range.end());
+        self.any_number()
+            .filter(|number| range.contains(number))
+            .or_else(|| self.refuse(format!("must be a number from {least} to {most}")))
+    }
+
+    pub fn whole<T: TryFrom<u64>>(self, range: RangeInclusive<u64>) -> Option<T> {
+        let (least, most) = (range.start(), range.end());
+        self.any_number()
+            .filter(|number| *number >= 0.0 && number.fract() == 0.0)
+            .map(|number| number as u64)
+            .filter(|number| range.contains(number))
+            .and_then(|number| T::try_from(number).ok())
+            .or_else(|| self.refuse(format!("must be a whole number from {least} to {most}")))
+    }
+
+    fn any_number(self) -> Option<f64> {
+        match self.value {
+            Value::Text(text) | Value::Integer(text) => text.trim().parse().ok(),
+            Value::Fraction(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    pub fn count<T: TryFrom<u64>>(self) -> Option<T> {
+        self.whole(0..=MAX_COUNT)
+    }
+
+    pub fn positive<T: TryFrom<u64>>(self) -> Option<T> {
+        self.whole(1..=MAX_COUNT)
+    }
+
+    pub fn capacity(self) -> Option<NonZeroUsize> {
+        NonZeroUsize::new(self.positive()?)
+    }
+
+    pub fn dollars(self) -> Option<f64> {
+        self.number(0.0..=MAX_DOLLARS)
+    }
+
+    pub fn tokens(self) -> Option<u64> {
+        self.whole(1..=MAX_TOKENS)
+    }
+
+    pub fn seconds(self) -> Option<Duration> {
+        self.number(0.001..=MAX_SECONDS)
+            .map(Duration::from_secs_f64)
+    }
+
+    pub fn seconds_or_zero(self) -> Option<Duration> {
+        self.number(0.0..=MAX_SECONDS).map(Duration::from_secs_f64)
+    }
+
+    pub fn minutes(self) -> Option<Duration> {
+        let minutes = self.number(0.001..=MAX_SECONDS / 60.0)?;
+        Some(Duration::from_secs_f64(minutes * 60.0))
+    }
+
+    pub fn url(self) -> Option<Url> {
+        self.check(web_address(&self.text()?))
+    }
+
+    pub fn base_url(self) -> Option<Url> {
+        self.check(base_address(&self.text()?))
+    }
+
+    pub fn path(self, env: &Environment) -> Option<PathBuf> {
+        self.resolve(&self.text()?, env)
+    }
+
+    /// A missing file is only a warning: it may be on a disk that is mounted later.
+    pub fn existing_path(self, env: &Environment) -> Option<PathBuf> {
+        let path = self.path(env)?;
+        if !path.exists() {
+            let path = path.display();
+            self.warn(format!(
+                "is {path}, which does not exist; create it, or correct the path"
+            ));
+        }
+        Some(path)
+    }
+
+    /// A path that was written here: if it is relative, it starts at this file.
+    pub fn resolve(self, path: &str, env: &Environment) -> Option<PathBuf> {
+        let folder = self.file.parent().unwrap_or(self.file);
+        self.check(env.resolve(Path::new(path), folder))
+    }
+
+    pub fn secret(self, env: &Environment) -> Option<SecretString> {
+        if matches!(self.value, Value::Integer(_)) {
+            return self.refuse("reads as a number, which may change it; put it in quotes");
+        }
+        match self.expanded(env)?.trim() {
+            "" => self.refuse("is empty; write $NAME, and set that variable"),
+            secret => Some(SecretString::from(secret)),
+        }
+    }
+
+    /// The text; or, if all of it is `$NAME` or `${NAME}`, that variable.
+    pub fn expanded(self, env: &Environment) -> Option<String> {
+        let text = self.verbatim()?;
+        let Some(reference) = text.trim().strip_prefix('$') else {
+            return Some(text.to_owned());
+        };
+        let braced = reference
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'));
+        let name = braced.unwrap_or(reference);
+        if !is_variable_name(name) {
+            return self.refuse("starts with `$` but names no variable; write $NAME or ${NAME}");
+        }
+        env.get(name).map(str::to_owned).or_else(|| {
+            self.refuse(format!(
+                "needs the variable {name}, which is unset or empty; export it, or add \
+                 {name}=… to .env in WorkTrain's home"
+            ))
+        })
+    }
+
+    /// The value; or `None`, with the problem reported here.
+    pub fn check<T>(self, result: Result<T, &str>) -> Option<T> {
+        self.report
+            .check(result.map_err(|problem| self.about(problem)))
+    }
+}
+
+pub(super) fn web_address(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or("must be an address that starts with https:// or http://")?;
+    if url.username().is_empty() && url.password().is_none() {
+        Ok(url)
+    } else {
+        Err("holds a user name or password, which logs would show; remove that part")
+    }
+}
+
+/// An address that paths can be joined to.
+pub(super) fn base_address(text: &str) -> Result<Url, &'static str> {
+    let mut url = web_address(text)?;
+    if url.query().is_some() || url.fragment().is_some() {
+        return Err("must be the root of an API; remove everything from `?` or `#` on");
+    }
+    let path = format!("{}/", url.path().trim_end_matches('/'));
+    url.set_path(&path);
+    Ok(url)
+}

@@ -1,0 +1,141 @@
+//! From files to [`Config`]. Reading goes on after a mistake, so that all are reported together.
+
+mod agent;
+mod daemon;
+mod delivery;
+mod document;
+mod errand;
+mod field;
+mod provider;
+mod queue;
+mod sandbox;
+mod schedule;
+mod section;
+mod source;
+mod trigger;
+mod triggers;
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use self::daemon::Daemon;
+use self::document::Document;
+use self::section::Section;
+use crate::diagnostic::Report;
+use crate::{Config, ConfigError, Diagnostic, Environment, Home, read_text};
+
+/// Starts the id of a checkout with no trigger, so no trigger's id may start with it.
+pub(crate) const MANUAL_PREFIX: &str = "manual:";
+
+#[derive(Clone, Copy)]
+pub(crate) enum TriggersFile<'a> {
+    Search,
+    At(&'a Path),
+    Text { file: &'a Path, yaml: &'a str },
+}
+
+pub(crate) fn config(
+    home: &Home,
+    env: &Environment,
+    triggers_file: TriggersFile<'_>,
+) -> Result<Config, ConfigError> {
+    let report = Report::default();
+    let dotenv = home.path().join(".env");
+    let env = env.with_dotenv(&dotenv, &text_if_any(&dotenv)?, &report);
+    let settings = optional_document(&home.path().join("config.json"), &report);
+    let queue_settings = optional_document(&home.path().join("queue-config.json"), &report);
+    let settings = Section::root(&settings, &report);
+    let queue_settings = Section::root(&queue_settings, &report);
+    let daemon = Daemon::read(home, &env, settings, queue_settings);
+
+    let document = report
+        .check(triggers_document(triggers_file, &daemon, &report))
+        .flatten();
+    let (triggers, mentions) = document
+        .as_ref()
+        .map(|document| triggers::read(Section::root(document, &report), &daemon))
+        .unwrap_or_default();
+    let default_trigger = trigger::with_defaults(settings.emptied(), &daemon);
+
+    let (default_trigger, warnings) = report.conclude(default_trigger)?;
+    Ok(Config {
+        home: home.clone(),
+        env: env.clone(),
+        file: document.as_ref().map(|document| document.file.clone()),
+        triggers: triggers.into_iter().map(Arc::new).collect(),
+        max_concurrent_sessions: daemon.max_concurrent_sessions,
+        daily: daemon.daily,
+        retention: daemon.retention,
+        webhook_address: daemon.webhook_address,
+        warnings,
+        default_trigger,
+        workflow_storage: daemon.workflow_storage,
+        mentions,
+    })
+}
+
+fn triggers_document(
+    triggers_file: TriggersFile<'_>,
+    daemon: &Daemon<'_>,
+    report: &Report,
+) -> Result<Option<Document>, Diagnostic> {
+    let absolute = |file: &Path| {
+        let resolved = daemon.env.resolve(file, daemon.env.current_dir());
+        resolved.map_err(|problem| Diagnostic::new(format!("the path {problem}")).in_file(file))
+    };
+    let file = match triggers_file {
+        TriggersFile::Text { file, yaml } => {
+            return Document::parse(&absolute(file)?, yaml).map(Some);
+        }
+        TriggersFile::At(file) => Some(absolute(file)?),
+        TriggersFile::Search => search(daemon, report),
+    };
+    let Some(file) = file else { return Ok(None) };
+    let yaml = read_text(&file).map_err(|error| unreadable(&file, &error))?;
+    Document::parse(&file, &yaml).map(Some)
+}
+
+fn search(daemon: &Daemon<'_>, report: &Report) -> Option<PathBuf> {
+    const NAME: &str = "triggers.yml";
+    let home = daemon.home.path();
+    let folders = [
+        Some(home),
+        daemon.default_workspace.as_deref(),
+        Some(daemon.env.current_dir()),
+    ];
+    let mut files = folders
+        .into_iter()
+        .flatten()
+        .map(|folder| folder.join(NAME));
+    // A broken link counts as found, or another folder's triggers would run in its place.
+    let found = files.find(|file| file.symlink_metadata().is_ok());
+    if found.is_none() {
+        let message = "there is no such file, so there are no triggers; run `worktrain init` in a \
+                       checkout to write one";
+        report.warn(Diagnostic::new(message).in_file(&home.join(NAME)));
+    }
+    found
+}
+
+fn optional_document(file: &Path, report: &Report) -> Document {
+    let document = text_if_any(file).and_then(|text| Document::parse(file, &text));
+    report
+        .check(document)
+        .unwrap_or_else(|| Document::empty(file))
+}
+
+fn text_if_any(file: &Path) -> Result<String, Diagnostic> {
+    match read_text(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        result => result.map_err(|error| unreadable(file, &error)),
+    }
+}
+
+fn unreadable(file: &Path, error: &io::Error) -> Diagnostic {
+    let message = match error.kind() {
+        ErrorKind::InvalidData | ErrorKind::FileTooLarge => error.to_string(),
+        _ => format!("cannot read the file: {error}; check its path and permissions"),
+    };
+    Diagnostic::new(message).in_file(file)
+}

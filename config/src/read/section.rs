@@ -1,0 +1,160 @@
+//! A block of keys. Whatever nobody asks it for has no effect, and is warned about.
+
+use secrecy::SecretString;
+
+use super::document::{Document, Entry, Mapping, Value};
+use super::field::Field;
+use crate::Environment;
+use crate::diagnostic::Report;
+
+#[derive(Clone, Copy)]
+pub(super) struct Section<'a> {
+    /// The block itself; or, where it is absent, the line at which it is missed.
+    pub field: Field<'a>,
+    pub mapping: Option<&'a Mapping>,
+}
+
+impl<'a> Section<'a> {
+    pub fn root(document: &'a Document, report: &'a Report) -> Self {
+        let field = Field {
+            file: &document.file,
+            report,
+            key: "",
+            line: 1,
+            value: &document.root,
+        };
+        field.section()
+    }
+
+    /// A key with nothing after its colon counts as absent.
+    pub fn get(self, key: &'static str) -> Option<Field<'a>> {
+        self.mapping?.real_keys.borrow_mut().insert(key);
+        self.get_unlisted(key)
+    }
+
+    /// For a key that is understood, but should never be suggested.
+    pub fn get_unlisted(self, key: &str) -> Option<Field<'a>> {
+        let entry = self.entry(key)?;
+        entry.was_read.set(true);
+        (!matches!(entry.value, Value::Null)).then(|| self.field_of(entry))
+    }
+
+    /// Reads a key that may be absent. A wrong value is reported, and gives `None` too.
+    pub fn read<T>(
+        self,
+        key: &'static str,
+        parse: impl FnOnce(Field<'a>) -> Option<T>,
+    ) -> Option<T> {
+        self.get(key).and_then(parse)
+    }
+
+    /// An optional secret. An empty one is a mistake, or a slip would turn a check off.
+    pub fn secret(self, key: &'static str, env: &Environment) -> Option<SecretString> {
+        let written = || self.entry(key).map(|entry| self.field_of(entry));
+        self.get(key).or_else(written)?.secret(env)
+    }
+
+    pub fn require(self, key: &'static str, example: &str) -> Option<Field<'a>> {
+        self.get(key).or_else(|| self.missing(key, example))
+    }
+
+    pub fn missing<T>(self, key: &str, example: &str) -> Option<T> {
+        let resembles =
+            |entry: &&Entry| !entry.was_read.get() && strsim::jaro_winkler(&entry.key, key) > 0.93;
+        let cure = match self.entries().iter().find(resembles) {
+            Some(entry) => format!("correct `{}` on line {}", shown(&entry.key), entry.line),
+            None => format!("add it, as in `{key}: {example}`"),
+        };
+        let message = format!(
+            "`{key}` is missing under `{}`; {cure}",
+            shown(self.field.key)
+        );
+        self.field.report.error(self.field.diagnostic(message));
+        None
+    }
+
+    /// An absent block is an empty one.
+    pub fn section(self, key: &'static str) -> Section<'a> {
+        let absent = Section {
+            field: Field { key, ..self.field },
+            mapping: None,
+        };
+        self.get(key).map_or(absent, Field::section)
+    }
+
+    /// The same place, with nothing in it.
+    pub fn emptied(self) -> Self {
+        Self {
+            mapping: None,
+            ..self
+        }
+    }
+
+    /// Every entry of a block whose keys are the user's own.
+    pub fn fields(self) -> impl Iterator<Item = Field<'a>> {
+        self.entries().iter().map(move |entry| {
+            entry.was_read.set(true);
+            self.field_of(entry)
+        })
+    }
+
+    /// Call this last. `place` completes "has no effect …".
+    pub fn warn_about_unread(self, place: &str) {
+        self.warn_below("", place);
+    }
+
+    fn warn_below(self, prefix: &str, place: &str) {
+        for entry in self.entries() {
+            let field = self.field_of(entry);
+            let name = format!("{prefix}{}", shown(&entry.key));
+            if entry.was_read.get() {
+                if matches!(entry.value, Value::Map(_)) {
+                    field.section().warn_below(&format!("{name}."), place);
+                }
+            } else if !is_annotation(&entry.key)
+                && let Some(nearest) = self.nearest_real_key(&entry.key)
+            {
+                field.report.warn(field.diagnostic(format!(
+                    "`{name}` has no effect {place}; remove it, or correct it (the nearest real \
+                     key is `{nearest}`)"
+                )));
+            }
+        }
+    }
+
+    /// `None` in a block that was never looked into.
+    fn nearest_real_key(self, key: &str) -> Option<&'static str> {
+        let likeness = |real: &str| strsim::jaro_winkler(&real.to_lowercase(), &key.to_lowercase());
+        let real_keys = self.mapping?.real_keys.borrow();
+        let candidates = real_keys.iter().copied();
+        candidates.max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+    }
+
+    fn entry(self, key: &str) -> Option<&'a Entry> {
+        self.entries().iter().find(|entry| entry.key == key)
+    }
+
+    fn entries(self) -> &'a [Entry] {
+        let entries = self.mapping.map(|mapping| mapping.entries.as_slice());
+        entries.unwrap_or_default()
+    }
+
+    fn field_of(self, entry: &'a Entry) -> Field<'a> {
+        Field {
+            key: &entry.key,
+            line: entry.line,
+            value: &entry.value,
+            ..self.field
+        }
+    }
+}
+
+/// A place for anchors, or a hint to an editor.
+fn is_annotation(key: &str) -> bool {
+    key.starts_with("x-") || key == "$schema"
+}
+
+/// A slip such as `{token:abc}` makes a secret part of a key, so only its first word is shown.
+pub(super) fn shown(key: &str) -> &str {
+    key.split([':', '=', ' ', '\n']).next().unwrap_or_default()
+}

@@ -1,0 +1,129 @@
+//! The list of triggers, and the rules that span more than one.
+
+use std::collections::BTreeMap;
+
+use super::MANUAL_PREFIX;
+use super::daemon::Daemon;
+use super::document::Value;
+use super::field::Field;
+use super::section::Section;
+use super::trigger;
+use crate::{Phase, Provider, Trigger, WorkflowMention};
+
+pub(super) fn read(root: Section<'_>, daemon: &Daemon<'_>) -> (Vec<Trigger>, Vec<WorkflowMention>) {
+    let (mut triggers, mut mentions) = (Vec::new(), Vec::new());
+    let mut lines_by_id = BTreeMap::new();
+    for section in sections(root) {
+        let id = section
+            .require("id", "app")
+            .and_then(|field| unique_id(field, &mut lines_by_id));
+        // Without an id the rest is still read, for its mistakes.
+        let Some(trigger) = trigger::read(section, id.unwrap_or_default(), daemon) else {
+            continue;
+        };
+        section.warn_about_unread(&format!("on this {} trigger", trigger.provider.name()));
+        warn_about_missing_keys(section, &trigger);
+        mentions.extend(workflow_mentions(section, &trigger));
+        triggers.push(trigger);
+    }
+    root.warn_about_unread("at the top of this file, except as a place for anchors");
+    share_merge_own_work(&mut triggers);
+    (triggers, mentions)
+}
+
+fn sections(root: Section<'_>) -> Vec<Section<'_>> {
+    let items = match root.get("triggers") {
+        Some(list) if matches!(list.value, Value::List(_)) => Some(list.items()),
+        Some(other) => other.refuse("must be a list; start each trigger with `- id: NAME`"),
+        None => {
+            root.field
+                .warn("has no triggers; list them under `triggers:`");
+            None
+        }
+    };
+    let items = items.into_iter().flatten().map(Field::section);
+    items.filter(|section| section.mapping.is_some()).collect()
+}
+
+fn unique_id(field: Field<'_>, lines_by_id: &mut BTreeMap<String, u64>) -> Option<String> {
+    let id = field.text()?;
+    let forbidden = |character: char| character.is_control() || "/?#".contains(character);
+    if id.len() > 100 || id.contains(forbidden) || id.starts_with('.') {
+        return field.refuse(
+            "is part of an address; use at most 100 bytes, none of / ? #, and no leading dot",
+        );
+    }
+    if id.starts_with(MANUAL_PREFIX) {
+        return field.refuse(format!(
+            "cannot start with `{MANUAL_PREFIX}`; choose another"
+        ));
+    }
+    match lines_by_id.insert(id.clone(), field.line) {
+        Some(line) => field.refuse(format!(
+            "is a duplicate: line {line} has `{id}` too; give each trigger its own id"
+        )),
+        None => Some(id),
+    }
+}
+
+fn warn_about_missing_keys(section: Section<'_>, trigger: &Trigger) {
+    for phase in Phase::ALL {
+        let model = &trigger.phase(phase).agent.model;
+        if let (None, Some(variable)) = (&model.key, model.vendor.key_variable()) {
+            section.field.report.warn(section.field.diagnostic(format!(
+                "the variable {variable} is not set, so `{}` has no key for its model; export \
+                 it, or add it to .env in WorkTrain's home",
+                trigger.id
+            )));
+        }
+    }
+}
+
+fn workflow_mentions(section: Section<'_>, trigger: &Trigger) -> Vec<WorkflowMention> {
+    let of_phases = Phase::ALL.into_iter().filter_map(|phase| {
+        let id = trigger.phase(phase).workflow_id.as_ref()?;
+        Some((trigger::phase_section(section, phase), id))
+    });
+    let follow_up = trigger
+        .provider
+        .errand()
+        .and_then(|errand| errand.on_complete.as_ref());
+    let follow_up = follow_up.map(|next| (section.section("onComplete"), &next.workflow_id));
+    let mentions = of_phases.chain(follow_up).filter_map(|(block, id)| {
+        Some(WorkflowMention {
+            trigger: trigger.id.clone(),
+            id: id.clone(),
+            place: block.get("workflowId")?.diagnostic(""),
+        })
+    });
+    mentions.collect()
+}
+
+/// Grooming files the issues, but the queues of its repository are what merges them.
+fn share_merge_own_work(triggers: &mut [Trigger]) {
+    let granting: Vec<Trigger> = triggers
+        .iter()
+        .filter(|trigger| matches!(trigger.provider, Provider::Grooming(_)))
+        .filter(|trigger| trigger.delivery.merge_own_work)
+        .cloned()
+        .collect();
+    for trigger in triggers {
+        if trigger.provider.queue().is_some()
+            && granting
+                .iter()
+                .any(|grooming| same_repository(grooming, trigger))
+        {
+            trigger.delivery.merge_own_work = true;
+        }
+    }
+}
+
+fn same_repository(one: &Trigger, other: &Trigger) -> bool {
+    match (&one.forge, &other.forge) {
+        (Some(one), Some(other)) => {
+            let (name, other_name) = (one.repository.to_string(), other.repository.to_string());
+            one.base_url == other.base_url && name.eq_ignore_ascii_case(&other_name)
+        }
+        _ => one.workspace == other.workspace,
+    }
+}

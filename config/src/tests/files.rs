@@ -1,0 +1,137 @@
+use std::fs;
+use std::path::Path;
+
+use super::{User, assert_found, queue, trigger};
+use crate::QueuedBy;
+
+fn user_of_the_examples() -> User {
+    User::new()
+        .with("WEBHOOK_SECRET", "hush-hook")
+        .with("GITLAB_TOKEN", "hush-gitlab")
+}
+
+#[test]
+fn every_example_loads_without_a_warning() {
+    let user = user_of_the_examples();
+    let mut providers = Vec::new();
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples")).unwrap() {
+        let config = user.load(Some(&entry.unwrap().path())).unwrap();
+        assert!(config.warnings.is_empty(), "{:#?}", config.warnings);
+        providers.extend(
+            config
+                .triggers
+                .iter()
+                .map(|trigger| trigger.provider.name()),
+        );
+    }
+    providers.sort_unstable();
+    providers.dedup();
+    assert_eq!(providers.len(), 8, "{providers:?}");
+}
+
+#[test]
+fn every_yaml_block_in_the_manual_loads_without_a_warning() {
+    let manual = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/configuration.md");
+    let manual = fs::read_to_string(manual).unwrap();
+    let blocks: Vec<_> = manual.split("```yaml\n").skip(1).collect();
+    assert!(!blocks.is_empty());
+    for block in blocks {
+        user_of_the_examples().clean(block.split_once("```").unwrap().0);
+    }
+}
+
+#[test]
+fn a_file_as_people_save_it_equals_a_clean_one() {
+    let user = User::new();
+    let clean =
+        queue("autoMerge: true\nciGraceSeconds: 0.5\nexcludeLabels: [a, b]\nmaxFixRounds: 4");
+    user.write(".workrail/triggers.yml", clean);
+    let expected = user.load(None).unwrap().describe();
+
+    let messy = "\u{feff}# Mine\r\nx-common: &common\r\n  autoMerge: \"TRUE\"  \r\n  maxFixRounds: 1\r\n\
+        triggers:\r\n- <<: *common\r\n  id: app # the only one\r\n  provider: 'github_queue_poll'\r\n  \
+        workspacePath: ~/src/app/\r\n  source: {repo: acme/app, token: \"${GITHUB_TOKEN}\"}\r\n  \
+        ciGraceSeconds: \"0.5\"\r\n  excludeLabels: a b\r\n  maxFixRounds: '4'\r\n";
+    let wide: Vec<u8> = messy.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [messy.as_bytes(), wide.as_slice()] {
+        user.write(".workrail/triggers.yml", bytes);
+        let config = user.load(None).unwrap();
+        assert_found(&config.warnings, &[]);
+        assert_eq!(config.describe(), expected);
+    }
+}
+
+#[test]
+fn the_first_triggers_file_that_exists_is_used() {
+    let user = User::new().with("WORKRAIL_DEFAULT_WORKSPACE", "~/src/app");
+    let none = user.load(None).unwrap();
+    assert_eq!(
+        (none.file, none.triggers.len(), none.warnings.len()),
+        (None, 0, 1)
+    );
+    for file in [
+        "triggers.yml",
+        "src/app/triggers.yml",
+        ".workrail/triggers.yml",
+    ] {
+        user.write(file, "triggers: []");
+        assert_eq!(user.load(None).unwrap().file, Some(user.path(file)));
+    }
+    assert!(user.load(Some(Path::new("absent.yml"))).is_err());
+}
+
+#[test]
+fn a_file_of_comments_has_no_triggers_and_says_so() {
+    let config = User::new().parse("# Later.\n").unwrap();
+    assert_found(&config.warnings, &[(1, "has no triggers")]);
+}
+
+#[test]
+fn workrails_other_files_take_effect() {
+    let user = User::new();
+    user.write(".workrail/.env", "# Keys\r\nBOT_TOKEN=hush-$bot\r\n");
+    user.write(
+        ".workrail/config.json",
+        "{\n\t\"maxConcurrentSessions\": \"5\",\n\t\"workspaces\": {\"app\": {\"path\": \"~/src/app\"}}\n}",
+    );
+    user.write(
+        ".workrail/queue-config.json",
+        r#"{"queue": {"type": "assignee", "user": "bot", "repo": "acme/app", "token": "$BOT_TOKEN",
+            "maxConcurrentSelf": 4, "botName": "Bot", "excludeLabels": ["needs design"]}}"#,
+    );
+    let config =
+        user.clean("triggers: [{id: app, provider: github_queue_poll, workspaceName: app}]");
+    let trigger = &config.triggers[0];
+    let queue = trigger.provider.queue().unwrap();
+    assert_eq!(config.max_concurrent_sessions.get(), 5);
+    assert_eq!(trigger.workspace, user.path("src/app"));
+    assert_eq!(trigger.max_concurrent.get(), 4);
+    assert_eq!(trigger.delivery.committer.name, "Bot");
+    assert_eq!(queue.by, QueuedBy::Assignee(Some("bot".to_owned())));
+    assert_eq!(queue.exclude_labels, ["needs design", "worktrain:skip"]);
+}
+
+#[test]
+fn a_mistake_in_config_json_has_its_file_and_line() {
+    let user = User::new();
+    user.write(".workrail/config.json", "{\n  \"maxDailyCostUsd\": -1\n}");
+    let error = user.parse(&queue("")).unwrap_err().to_string();
+    assert!(
+        error.contains("config.json:2: `maxDailyCostUsd` must be"),
+        "{error}"
+    );
+}
+
+#[test]
+fn workflows_are_looked_for_in_the_checkout_last() {
+    let user = User::new().with("WORKFLOW_STORAGE_PATH", "~/one:two");
+    let config = user.clean(&trigger("generic", ""));
+    let expected = [
+        ".workrail/workflows",
+        "one",
+        "two",
+        "src/app/.workrail/workflows",
+    ];
+    let folders = config.workflow_folders(Some(config.triggers[0].as_ref()));
+    assert_eq!(folders, expected.map(|path| user.path(path)));
+}
