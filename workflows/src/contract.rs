@@ -125,12 +125,19 @@ fn shape(schema: &Value) -> String {
     if let Some(constant) = schema.get("const") {
         return constant.to_string();
     }
-    if let Some(options) = schema["enum"].as_array().or(schema["type"].as_array()) {
+    if let Some(options) = schema["enum"].as_array() {
         return options
             .iter()
             .map(Value::to_string)
             .collect::<Vec<_>>()
             .join("|");
+    }
+    if let Some(types) = schema["type"].as_array() {
+        return types
+            .iter()
+            .filter_map(Value::as_str)
+            .collect::<Vec<_>>()
+            .join(" or ");
     }
     let kind = schema["format"]
         .as_str()

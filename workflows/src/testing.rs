@@ -34,7 +34,7 @@ pub fn document(steps: Value, fields: Value) -> Value {
 
 /// Compiles `document`, giving `routine` for any template id.
 pub fn compile_with(document: &Value, routine: &Value) -> Result<Compiled, Vec<Fault>> {
-    let routines = |_: &str| Ok(Arc::new(Definition::check(routine.clone()).unwrap()));
+    let routines = |_: &str| Ok::<_, String>(Arc::new(Definition::check(routine.clone()).unwrap()));
     let surroundings = Surroundings {
         routines: &routines,
         bindings: &Bindings::default(),

@@ -52,7 +52,7 @@ impl Compiler<'_> {
             }
             shown.extend(function);
         }
-        shown.sort_by(|left, right| left.name.cmp(&right.name));
+        shown.sort_by_key(|&function| &function.name);
         shown.dedup_by(|left, right| left.name == right.name);
 
         let calls = written.function_calls.iter().map(|call| {

@@ -1,0 +1,144 @@
+//! The bundled workflows, taken down each branch by a scripted agent.
+#![allow(clippy::unwrap_used)]
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+use worktrain_workflows::{Catalog, Context, PendingStep, Submission, Workflow};
+
+#[test]
+fn every_file_fits_the_schema_and_has_no_warning() {
+    let catalog = Catalog::load(&[], None);
+    for file in library_files() {
+        let problems = catalog.validate(&file);
+        assert!(problems.is_empty(), "{problems:#?}");
+    }
+}
+
+#[test]
+fn every_step_is_reached_and_no_variable_is_unset() {
+    let catalog = Catalog::load(&[], None);
+    for file in library_files() {
+        let workflow = catalog
+            .bundled(read(&file)["id"].as_str().unwrap())
+            .unwrap();
+        let mut reached = BTreeSet::new();
+        for complexity in ["small", "medium", "large"] {
+            for depth in ["quick", "full"] {
+                let context = json!({
+                    "goal": "Fix the total", "is_autonomous": "true", "workspacePath": "/repository",
+                    "taskComplexity": complexity, "reviewDepth": depth,
+                });
+                reached.extend(walk(
+                    &catalog,
+                    &workflow,
+                    serde_json::from_value(context).unwrap(),
+                ));
+            }
+        }
+        let all: BTreeSet<String> = workflow.outline().into_iter().map(|step| step.id).collect();
+        assert_eq!(reached, all, "{}", workflow.id());
+    }
+}
+
+#[test]
+fn every_alias_leads_to_its_workflow() {
+    let catalog = Catalog::load(&[], None);
+    for document in library_files().iter().map(|file| read(file)) {
+        for alias in document["aliases"].as_array().into_iter().flatten() {
+            let workflow = catalog.get(alias.as_str().unwrap()).unwrap();
+            assert_eq!(document["id"], workflow.id());
+        }
+    }
+}
+
+/// Runs `workflow` and whatever it delegates to the end, and returns the ids of its steps.
+fn walk(catalog: &Catalog, workflow: &Workflow, context: Context) -> Vec<String> {
+    let mut progress = workflow.start(context).unwrap();
+    let mut ids = Vec::new();
+    while let Some(step) = workflow.pending(&progress) {
+        let everything_shown = format!("{step:?}");
+        assert!(!everything_shown.contains("[unset:"), "{everything_shown}");
+        for child in &step.delegations {
+            let mut context = child.context.clone();
+            context.insert("goal".to_owned(), json!(child.goal));
+            walk(
+                catalog,
+                &catalog.bundled(&child.workflow_id).unwrap(),
+                context,
+            );
+        }
+        let submission = answer(workflow, &step);
+        if let Err(blocked) = workflow.check(&progress, &submission) {
+            panic!("{}, step {}: {blocked}", workflow.id(), step.id);
+        }
+        workflow.apply(&mut progress, &submission);
+        ids.push(step.id);
+    }
+    ids
+}
+
+/// Like a model, the agent sets only the variables that the prompt names.
+fn answer(workflow: &Workflow, step: &PendingStep) -> Submission {
+    let known = [
+        ("slices", json!([{"name": "first"}, {"name": "second"}])),
+        ("brief", json!("Look at the total.")),
+    ];
+    let asked = known
+        .into_iter()
+        .filter(|(key, _)| step.prompt.contains(*key));
+    let contract = workflow.outline().swap_remove(step.position - 1).contract;
+    let artifact = contract.map(|kind| {
+        let file = format!("schema/contracts/{}.json", kind.trim_start_matches("wr."));
+        example(&read(&Path::new(env!("CARGO_MANIFEST_DIR")).join(file)))
+    });
+    Submission {
+        notes: "Done.".to_owned(),
+        artifacts: artifact.into_iter().collect(),
+        context: asked.map(|(key, value)| (key.to_owned(), value)).collect(),
+    }
+}
+
+/// A value that fits `schema`.
+fn example(schema: &Value) -> Value {
+    if let Some(fixed) = schema.get("const").or(schema["enum"].get(0)) {
+        return fixed.clone();
+    }
+    match schema["type"].as_str() {
+        Some("object") => {
+            let required = schema["required"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str);
+            Value::Object(
+                required
+                    .map(|name| (name.to_owned(), example(&schema["properties"][name])))
+                    .collect(),
+            )
+        }
+        Some("array") => json!([example(&schema["items"])]),
+        Some("boolean") => json!(false),
+        _ => json!("Text that is long enough for any field."),
+    }
+}
+
+fn library_files() -> Vec<PathBuf> {
+    let files: Vec<PathBuf> = WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("library"))
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path())
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "json")
+        })
+        .collect();
+    assert!(!files.is_empty());
+    files
+}
+
+fn read(file: &Path) -> Value {
+    serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap()
+}
