@@ -1,0 +1,210 @@
+//! The file, its connections, and its transactions.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use backon::{ConstantBuilder, Retryable};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection, Sqlite, SqlitePool, Transaction};
+use tempfile::NamedTempFile;
+use tokio::sync::SetOnce;
+use worktrain_actors::failpoint;
+use worktrain_actors::ports::StoreError;
+
+use super::fault::Fault;
+use super::schema;
+
+const READERS: u32 = 4;
+/// How long another process may hold a lock.
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+/// Long, because a queue for a connection is load, not failure.
+const QUEUE_PATIENCE: Duration = Duration::from_secs(3600);
+
+/// Rolls back when it is dropped.
+pub(super) type Write = Transaction<'static, Sqlite>;
+
+pub(super) struct Database {
+    path: PathBuf,
+    writer: SqlitePool,
+    pub(super) readers: SqlitePool,
+    failure: SetOnce<StoreError>,
+}
+
+#[derive(Clone, Copy)]
+enum Inspection {
+    Version,
+    EveryPage,
+}
+
+impl Database {
+    pub(super) async fn open(path: &Path) -> Result<Self, Fault> {
+        create_privately(path)?;
+        patiently(|| inspect(path, Inspection::EveryPage)).await?;
+        patiently(|| Self::connect(path)).await
+    }
+
+    pub(super) async fn open_existing(path: &Path) -> Result<Option<Self>, Fault> {
+        if !path.try_exists()? || patiently(|| inspect(path, Inspection::Version)).await? == Some(0)
+        {
+            return Ok(None);
+        }
+        patiently(|| Self::connect(path)).await.map(Some)
+    }
+
+    async fn connect(path: &Path) -> Result<Self, Fault> {
+        let durable = options(path)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full);
+        let database = Self {
+            path: path.to_owned(),
+            writer: pool(1, durable),
+            readers: pool(READERS, options(path).read_only(true)),
+            failure: SetOnce::new(),
+        };
+        database.migrate().await?;
+        Ok(database)
+    }
+
+    async fn migrate(&self) -> Result<(), Fault> {
+        let mut connection = self.writer.acquire().await?;
+        if schema::version(&mut connection).await? == schema::VERSION {
+            return Ok(());
+        }
+        drop(connection);
+        let mut write = self.begin().await?;
+        schema::migrate(&mut write).await?;
+        Ok(write.commit().await?)
+    }
+
+    /// Takes the write lock at once, so that what the transaction reads stays true.
+    pub(super) async fn begin(&self) -> Result<Write, Fault> {
+        let write = self.writer.begin_with("BEGIN IMMEDIATE").await?;
+        match self.failure.get() {
+            Some(failure) => Err(Fault::Earlier(failure.clone())),
+            None => Ok(write),
+        }
+    }
+
+    /// Puts a fault into words, and keeps the first as the store's failure.
+    pub(super) fn report<T>(&self, result: Result<T, Fault>) -> Result<T, StoreError> {
+        result.map_err(|fault| {
+            let error = fault.explain(&self.path);
+            if self.failure.set(error.clone()).is_err() {
+                tracing::debug!(%error, "the store had already failed");
+            }
+            error
+        })
+    }
+
+    pub(super) async fn failure(&self) -> StoreError {
+        self.failure.wait().await.clone()
+    }
+
+    pub(super) async fn copy_to(&self, file: &Path) -> Result<(), Fault> {
+        let file = std::path::absolute(file)?;
+        let Some(folder) = file.parent().filter(|_| !file.exists()) else {
+            return Err(io::Error::other("it already exists, so choose another name").into());
+        };
+        let draft = NamedTempFile::new_in(folder)?;
+        let name = draft
+            .path()
+            .to_str()
+            .ok_or_else(|| io::Error::other("the path is not UTF-8"))?;
+        sqlx::query("VACUUM INTO $1")
+            .bind(name)
+            .execute(&self.readers)
+            .await?;
+        draft.as_file().sync_all()?;
+        draft.persist_noclobber(&file).map_err(io::Error::from)?;
+        Ok(File::open(folder)?.sync_all()?)
+    }
+
+    pub(super) async fn close(&self) {
+        // The last connection folds the log into the file, which a reader may not do.
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+}
+
+/// Commits the write of one `Store` method, between that method's crash points.
+pub(super) async fn commit(write: Write, method: &str) -> Result<(), Fault> {
+    failpoint(&format!("store.{method}.before"));
+    write.commit().await?;
+    failpoint(&format!("store.{method}.after"));
+    Ok(())
+}
+
+/// SQLite gives its `-wal` and `-shm` files the mode of this one.
+fn create_privately(path: &Path) -> io::Result<()> {
+    if let Some(home) = path.parent() {
+        DirBuilder::new().recursive(true).mode(0o700).create(home)?;
+    }
+    // An existing file stays unopened: closing it would release this process's locks on it.
+    match File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
+    {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Judges the file through a connection that cannot change it. Returns the schema's version, or
+/// `None` if only a writer can find it out.
+async fn inspect(path: &Path, inspection: Inspection) -> Result<Option<i64>, Fault> {
+    // SQLite would take an emptied file for a new one, and delete its log.
+    let has_log = path
+        .with_extension("db-wal")
+        .metadata()
+        .is_ok_and(|log| log.len() > 0);
+    if has_log && path.metadata()?.len() == 0 {
+        return Err(Fault::Damage("it is empty, but its log is not".into()));
+    }
+    let mut connection = options(path).read_only(true).connect().await?;
+    let verdict = match (schema::version(&mut connection).await, inspection) {
+        (Err(fault), _) if fault.needs_rollback() => Ok(None),
+        (Ok(version), Inspection::EveryPage) => {
+            schema::check(&mut connection).await.map(|()| Some(version))
+        }
+        (version, _) => version.map(Some),
+    };
+    connection.close().await?;
+    verdict
+}
+
+/// SQLite does not wait for a lock while another process turns on its log or recovers it.
+async fn patiently<T, Attempt>(attempt: impl FnMut() -> Attempt) -> Result<T, Fault>
+where
+    Attempt: Future<Output = Result<T, Fault>>,
+{
+    let start = Instant::now();
+    let pauses = ConstantBuilder::new()
+        .with_delay(Duration::from_millis(20))
+        .without_max_times();
+    attempt
+        .retry(pauses)
+        .when(|fault| fault.is_busy() && start.elapsed() < LOCK_PATIENCE)
+        .await
+}
+
+fn options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new()
+        .filename(path)
+        .busy_timeout(LOCK_PATIENCE)
+        .disable_statement_logging()
+}
+
+fn pool(connections: u32, options: SqliteConnectOptions) -> SqlitePool {
+    SqlitePoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(QUEUE_PATIENCE)
+        .idle_timeout(None)
+        .max_lifetime(None)
+        .test_before_acquire(false)
+        .connect_lazy_with(options)
+}

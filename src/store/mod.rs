@@ -1,0 +1,104 @@
+//! The store, on SQLite. Only `database`, `schema` and `fault` know the engine's dialect.
+
+mod columns;
+mod database;
+mod fault;
+mod ledger;
+mod memory;
+mod port;
+mod runs;
+mod schema;
+mod sessions;
+#[cfg(test)]
+mod tests;
+mod transcripts;
+
+use std::path::Path;
+
+use worktrain_actors::domain::{Entry, RunId, RunSummary, SessionId, SessionSummary, Timestamp};
+use worktrain_actors::ports::StoreError;
+
+use database::Database;
+
+const FILE_NAME: &str = "worktrain.db";
+
+pub struct SqlStore {
+    database: Database,
+}
+
+impl SqlStore {
+    /// Creates and migrates the store. A damaged or newer one is refused, and left as it is.
+    pub async fn open(home: &Path) -> Result<SqlStore, StoreError> {
+        let path = home.join(FILE_NAME);
+        match Database::open(&path).await {
+            Ok(database) => Ok(Self { database }),
+            Err(fault) => Err(fault.explain(&path)),
+        }
+    }
+
+    /// Creates nothing, and skips the search for damage, which reads the whole file.
+    pub async fn open_existing(home: &Path) -> Result<Option<SqlStore>, StoreError> {
+        let path = home.join(FILE_NAME);
+        match Database::open_existing(&path).await {
+            Ok(database) => Ok(database.map(|database| Self { database })),
+            Err(fault) => Err(fault.explain(&path)),
+        }
+    }
+
+    /// Resolves at the first failure. From then on every write is refused.
+    pub async fn failure(&self) -> StoreError {
+        self.database.failure().await
+    }
+
+    pub async fn close(&self) {
+        self.database.close().await;
+    }
+
+    /// Newest first. With `since`, those created or ended after it, and those still open.
+    pub async fn runs(&self, since: Option<Timestamp>) -> Result<Vec<RunSummary>, StoreError> {
+        let result = runs::since(&self.database, since).await;
+        self.database.report(result)
+    }
+
+    /// The run with this id; else each repository's newest for this issue (`12` or `#12`), or for
+    /// this pull request; else those whose id starts so.
+    pub async fn runs_named(&self, name: &str) -> Result<Vec<RunSummary>, StoreError> {
+        let result = runs::named(&self.database, name).await;
+        self.database.report(result)
+    }
+
+    /// Oldest first.
+    pub async fn sessions_of(&self, run: &RunId) -> Result<Vec<SessionSummary>, StoreError> {
+        let result = sessions::of_run(&self.database, run).await;
+        self.database.report(result)
+    }
+
+    /// The session with this id, or else those whose id starts so.
+    pub async fn sessions_named(&self, prefix: &str) -> Result<Vec<SessionSummary>, StoreError> {
+        let result = sessions::named(&self.database, prefix).await;
+        self.database.report(result)
+    }
+
+    pub async fn journal(&self, run: &RunId) -> Result<Vec<(Timestamp, String)>, StoreError> {
+        let result = runs::journal(&self.database, run).await;
+        self.database.report(result)
+    }
+
+    pub async fn entries(
+        &self,
+        session: &SessionId,
+    ) -> Result<Vec<(Timestamp, Entry)>, StoreError> {
+        let result = transcripts::read(&self.database, session).await;
+        self.database.report(result)
+    }
+
+    /// Writes a consistent copy to a new file, which appears only when it is whole.
+    pub async fn backup(&self, file: &Path) -> Result<(), StoreError> {
+        self.database.copy_to(file).await.map_err(|fault| {
+            StoreError(format!(
+                "cannot back up the store to {}: {fault}",
+                file.display()
+            ))
+        })
+    }
+}
