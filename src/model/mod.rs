@@ -1,0 +1,92 @@
+//! The model port, for every vendor, over genai.
+
+mod failure;
+mod reply;
+mod request;
+mod target;
+#[cfg(test)]
+mod tests;
+mod thought;
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use genai::Client;
+use genai::chat::{ChatStream, ChatStreamEvent, StreamEnd};
+use tokio::sync::Mutex;
+use url::{Origin, Url};
+use worktrain_actors::ports::{Model, ModelError, Prompt, Reply};
+use worktrain_config::{ModelSettings, Vendor};
+
+use failure::Progress;
+
+#[derive(Default)]
+pub struct Providers {
+    /// One for each server, made at its first call.
+    clients: Mutex<HashMap<Origin, Client>>,
+}
+
+impl Providers {
+    pub fn new() -> Providers {
+        Self::default()
+    }
+
+    async fn client(&self, url: &Url) -> Result<Client, ModelError> {
+        let mut clients = self.clients.lock().await;
+        if let Some(client) = clients.get(&url.origin()) {
+            return Ok(client.clone());
+        }
+        let client = target::client(url)?;
+        clients.insert(url.origin(), client.clone());
+        Ok(client)
+    }
+}
+
+#[async_trait]
+impl Model for Providers {
+    async fn reply(
+        &self,
+        settings: &ModelSettings,
+        prompt: Prompt<'_>,
+    ) -> Result<Reply, ModelError> {
+        let target = target::resolve(settings)?;
+        let client = self.client(&settings.base_url).await?;
+        let request = request::build(settings.vendor, prompt);
+        let options = request::options(settings);
+        let response = client
+            .exec_chat_stream(target, request, Some(&options))
+            .await
+            .map_err(|error| failure::classify(&error, settings, Progress::NoOutput))?;
+        let end = read_to_end(response.stream, settings).await?;
+        Ok(reply::read(end, settings.vendor, prompt.messages))
+    }
+}
+
+async fn read_to_end(
+    mut stream: ChatStream,
+    settings: &ModelSettings,
+) -> Result<StreamEnd, ModelError> {
+    let mut progress = Progress::NoOutput;
+    while let Some(event) = stream.next().await {
+        match event.map_err(|error| failure::classify(&error, settings, progress))? {
+            ChatStreamEvent::End(end) if is_whole(&end, settings.vendor) => return Ok(end),
+            ChatStreamEvent::End(_) => break,
+            ChatStreamEvent::Start | ChatStreamEvent::Heartbeat => {}
+            _ => progress = Progress::SomeOutput,
+        }
+    }
+    Err(ModelError::Cut(
+        "the stream ended before the reply did".into(),
+    ))
+}
+
+/// For some vendors genai makes up an `End` when the connection closes.
+fn is_whole(end: &StreamEnd, vendor: Vendor) -> bool {
+    match vendor {
+        Vendor::Anthropic | Vendor::OpenAi => true,
+        Vendor::Gemini | Vendor::Bedrock => end.captured_stop_reason.is_some(),
+        // Its last line always brings the usage, but not always a reason.
+        Vendor::Ollama => end.captured_usage.is_some(),
+    }
+}

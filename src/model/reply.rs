@@ -1,0 +1,149 @@
+//! A finished stream, as a reply.
+
+use std::collections::HashSet;
+
+use genai::chat::{self, ContentPart, StreamEnd};
+use serde_json::{Value, json};
+use uuid::Uuid;
+use worktrain_actors::domain::{Message, Part, ToolCall, Usage};
+use worktrain_actors::ports::Reply;
+use worktrain_config::Vendor;
+
+use super::thought::Thought;
+
+/// Far below serde_json's limit of 128, so that a stored record can wrap the arguments and decode.
+const MAX_ARGUMENT_DEPTH: usize = 64;
+
+pub(super) fn read(end: StreamEnd, vendor: Vendor, earlier: &[Message]) -> Reply {
+    let mut taken = call_ids(earlier);
+    let mut parts = Vec::new();
+    for part in end.captured_content.into_iter().flatten() {
+        match part {
+            ContentPart::Text(text) if !text.trim().is_empty() => parts.push(Part::Text(text)),
+            ContentPart::ToolCall(call) => {
+                if let (Vendor::Gemini, Some(signatures)) = (vendor, call.thought_signatures) {
+                    parts.push(Thought::NextCallSignatures(signatures).seal(vendor));
+                }
+                parts.push(Part::Call(ToolCall {
+                    id: unique(call.call_id, &mut taken),
+                    name: call.fn_name,
+                    arguments: arguments(call.fn_arguments),
+                }));
+            }
+            ContentPart::ThoughtSignature(signature) => {
+                parts.push(Thought::Signature(signature).seal(vendor))
+            }
+            ContentPart::ReasoningContent(text) => {
+                parts.push(Thought::Reasoning(text).seal(vendor))
+            }
+            ContentPart::Custom(block) => parts.push(Thought::Block(block.data).seal(vendor)),
+            ContentPart::Text(_) | ContentPart::Binary(_) | ContentPart::ToolResponse(_) => {}
+        }
+    }
+    Reply {
+        parts,
+        usage: end
+            .captured_usage
+            .and_then(|reported| usage(reported, vendor)),
+        overran: end
+            .captured_stop_reason
+            .is_some_and(|reason| reason.is_max_tokens()),
+    }
+}
+
+fn call_ids(messages: &[Message]) -> HashSet<String> {
+    messages
+        .iter()
+        .filter_map(|message| match message {
+            Message::Result(result) => Some(result.call.clone()),
+            Message::User(_) | Message::Assistant(_) => None,
+        })
+        .collect()
+}
+
+/// Some servers number each reply's calls from zero. More digits keep such an id's shape.
+fn unique(id: String, taken: &mut HashSet<String>) -> String {
+    if !id.is_empty() && taken.insert(id.clone()) {
+        return id;
+    }
+    let (digits, ..) = Uuid::new_v4().as_fields();
+    format!("{id}{digits}")
+}
+
+/// No arguments are an empty object, and unusable ones are a string.
+fn arguments(written: Value) -> Value {
+    if written.is_null() || written.as_str().is_some_and(|text| text.trim().is_empty()) {
+        json!({})
+    } else if depth(&written) > MAX_ARGUMENT_DEPTH {
+        Value::String(written.to_string())
+    } else {
+        written
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    let deepest = match value {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => None,
+    };
+    deepest.map_or(0, |depth| depth + 1)
+}
+
+fn usage(reported: chat::Usage, vendor: Vendor) -> Option<Usage> {
+    let count = |tokens: Option<i32>| {
+        tokens
+            .and_then(|tokens| u64::try_from(tokens).ok())
+            .unwrap_or(0)
+    };
+    let cache = reported.prompt_tokens_details.unwrap_or_default();
+    let (cache_read, cache_write) = (
+        count(cache.cached_tokens),
+        count(cache.cache_creation_tokens),
+    );
+    let prompt = count(reported.prompt_tokens);
+    // Gemini reports only thinking when the output limit left room for nothing else.
+    let thinking = reported
+        .completion_tokens_details
+        .and_then(|details| details.reasoning_tokens);
+    let usage = Usage {
+        input: match vendor {
+            // Bedrock alone counts the cache apart from the prompt.
+            Vendor::Bedrock => prompt,
+            _ => prompt.saturating_sub(cache_read + cache_write),
+        },
+        output: count(reported.completion_tokens.or(thinking)),
+        cache_read,
+        cache_write,
+    };
+    (usage.total() > 0).then_some(usage)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_call_id_is_made_unique() {
+        let mut taken = HashSet::new();
+        assert_eq!(unique("call_0".into(), &mut taken), "call_0");
+        assert_ne!(unique("call_0".into(), &mut taken), "call_0");
+    }
+
+    #[test]
+    fn arguments_too_deep_to_store_become_a_string() {
+        let deep = (0..120).fold(json!(1), |inner, _| json!({ "a": inner }));
+        assert!(arguments(deep).is_string());
+    }
+
+    #[test]
+    fn absent_arguments_are_an_empty_object() {
+        assert_eq!(arguments(Value::Null), json!({}));
+        assert_eq!(arguments(json!("")), json!({}));
+    }
+
+    #[test]
+    fn a_usage_of_nothing_is_no_report() {
+        assert_eq!(usage(chat::Usage::default(), Vendor::Gemini), None);
+    }
+}

@@ -1,0 +1,309 @@
+//! One suite over every vendor's wire format, against a loopback server.
+
+mod wire;
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::routing::post;
+use axum::{Json, Router};
+use futures::{StreamExt, stream};
+use http::StatusCode;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use worktrain_actors::domain::{Message, Part, ToolCall, ToolResult, Usage};
+use worktrain_actors::ports::{Model, ModelError, Prompt, Reply, ToolDefinition};
+use worktrain_config::{ModelSettings, Vendor};
+
+use super::Providers;
+
+pub(super) const KEY: &str = "scratch-key";
+const VENDORS: [Vendor; 5] = [
+    Vendor::Anthropic,
+    Vendor::OpenAi,
+    Vendor::Gemini,
+    Vendor::Bedrock,
+    Vendor::Ollama,
+];
+const USAGE: Usage = Usage {
+    input: 10,
+    output: 5,
+    cache_read: 90,
+    cache_write: 0,
+};
+
+pub(super) fn settings(vendor: Vendor, url: &str) -> ModelSettings {
+    ModelSettings {
+        vendor,
+        name: "small".into(),
+        base_url: url.parse().unwrap(),
+        key: Some(KEY.into()),
+        price: None,
+        context_window: 1000,
+        max_output_tokens: 100,
+        stall_timeout: Duration::from_secs(60),
+    }
+}
+
+#[derive(Clone)]
+enum Answer {
+    Stream(wire::Frames),
+    StreamThenSilence(wire::Frames),
+    Error(StatusCode, Value),
+    Silence,
+}
+
+struct Server {
+    settings: ModelSettings,
+    requests: UnboundedReceiver<Value>,
+}
+
+impl Server {
+    async fn start(vendor: Vendor, answer: Answer) -> Self {
+        let (sender, requests) = unbounded_channel();
+        let handler = move |Json(request): Json<Value>| async move {
+            sender.send(request).unwrap();
+            let (status, body) = match answer {
+                Answer::Stream(frames) => (StatusCode::OK, Body::from(frames.concat())),
+                Answer::StreamThenSilence(frames) => {
+                    let frames = stream::iter(frames).chain(stream::pending());
+                    (
+                        StatusCode::OK,
+                        Body::from_stream(frames.map(Ok::<_, Infallible>)),
+                    )
+                }
+                Answer::Error(status, body) => (status, Body::from(body.to_string())),
+                Answer::Silence => std::future::pending().await,
+            };
+            (status, [("retry-after", "7")], body)
+        };
+        let router = Router::new().route(wire::path(vendor), post(handler));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        tokio::spawn(async move { axum::serve(listener, router).await.unwrap() });
+        Self {
+            settings: settings(vendor, &url),
+            requests,
+        }
+    }
+
+    /// Sends the task, and then `later`.
+    async fn ask(&self, later: &[Message]) -> Result<Reply, ModelError> {
+        let tools = [ToolDefinition {
+            name: "read",
+            description: "Reads a file.",
+            parameters: json!({ "type": "object" }),
+        }];
+        let mut messages = vec![Message::User("Fix it.".into())];
+        messages.extend_from_slice(later);
+        let prompt = Prompt {
+            system: "Be brief.",
+            tools: &tools,
+            messages: &messages,
+        };
+        Providers::new().reply(&self.settings, prompt).await
+    }
+
+    async fn request_for(&mut self, later: &[Message]) -> Value {
+        self.ask(later).await.unwrap();
+        std::iter::from_fn(|| self.requests.try_recv().ok())
+            .last()
+            .unwrap()
+    }
+}
+
+async fn outcome(vendor: Vendor, answer: Answer) -> Result<Reply, ModelError> {
+    Server::start(vendor, answer).await.ask(&[]).await
+}
+
+fn last_call(reply: &Reply) -> &ToolCall {
+    match reply.parts.last() {
+        Some(Part::Call(call)) => call,
+        other => panic!("not a call: {other:?}"),
+    }
+}
+
+fn result(call: &str) -> Message {
+    Message::Result(ToolResult {
+        call: call.into(),
+        tool: "read".into(),
+        text: "done".into(),
+    })
+}
+
+/// The request that follows a reply which has been through storage.
+async fn replayed(vendor: Vendor, frames: wire::Frames) -> Value {
+    let mut server = Server::start(vendor, Answer::Stream(frames)).await;
+    let reply = server.ask(&[]).await.unwrap();
+    let stored = serde_json::to_string(&reply.parts).unwrap();
+    let later = [
+        Message::Assistant(serde_json::from_str(&stored).unwrap()),
+        result(&last_call(&reply).id),
+    ];
+    server.request_for(&later).await
+}
+
+#[tokio::test]
+async fn a_streamed_tool_call_arrives_whole_with_its_usage() {
+    for vendor in VENDORS {
+        let reply = outcome(vendor, Answer::Stream(wire::tool_call(vendor)))
+            .await
+            .unwrap();
+        assert_eq!(last_call(&reply).name, "read", "{vendor}");
+        assert_eq!(
+            last_call(&reply).arguments,
+            json!({ "path": "a.rs" }),
+            "{vendor}"
+        );
+        assert_eq!(
+            (reply.usage, reply.overran),
+            (Some(USAGE), false),
+            "{vendor}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_overload_is_an_outage_with_its_wait() {
+    for vendor in VENDORS {
+        let answer = Answer::Error(StatusCode::SERVICE_UNAVAILABLE, json!({}));
+        match outcome(vendor, answer).await {
+            Err(ModelError::Unavailable { retry_after, .. }) => {
+                assert_eq!(retry_after, Some(Duration::from_secs(7)))
+            }
+            other => panic!("{vendor}: {other:?}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_context_error_is_too_long() {
+    for vendor in VENDORS {
+        let answer = Answer::Error(StatusCode::BAD_REQUEST, wire::context_error(vendor));
+        assert!(
+            matches!(outcome(vendor, answer).await, Err(ModelError::TooLong)),
+            "{vendor}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_ends_early_is_cut() {
+    for vendor in VENDORS {
+        let answer = Answer::Stream(wire::tool_call(vendor)[..1].to_vec());
+        assert!(
+            matches!(outcome(vendor, answer).await, Err(ModelError::Cut(_))),
+            "{vendor}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn silence_is_an_outage_before_the_response_and_a_cut_after_it() {
+    let stalled = async |answer: Answer, milliseconds: u64| {
+        let mut server = Server::start(Vendor::Anthropic, answer).await;
+        server.settings.stall_timeout = Duration::from_millis(milliseconds);
+        server.ask(&[]).await.unwrap_err()
+    };
+    assert!(matches!(
+        stalled(Answer::Silence, 10).await,
+        ModelError::Unavailable { .. }
+    ));
+    let opening = Answer::StreamThenSilence(wire::tool_call(Vendor::Anthropic)[..2].to_vec());
+    assert!(matches!(stalled(opening, 2000).await, ModelError::Cut(_)));
+}
+
+#[tokio::test]
+async fn a_missing_key_is_refused_unsent_unless_the_server_may_need_none() {
+    for vendor in VENDORS {
+        let mut server = Server::start(vendor, Answer::Stream(wire::tool_call(vendor))).await;
+        server.settings.key = None;
+        let refused = matches!(server.ask(&[]).await, Err(ModelError::Refused(_)));
+        assert_eq!(
+            refused,
+            !matches!(vendor, Vendor::OpenAi | Vendor::Ollama),
+            "{vendor}"
+        );
+        assert_eq!(refused, server.requests.is_empty(), "{vendor}");
+    }
+}
+
+#[tokio::test]
+async fn the_output_limit_inside_a_call_is_an_overrun_with_its_usage() {
+    let answer = Answer::Stream(wire::anthropic(&[], &["{\"pa"], "max_tokens"));
+    let reply = outcome(Vendor::Anthropic, answer).await.unwrap();
+    assert_eq!((reply.usage, reply.overran), (Some(USAGE), true));
+}
+
+#[tokio::test]
+async fn malformed_arguments_arrive_as_a_string_and_go_back_as_an_object() {
+    let request = replayed(
+        Vendor::Anthropic,
+        wire::anthropic(&[], &["{oops"], "tool_use"),
+    )
+    .await;
+    assert_eq!(
+        request["messages"][1]["content"][0]["input"],
+        json!({ "malformed": "{oops" })
+    );
+}
+
+#[tokio::test]
+async fn anthropics_thinking_goes_back_unchanged() {
+    let blocks = [
+        json!({ "type": "thinking", "thinking": "Hm.", "signature": "signed" }),
+        json!({ "type": "redacted_thinking", "data": "sealed" }),
+    ];
+    let request = replayed(Vendor::Anthropic, wire::anthropic(&blocks, &[], "tool_use")).await;
+    assert_eq!(
+        request["messages"][1]["content"].as_array().unwrap()[..2],
+        blocks
+    );
+}
+
+#[tokio::test]
+async fn geminis_signature_goes_back_on_its_call() {
+    let request = replayed(Vendor::Gemini, wire::tool_call(Vendor::Gemini)).await;
+    assert_eq!(
+        request["contents"][1]["parts"][1]["thoughtSignature"],
+        "signed"
+    );
+}
+
+#[tokio::test]
+async fn anthropic_gets_results_and_words_in_one_cached_turn_with_nothing_blank() {
+    let call = |id: &str| {
+        Part::Call(ToolCall {
+            id: id.into(),
+            name: "read".into(),
+            arguments: json!({}),
+        })
+    };
+    let later = [
+        Message::Assistant(vec![Part::Text(" ".into()), call("a"), call("b")]),
+        result("a"),
+        result("b"),
+        Message::Assistant(Vec::new()),
+        Message::User("\n".into()),
+        Message::User("Go on.".into()),
+    ];
+    let answer = Answer::Stream(wire::tool_call(Vendor::Anthropic));
+    let request = Server::start(Vendor::Anthropic, answer)
+        .await
+        .request_for(&later)
+        .await;
+    let cached = json!({ "type": "ephemeral" });
+    assert_eq!(request["system"][0]["cache_control"], cached);
+    assert_eq!(request["messages"].as_array().unwrap().len(), 3);
+    assert_eq!(request["messages"][1]["content"][0]["id"], "a");
+    assert_eq!(
+        request["messages"][2]["content"],
+        json!([
+            { "type": "tool_result", "tool_use_id": "a", "content": "done" },
+            { "type": "tool_result", "tool_use_id": "b", "content": "done" },
+            { "type": "text", "text": "Go on.", "cache_control": cached },
+        ])
+    );
+}
