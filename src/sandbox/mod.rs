@@ -1,0 +1,153 @@
+//! Runs shell commands within bounds, and lets none of their processes outlive the call.
+
+mod bounds;
+mod bubblewrap;
+mod capture;
+mod helper;
+mod launch;
+mod mirrors;
+mod orphans;
+mod paths;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod platform;
+mod process;
+mod seatbelt;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests;
+mod toolchains;
+mod variables;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use worktrain_actors::ports::{CommandOutput, SandboxError, Worktree};
+use worktrain_config::{Environment, SandboxMode};
+
+pub use bounds::{Access, Bounds};
+pub use helper::{HELPER_COMMAND, helper_main};
+pub use orphans::sweep;
+
+use launch::Launcher;
+
+/// What one trigger's commands and file tools may reach.
+#[derive(Clone)]
+pub struct Sandbox {
+    launcher: Arc<Launcher>,
+    files: Arc<Bounds>,
+}
+
+#[derive(Debug, Clone)]
+enum Mechanism {
+    /// With the path of `bwrap`.
+    Bubblewrap(PathBuf),
+    Landlock,
+    Seatbelt,
+    Off,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Network {
+    Open,
+    Cut,
+}
+
+impl Sandbox {
+    /// Picks a mechanism that works on this machine. `home` is the daemon's.
+    pub async fn choose(
+        settings: &worktrain_config::Sandbox,
+        home: &Path,
+        checkout: &Path,
+        env: &Environment,
+    ) -> Result<Sandbox, SandboxError> {
+        let network = if settings.network {
+            Network::Open
+        } else {
+            Network::Cut
+        };
+        let mechanism = Mechanism::choose(settings.mode, network, env).await?;
+        let files = paths::for_file_tools(settings, home, checkout, env)?;
+        let launcher = Launcher {
+            mechanism,
+            network,
+            bounds: paths::for_commands(files.clone(), home, env),
+            variables: variables::Variables::new(env, &settings.env),
+            cargo_mirrors: mirrors::cargo_config(env),
+            shell: toolchains::find_program("bash", env).unwrap_or_else(|| "/bin/sh".into()),
+            owner: orphans::Marker::of_home(home),
+        };
+        Ok(Sandbox {
+            launcher: Arc::new(launcher),
+            files: Arc::new(files),
+        })
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.launcher.mechanism {
+            Mechanism::Bubblewrap(_) => "bubblewrap",
+            Mechanism::Landlock => "landlock",
+            Mechanism::Seatbelt => "sandbox-exec",
+            Mechanism::Off => "off",
+        }
+    }
+
+    /// Runs `script` in `folder`. Dropping the future ends all its processes.
+    pub async fn run(
+        &self,
+        worktree: &Worktree,
+        folder: &Path,
+        script: &str,
+        timeout: Duration,
+    ) -> Result<CommandOutput, SandboxError> {
+        let launcher = Arc::clone(&self.launcher);
+        let (worktree, folder, script) = (worktree.clone(), folder.to_owned(), script.to_owned());
+        let prepare = move || launcher.prepare(&worktree, &folder, script);
+        process::run(prepare, timeout)
+            .await
+            .map_err(|error| SandboxError(format!("cannot run the command: {error}")))
+    }
+
+    /// What the file tools may reach in this worktree. It blocks on the disk.
+    pub fn file_bounds(&self, worktree: &Worktree) -> std::io::Result<Bounds> {
+        paths::with_worktree(Bounds::clone(&self.files), worktree)
+    }
+}
+
+impl Mechanism {
+    async fn choose(
+        mode: SandboxMode,
+        network: Network,
+        env: &Environment,
+    ) -> Result<Self, SandboxError> {
+        let bubblewrap = async { bubblewrap::probe(env).await.map(Self::Bubblewrap) };
+        let landlock = || platform::probe_landlock(network).map(|()| Self::Landlock);
+        let chosen = match mode {
+            SandboxMode::Off if network == Network::Cut => {
+                let message =
+                    "`sandbox.network: false` needs a sandbox: remove it, or `sandbox.mode: off`";
+                return Err(SandboxError(message.to_owned()));
+            }
+            SandboxMode::Off => Ok(Self::Off),
+            SandboxMode::Bubblewrap => bubblewrap.await,
+            SandboxMode::Landlock => landlock(),
+            SandboxMode::Auto if cfg!(target_os = "macos") => {
+                seatbelt::probe().map(|()| Self::Seatbelt)
+            }
+            SandboxMode::Auto => bubblewrap.await.or_else(|first| {
+                tracing::info!("{first}; trying Landlock");
+                landlock().map_err(|second| format!("{first}; {second}"))
+            }),
+        };
+        chosen.map_err(|cause| {
+            SandboxError(format!(
+                "no sandbox for commands: {cause}. Install bubblewrap and allow it user \
+                 namespaces, or set `sandbox.mode: off` to run commands unconfined"
+            ))
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! The last line of defence against leftover processes, for when the helper itself was killed.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::bounds::real_or_given;
+use super::platform;
+
+/// A process may fork between being found and being killed, so the search is repeated.
+const ROUNDS: usize = 50;
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(10);
+
+/// Ends the processes that an earlier daemon of this home left. Call it with the home's lock held.
+pub fn sweep(home: &Path) {
+    end_marked(&Marker::of_home(home));
+}
+
+/// The value of a variable that a command's processes inherit. A command's begins with its home's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Marker(String);
+
+impl Marker {
+    pub const VARIABLE: &str = "WORKTRAIN_COMMAND_ID";
+
+    pub fn of_home(home: &Path) -> Self {
+        let digest = Sha256::digest(real_or_given(home).as_os_str().as_bytes());
+        Self(format!("{}-", hex::encode(&digest[..8])))
+    }
+
+    pub fn for_one_command(&self) -> Self {
+        Self(format!("{}{}", self.0, uuid::Uuid::new_v4().simple()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+pub fn end_marked(marker: &Marker) {
+    let prefix = format!("{}={}", Marker::VARIABLE, marker.0);
+    for _ in 0..ROUNDS {
+        let mut found = match platform::processes_with_variable(&prefix) {
+            Ok(found) => found,
+            Err(error) => return tracing::warn!("cannot look for leftover processes: {error}"),
+        };
+        found.retain(|pid| *pid != process::getpid());
+        if found.is_empty() {
+            return;
+        }
+        tracing::info!(count = found.len(), "ending leftover processes");
+        found.into_iter().for_each(kill);
+        std::thread::sleep(BETWEEN_ROUNDS);
+    }
+    tracing::warn!("some leftover processes would not end");
+}
+
+pub fn kill(pid: Pid) {
+    report(pid, process::kill_process(pid, Signal::KILL));
+}
+
+pub fn kill_group(leader: Pid) {
+    report(leader, process::kill_process_group(leader, Signal::KILL));
+}
+
+fn report(pid: Pid, killed: Result<(), Errno>) {
+    match killed {
+        Ok(()) | Err(Errno::SRCH) => {}
+        Err(error) => tracing::warn!("cannot end process {}: {error}", pid.as_raw_pid()),
+    }
+}
+
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests {
+    use std::io::Read;
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_sweep_ends_this_homes_processes_and_no_others() {
+        let homes = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let [mut ours, mut theirs] = homes.each_ref().map(|home| {
+            let marker = Marker::of_home(home.path()).for_one_command();
+            let mut child = Command::new("/bin/sh")
+                .args(["-c", "echo; read line"])
+                .env_clear()
+                .env(Marker::VARIABLE, marker.as_str())
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
+            child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+            child
+        });
+
+        sweep(homes[0].path());
+
+        assert_eq!(ours.wait().unwrap().signal(), Some(9));
+        assert_eq!(theirs.wait().unwrap().signal(), None);
+    }
+}

@@ -1,0 +1,49 @@
+//! macOS has no Landlock, capabilities, subreaper or `/proc`: processes are found by their marker.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+use rustix::process::Pid;
+
+use super::Network;
+use super::helper::Restriction;
+use super::orphans::{self, Marker};
+
+const NO_LANDLOCK: &str = "only Linux has Landlock";
+
+pub fn own_binary() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub(super) fn probe_landlock(_network: Network) -> Result<(), String> {
+    Err(NO_LANDLOCK.to_owned())
+}
+
+pub fn become_supervisor() -> io::Result<()> {
+    Ok(())
+}
+
+pub fn confine_thread(restriction: Option<&Restriction>) -> io::Result<()> {
+    match restriction {
+        Some(_) => Err(io::Error::other(NO_LANDLOCK)),
+        None => Ok(()),
+    }
+}
+
+pub fn end_descendants(marker: &Marker) -> io::Result<()> {
+    orphans::end_marked(marker);
+    Ok(())
+}
+
+pub fn processes_with_variable(prefix: &str) -> io::Result<Vec<Pid>> {
+    let listing = Command::new("/bin/ps")
+        .args(["-xEww", "-o", "pid=,command="])
+        .env_clear()
+        .output()?;
+    Ok(String::from_utf8_lossy(&listing.stdout)
+        .lines()
+        .filter(|line| line.split(' ').any(|word| word.starts_with(prefix)))
+        .filter_map(|line| Pid::from_raw(line.split_whitespace().next()?.parse().ok()?))
+        .collect())
+}

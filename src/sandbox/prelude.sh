@@ -1,0 +1,19 @@
+# The first thing to run inside the sandbox. What touches the run's own folders is done here and not
+# by the daemon, so a link that an earlier command left there can lead nowhere new.
+# $1 is the folder to start in, $2 is Cargo's mirrors, and standard input is the command.
+cd -- "$1" || exit
+worktrain_command=$(
+    PATH=$PATH:/usr/bin:/bin
+    [ -d "$HOME" ] || mkdir -p "$HOME"
+    if [ -n "$2" ]; then
+        mkdir -p "$CARGO_HOME" &&
+            draft=$(mktemp "$CARGO_HOME/config.XXXXXX") &&
+            printf %s "$2" >"$draft" &&
+            mv -f "$draft" "$CARGO_HOME/config.toml"
+    fi
+    cat
+) || exit
+exec </dev/null
+set --
+# Tells the daemon that the sandbox stands, and that what follows is the command's output.
+printf '\000'

@@ -1,0 +1,63 @@
+//! A scratch machine for tests: a daemon's home with a worktree in it, a user's home and a checkout.
+
+use std::fs;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+use worktrain_actors::ports::{SandboxError, Worktree};
+use worktrain_config::{Environment, SandboxMode};
+
+use super::Sandbox;
+
+pub struct Scratch {
+    root: TempDir,
+    pub worktree: Worktree,
+    pub settings: worktrain_config::Sandbox,
+    pub variables: Vec<(String, String)>,
+}
+
+impl Scratch {
+    pub fn new(mode: SandboxMode) -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let path = |name: &str| root.path().join(name);
+        for folder in ["home/work", "home/objects", "user", "checkout"] {
+            fs::create_dir_all(path(folder)).unwrap();
+        }
+        let worktree = Worktree {
+            path: path("home/work"),
+            temp: path("home/temp"),
+            cache: path("home/cache"),
+            objects: path("home/objects"),
+        };
+        let settings = worktrain_config::Sandbox {
+            mode,
+            network: true,
+            env: Default::default(),
+            readable: Vec::new(),
+            writable: Vec::new(),
+        };
+        let variables = vec![("HOME".to_owned(), path("user").display().to_string())];
+        Self {
+            root,
+            worktree,
+            settings,
+            variables,
+        }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub async fn sandbox(&self) -> Result<Sandbox, SandboxError> {
+        let env = Environment::new(self.variables.clone(), self.path("checkout"));
+        let (home, checkout) = (self.path("home"), self.path("checkout"));
+        Sandbox::choose(&self.settings, &home, &checkout, &env).await
+    }
+}

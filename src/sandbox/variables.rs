@@ -1,0 +1,92 @@
+//! The environment that commands get. Nothing reaches it that is not named here or by the operator.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use worktrain_actors::ports::Worktree;
+use worktrain_config::Environment;
+
+use super::{mirrors, toolchains};
+
+const INHERITED: &str = "PATH LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME \
+    AR CC CFLAGS CPATH CPPFLAGS CXX CXXFLAGS DEVELOPER_DIR LDFLAGS LD_LIBRARY_PATH LIBRARY_PATH \
+    PKG_CONFIG_PATH SDKROOT \
+    CARGO_BUILD_JOBS GOFLAGS GOTOOLCHAIN PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN \
+    ALL_PROXY HTTP_PROXY HTTPS_PROXY NO_PROXY all_proxy http_proxy https_proxy no_proxy \
+    COREPACK_NPM_REGISTRY GONOPROXY GONOSUMDB GOPRIVATE GOPROXY GOSUMDB NPM_CONFIG_REGISTRY \
+    PIP_EXTRA_INDEX_URL PIP_FIND_LINKS PIP_INDEX_URL PIP_TRUSTED_HOST UV_DEFAULT_INDEX \
+    UV_INDEX_URL YARN_NPM_REGISTRY_SERVER YARN_REGISTRY npm_config_registry";
+
+const DEFAULTS: &[(&str, &str)] = &[
+    ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+/// Each tool's folder within the repository's cache.
+const CACHES: &[(&str, &str)] = &[
+    ("CARGO_HOME", "cargo"),
+    ("COREPACK_HOME", "corepack"),
+    ("GOCACHE", "go-build"),
+    ("GOPATH", "go"),
+    ("GRADLE_USER_HOME", "gradle"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("UV_CACHE_DIR", "uv"),
+    ("XDG_CACHE_HOME", "xdg"),
+    ("YARN_CACHE_FOLDER", "yarn"),
+    ("npm_config_cache", "npm"),
+];
+
+/// It has no `Debug`, because the operator's values may be secret.
+pub struct Variables {
+    inherited: BTreeMap<String, String>,
+    configured: BTreeMap<String, String>,
+}
+
+impl Variables {
+    pub fn new(env: &Environment, configured: &BTreeMap<String, String>) -> Self {
+        let pair = |name: &str, value: &str| (name.to_owned(), value.to_owned());
+        let mut inherited = BTreeMap::new();
+        inherited.extend(DEFAULTS.iter().map(|(name, value)| pair(name, value)));
+        inherited.extend(mirrors::variables(env));
+        inherited.extend(toolchains::locations(env).map(|(name, path)| locate(name, &path)));
+        if let Some(base) = env.user_home().map(|home| home.join(".local"))
+            && base.join("lib").is_dir()
+        {
+            inherited.extend([locate("PYTHONUSERBASE", &base)]);
+        }
+        for name in INHERITED.split_whitespace() {
+            match env.get(name) {
+                _ if configured.contains_key(name) => {}
+                Some(value) if mirrors::holds_login(name, value) => tracing::warn!(
+                    "{name} holds a login, so commands do not get it; `sandbox.env` can pass it"
+                ),
+                Some(value) => inherited.extend([pair(name, value)]),
+                None => {}
+            }
+        }
+        Self {
+            inherited,
+            configured: configured.clone(),
+        }
+    }
+
+    pub fn for_worktree(&self, worktree: &Worktree) -> BTreeMap<String, String> {
+        let cache = |&(name, folder): &(&str, &str)| locate(name, &worktree.cache.join(folder));
+        let mut variables = self.inherited.clone();
+        variables.extend(CACHES.iter().map(cache));
+        variables.extend([
+            locate("HOME", &worktree.temp.join("home")),
+            locate("TMPDIR", &worktree.temp),
+        ]);
+        variables.extend(self.configured.clone());
+        variables
+    }
+}
+
+fn locate(name: &str, path: &Path) -> (String, String) {
+    (name.to_owned(), path.to_string_lossy().into_owned())
+}

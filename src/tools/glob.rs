@@ -1,0 +1,55 @@
+//! `Glob`.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use serde::Deserialize;
+
+use super::ToolResult;
+use super::files::Files;
+use super::listing::Listing;
+use super::walk::Walk;
+
+const MAX_FILES: usize = 100;
+
+#[derive(Deserialize)]
+pub(super) struct Arguments {
+    pattern: String,
+    path: Option<PathBuf>,
+}
+
+pub(super) fn glob(files: &Files, arguments: Arguments) -> ToolResult {
+    let (folder, pattern) = split(&arguments.pattern);
+    let pattern = GlobBuilder::new(pattern).literal_separator(true).build()?;
+    let pattern = pattern.compile_matcher();
+    let mut walk = Walk::new(files, &arguments.path.unwrap_or_default().join(folder))?;
+
+    let mut newest = BTreeSet::new();
+    while let Some(path) = walk.next_file() {
+        if pattern.is_match(path.strip_prefix(walk.start()).unwrap_or(&path)) {
+            let modified = path.symlink_metadata().and_then(|found| found.modified());
+            newest.insert((Reverse(modified.ok()), path));
+        }
+        // One more than is shown tells that there are more.
+        if newest.len() > MAX_FILES + 1 {
+            newest.pop_last();
+        }
+    }
+    let mut listing = Listing::of_at_most(MAX_FILES);
+    for (_, path) in &newest {
+        listing.push(&files.shown(path).to_string_lossy());
+    }
+    let text = listing.finish("no files match", "there are more: narrow the pattern");
+    Ok(format!("{text}{}", walk.caveat()))
+}
+
+/// The folders that a pattern spells out, where the search can start, and the rest of it.
+fn split(pattern: &str) -> (&Path, &str) {
+    let literal = pattern
+        .find(['*', '?', '[', '{', '\\'])
+        .unwrap_or(pattern.len());
+    let (folder, rest) = pattern.split_at(pattern[..literal].rfind('/').map_or(0, |at| at + 1));
+    (Path::new(folder), rest)
+}

@@ -1,0 +1,63 @@
+//! `Read`.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::files::{Files, Purpose, check_size};
+use super::listing::{Listing, MAX_LINE_BYTES};
+use super::{ToolError, ToolResult};
+
+const DEFAULT_LINES: usize = 2000;
+const MAX_MEBIBYTES: u64 = 256;
+
+#[derive(Deserialize)]
+pub(super) struct Arguments {
+    #[serde(alias = "filePath")]
+    file_path: PathBuf,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+pub(super) fn read(files: &Files, arguments: Arguments) -> ToolResult {
+    let path = arguments.file_path;
+    let file = files.open(&path, Purpose::Read)?;
+    check_size(&file, &path, MAX_MEBIBYTES)?;
+    let mut reader = BufReader::new(file);
+    if reader.fill_buf()?.contains(&0) {
+        return Err(ToolError::Binary(path));
+    }
+    let byte_order_mark = "\u{feff}".as_bytes();
+    if reader.buffer().starts_with(byte_order_mark) {
+        reader.consume(byte_order_mark.len());
+    }
+
+    let mut passed = 0;
+    while passed < arguments.offset.unwrap_or(0) && reader.skip_until(b'\n')? > 0 {
+        passed += 1;
+    }
+    let mut listing = Listing::of_at_most(arguments.limit.unwrap_or(DEFAULT_LINES));
+    while let Some(line) = next_line(&mut reader)?
+        && listing.push(&format!("{}\t{line}", passed + 1))
+    {
+        passed += 1;
+    }
+    Ok(listing.finish(
+        &format!("the file has {passed} lines"),
+        &format!("there is more: use offset {passed}"),
+    ))
+}
+
+/// Holds no more of a line than can be shown.
+fn next_line(reader: &mut impl BufRead) -> io::Result<Option<String>> {
+    let mut line = Vec::new();
+    let mut start = reader.by_ref().take(MAX_LINE_BYTES as u64);
+    if start.read_until(b'\n', &mut line)? == 0 {
+        return Ok(None);
+    }
+    if !line.ends_with(b"\n") {
+        reader.skip_until(b'\n')?;
+    }
+    Ok(Some(String::from_utf8_lossy(&line).into_owned()))
+}
