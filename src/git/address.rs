@@ -1,0 +1,121 @@
+//! Where a remote is, apart from how to log in to it.
+
+use percent_encoding::percent_decode_str;
+use secrecy::SecretString;
+use url::Url;
+
+#[derive(Clone)]
+pub struct Address {
+    /// Holds no credentials.
+    pub url: String,
+    /// The scheme, host and port, if git reaches it over HTTP.
+    pub web_host: Option<String>,
+    /// What was written into the URL.
+    pub login: Option<Login>,
+}
+
+#[derive(Clone)]
+pub struct Login {
+    /// A secret too: some hosts take a token here.
+    pub user: SecretString,
+    pub password: Option<SecretString>,
+}
+
+impl Address {
+    pub fn new(text: &str) -> Self {
+        match Url::parse(text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Self::on_the_web(&url),
+            _ => Self {
+                url: text.to_owned(),
+                web_host: None,
+                login: None,
+            },
+        }
+    }
+
+    fn on_the_web(url: &Url) -> Self {
+        let decode = |text: &str| {
+            SecretString::from(percent_decode_str(text).decode_utf8_lossy().into_owned())
+        };
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        let host = url.origin().ascii_serialization();
+        Self {
+            url: format!("{host}{}", &url[url::Position::BeforePath..]),
+            web_host: Some(host),
+            login: has_login.then(|| Login {
+                user: decode(url.username()),
+                password: url.password().map(decode),
+            }),
+        }
+    }
+
+    pub fn is_local(&self) -> bool {
+        is_path(&self.url) || self.url.starts_with("file://")
+    }
+
+    /// A submodule's address. A relative one starts at this remote, taken as a folder.
+    pub fn resolve(&self, submodule: &str) -> Self {
+        if !submodule.starts_with("./") && !submodule.starts_with("../") {
+            return Self::new(submodule);
+        }
+        let (root, path) = self.url.split_at(path_start(&self.url));
+        let mut parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
+        for part in submodule.split('/') {
+            match part {
+                "" | "." => {}
+                ".." => parts.truncate(parts.len().saturating_sub(1)),
+                name => parts.push(name),
+            }
+        }
+        let is_from_login_folder = root.ends_with(':') && !path.starts_with('/');
+        let slash = if is_from_login_folder { "" } else { "/" };
+        Self::new(&format!("{root}{slash}{}", parts.join("/")))
+    }
+}
+
+/// Git's rule: a colon before the first slash makes a URL or `host:path`.
+pub fn is_path(url: &str) -> bool {
+    url.split_once(':')
+        .is_none_or(|(before, _)| before.contains('/'))
+}
+
+fn path_start(url: &str) -> usize {
+    if is_path(url) {
+        return 0;
+    }
+    match url.split_once("://") {
+        Some((_, rest)) => url.len() - rest.len() + rest.find('/').unwrap_or(rest.len()),
+        None => url.find(':').map_or(0, |colon| colon + 1),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    #[test]
+    fn credentials_move_out_of_the_url() {
+        let address = Address::new("https://me:p%40ss@example.com:8443/a/b.git");
+        assert_eq!(address.url, "https://example.com:8443/a/b.git");
+        assert_eq!(address.web_host.unwrap(), "https://example.com:8443");
+        let password = address.login.unwrap().password.unwrap();
+        assert_eq!(password.expose_secret(), "p@ss");
+    }
+
+    #[test]
+    fn a_relative_submodule_starts_at_the_remote_and_never_leaves_its_host() {
+        for (remote, submodule, expected) in [
+            ("https://h.test/a/b.git", "../c", "https://h.test/a/c"),
+            ("https://h.test/a/b", "../../../x/c", "https://h.test/x/c"),
+            ("git@h.test:a/b.git", "../../d/c", "git@h.test:d/c"),
+            ("git@h.test:/a/b", "./c", "git@h.test:/a/b/c"),
+            ("file:///srv/b/", "../c", "file:///srv/c"),
+            ("/srv/b.git", "../c.git", "/srv/c.git"),
+            ("/srv/b.git", "git@h.test:c", "git@h.test:c"),
+        ] {
+            assert_eq!(Address::new(remote).resolve(submodule).url, expected);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Makes commits and merges in the bare repository, with no worktree.
+
+use std::time::Duration;
+
+use worktrain_actors::domain::{CommitId, RunId};
+use worktrain_actors::ports::GitError;
+
+use super::GitWorkspace;
+use super::command::{Git, commit_id, records, text_of};
+use super::repository::refs_of;
+
+const SIGNING_DEADLINE: Duration = Duration::from_secs(2 * 60);
+
+pub struct Draft<'a> {
+    pub tree: &'a str,
+    pub parents: &'a [CommitId],
+    pub message: &'a str,
+}
+
+pub struct Author {
+    pub name: String,
+    pub email: String,
+    pub date: String,
+}
+
+pub struct Merge {
+    /// With markers, where there are conflicts.
+    pub tree: String,
+    pub conflicts: Option<Vec<String>>,
+}
+
+impl GitWorkspace {
+    /// A commit that may be pushed: signed, if there is a key.
+    pub(super) async fn write_commit(
+        &self,
+        draft: Draft<'_>,
+        author: Option<&Author>,
+    ) -> Result<CommitId, GitError> {
+        let mut git = self.commit_tree(draft).await?;
+        if let Some(author) = author {
+            git = git
+                .env("GIT_AUTHOR_NAME", &author.name)
+                .env("GIT_AUTHOR_EMAIL", &author.email)
+                .env("GIT_AUTHOR_DATE", &author.date);
+        }
+        if let Some(key) = &self.committer.signing_key {
+            git = git
+                .with_user_config()
+                .deadline(SIGNING_DEADLINE)
+                .setting("gpg.format", key_format(key))
+                .arg(format!("--gpg-sign={key}"));
+        }
+        commit_id(&git.text().await?)
+    }
+
+    /// A commit that stays here. It is never signed, so a broken key cannot lose work.
+    pub(super) async fn write_private_commit(
+        &self,
+        draft: Draft<'_>,
+    ) -> Result<CommitId, GitError> {
+        let git = self.commit_tree(draft).await?;
+        commit_id(&git.text().await?)
+    }
+
+    async fn commit_tree(&self, draft: Draft<'_>) -> Result<Git, GitError> {
+        let mut git = self.repository.git("commit-tree").await?.arg(draft.tree);
+        for parent in draft.parents {
+            git = git.args(["-p", parent.as_str()]);
+        }
+        Ok(git
+            .env("GIT_AUTHOR_NAME", &self.committer.name)
+            .env("GIT_AUTHOR_EMAIL", &self.committer.email)
+            .env("GIT_COMMITTER_NAME", &self.committer.name)
+            .env("GIT_COMMITTER_EMAIL", &self.committer.email)
+            .input(format!("{}\n", draft.message.replace('\0', "").trim())))
+    }
+
+    pub(super) async fn merge(
+        &self,
+        ours: &CommitId,
+        theirs: &CommitId,
+    ) -> Result<Merge, GitError> {
+        let git = self.repository.git("merge-tree").await?;
+        let git = git.args(["--write-tree", "-z", "--name-only", "--no-messages"]);
+        let (is_clean, output) = git.args([ours.as_str(), theirs.as_str()]).ask().await?;
+        let mut fields = records(&output).map(text_of);
+        let tree = fields
+            .next()
+            .ok_or_else(|| GitError::Failed(format!("git cannot merge {theirs} into {ours}")))?;
+        Ok(Merge {
+            tree,
+            conflicts: (!is_clean).then(|| fields.collect()),
+        })
+    }
+
+    /// Keeps `commit` reachable until the run is forgotten.
+    pub(super) async fn pin(&self, run: &RunId, commit: &CommitId) -> Result<(), GitError> {
+        let name = format!("{}/commits/{commit}", refs_of(run));
+        self.repository.set_ref(&name, commit).await
+    }
+}
+
+fn key_format(key: &str) -> &'static str {
+    if key.contains('/') { "ssh" } else { "openpgp" }
+}

@@ -1,0 +1,139 @@
+//! File operations that are safe in a folder that the agent has written: none follows a link.
+
+use std::fs::{self, Metadata, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path};
+
+use sha2::{Digest, Sha256};
+use worktrain_actors::ports::GitError;
+
+/// Does `work` on `path`, off the runtime's threads.
+pub async fn on<T: Send + 'static>(
+    path: &Path,
+    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+) -> Result<T, GitError> {
+    let owned = path.to_owned();
+    tokio::task::spawn_blocking(move || work(&owned))
+        .await
+        .unwrap_or_else(|cause| Err(io::Error::other(cause)))
+        .map_err(|cause| GitError::Unavailable(format!("cannot use {}: {cause}", path.display())))
+}
+
+/// A short file name that stands for any text.
+pub fn name_for(text: &[u8]) -> String {
+    hex::encode(&Sha256::digest(text)[..8])
+}
+
+pub fn exists(path: &Path) -> io::Result<bool> {
+    Ok(inspect(path)?.is_some())
+}
+
+pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    if_present(fs::read(path))
+}
+
+/// A crash leaves the old content or the new. Only for the daemon's own folders.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+    fs::create_dir_all(folder)?;
+    let draft = path.with_extension("draft");
+    fs::write(&draft, content)?;
+    fs::rename(draft, path)
+}
+
+pub fn remove(path: &Path) -> io::Result<()> {
+    match inspect(path)? {
+        None => Ok(()),
+        Some(found) if found.is_dir() => {
+            unlock_folders(path)?;
+            fs::remove_dir_all(path)
+        }
+        Some(_) => fs::remove_file(path),
+    }
+}
+
+/// Removes `path` and the folders in it, as far as they hold no file.
+pub fn remove_empty_folders(path: &Path) -> io::Result<()> {
+    if !is_folder(path)? {
+        return Ok(());
+    }
+    for entry in fs::read_dir(path)? {
+        remove_empty_folders(&entry?.path())?;
+    }
+    match fs::remove_dir(path) {
+        Err(cause) if cause.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
+        removed => removed,
+    }
+}
+
+/// Makes a real folder, in place of a file or link if need be.
+pub fn make_folder(path: &Path) -> io::Result<()> {
+    if !is_folder(path)? {
+        remove(path)?;
+    }
+    fs::create_dir_all(path)
+}
+
+pub fn is_folder(path: &Path) -> io::Result<bool> {
+    Ok(inspect(path)?.is_some_and(|found| found.is_dir()))
+}
+
+/// Whether `relative` leads down from `root` through real folders only.
+pub fn is_folder_within(root: &Path, relative: &Path) -> io::Result<bool> {
+    let mut path = root.to_owned();
+    for component in relative.components() {
+        path.push(component);
+        if !matches!(component, Component::Normal(_)) || !is_folder(&path)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Gives the owner back every right on `root` and the folders in it.
+pub fn unlock_folders(root: &Path) -> io::Result<()> {
+    let mut pending = vec![root.to_owned()];
+    while let Some(folder) = pending.pop() {
+        let Some(found) = inspect(&folder)?.filter(Metadata::is_dir) else {
+            continue;
+        };
+        grant(&folder, &found, 0o700)?;
+        for entry in fs::read_dir(&folder)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                pending.push(entry.path());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Lets git read `path`. False when it is nothing that git can store.
+pub fn unlock_file(path: &Path) -> io::Result<bool> {
+    match inspect(path)? {
+        Some(found) if found.is_file() => grant(path, &found, 0o400).map(|()| true),
+        found => Ok(found.is_some_and(|found| found.is_symlink())),
+    }
+}
+
+fn grant(path: &Path, found: &Metadata, rights: u32) -> io::Result<()> {
+    let mode = found.permissions().mode();
+    if mode & rights == rights {
+        return Ok(());
+    }
+    fs::set_permissions(path, Permissions::from_mode(mode | rights))
+}
+
+fn inspect(path: &Path) -> io::Result<Option<Metadata>> {
+    if_present(fs::symlink_metadata(path))
+}
+
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}

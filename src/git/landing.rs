@@ -1,0 +1,152 @@
+//! Merging into the base branch of a remote that has no forge.
+
+use worktrain_actors::domain::{CommitId, RunId};
+use worktrain_actors::ports::{GitError, Landed, Landing, Pushed, Remote};
+use worktrain_config::MergeMethod;
+
+use super::GitWorkspace;
+use super::command::{commit_id, records, text_of};
+use super::commits::{Author, Draft};
+use super::repository::refs_of;
+
+/// A commit to make again on another parent.
+struct Pick {
+    id: CommitId,
+    parent: CommitId,
+    author: Author,
+    message: String,
+}
+
+impl GitWorkspace {
+    pub(super) async fn land_on_base(
+        &self,
+        run: &RunId,
+        landing: Landing<'_>,
+    ) -> Result<Landed, GitError> {
+        let branch = landing.base_branch;
+        let Some(base) = self.download(Remote::Branch(branch)).await? else {
+            let remote = &self.origin.url;
+            return Err(GitError::Failed(format!("{remote} has no branch {branch}")));
+        };
+        if self.holds_landing(run, &base).await? {
+            return Ok(Landed::Done);
+        }
+        let Some(result) = self.combine(&base, landing).await? else {
+            return Ok(Landed::Conflicts);
+        };
+        // Each attempt has its own ref, since an earlier push may yet arrive.
+        let record = format!("{}/{result}", landings_of(run));
+        self.repository.set_ref(&record, &result).await?;
+        match self.publish(&result, branch, Some(&base)).await? {
+            Pushed::Done => Ok(Landed::Done),
+            Pushed::Moved => Err(GitError::Unavailable(format!(
+                "{branch} moved during the merge"
+            ))),
+        }
+    }
+
+    pub(super) async fn holds_landing(
+        &self,
+        run: &RunId,
+        base: &CommitId,
+    ) -> Result<bool, GitError> {
+        let git = self.repository.git("for-each-ref").await?;
+        let git = git.arg(format!("--merged={base}")).arg(landings_of(run));
+        Ok(!git.bytes().await?.is_empty())
+    }
+
+    /// What the base branch is to become. `None` for conflicts.
+    async fn combine(
+        &self,
+        base: &CommitId,
+        landing: Landing<'_>,
+    ) -> Result<Option<CommitId>, GitError> {
+        let merge = self.merge(base, landing.head).await?;
+        if merge.conflicts.is_some() {
+            return Ok(None);
+        }
+        if merge.tree == self.repository.tree_of(base).await? {
+            return Ok(Some(base.clone()));
+        }
+        let parents = match landing.method {
+            MergeMethod::Squash => vec![base.clone()],
+            MergeMethod::Merge => vec![base.clone(), landing.head.clone()],
+            MergeMethod::Rebase => match self.replay(base, landing.head).await? {
+                Some((tip, tree)) if tree == merge.tree => return Ok(Some(tip)),
+                // A merge in the branch resolved conflicts, and only a squash keeps its answer.
+                _ => vec![base.clone()],
+            },
+        };
+        let draft = Draft {
+            tree: &merge.tree,
+            parents: &parents,
+            message: landing.message,
+        };
+        self.write_commit(draft, None).await.map(Some)
+    }
+
+    /// Makes the commits of `head` again on `base`. Gives the last and its tree, if none conflicts.
+    async fn replay(
+        &self,
+        base: &CommitId,
+        head: &CommitId,
+    ) -> Result<Option<(CommitId, String)>, GitError> {
+        let mut tip = base.clone();
+        let mut tree = self.repository.tree_of(base).await?;
+        for pick in self.picks(base, head).await? {
+            // With the pick's parent as their merge base, a merge of the two is a cherry-pick.
+            let stand_in = Draft {
+                tree: &tree,
+                parents: std::slice::from_ref(&pick.parent),
+                message: "Stand in for the new parent",
+            };
+            let stand_in = self.write_private_commit(stand_in).await?;
+            let merge = self.merge(&stand_in, &pick.id).await?;
+            if merge.conflicts.is_some() {
+                return Ok(None);
+            }
+            if merge.tree != tree {
+                tree = merge.tree;
+                let draft = Draft {
+                    tree: &tree,
+                    parents: std::slice::from_ref(&tip),
+                    message: &pick.message,
+                };
+                tip = self.write_commit(draft, Some(&pick.author)).await?;
+            }
+        }
+        Ok(Some((tip, tree)))
+    }
+
+    async fn picks(&self, base: &CommitId, head: &CommitId) -> Result<Vec<Pick>, GitError> {
+        let git = self.repository.git("log").await?;
+        let log = git
+            .args(["-z", "--reverse", "--topo-order"])
+            .args(["--min-parents=1", "--max-parents=1"])
+            .arg("--format=%H%n%P%n%an%n%ae%n%aI%n%B")
+            .arg(format!("{base}..{head}"))
+            .bytes()
+            .await?;
+        records(&log).map(parse_pick).collect()
+    }
+}
+
+fn parse_pick(record: &[u8]) -> Result<Pick, GitError> {
+    let text = text_of(record);
+    let mut fields = text.splitn(6, '\n');
+    let mut next = || fields.next().unwrap_or_default().to_owned();
+    Ok(Pick {
+        id: commit_id(&next())?,
+        parent: commit_id(&next())?,
+        author: Author {
+            name: next(),
+            email: next(),
+            date: next(),
+        },
+        message: next(),
+    })
+}
+
+fn landings_of(run: &RunId) -> String {
+    format!("{}/landings", refs_of(run))
+}

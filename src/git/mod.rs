@@ -1,0 +1,93 @@
+//! The [`Workspace`](worktrain_actors::ports::Workspace) port, over the `git` program.
+//!
+//! ```text
+//! repositories/HASH.git   one bare repository a remote
+//! worktrees/RUN           the agent's files, and a disposable `.git` that the daemon never uses
+//! indexes/RUN             what the daemon knows about that worktree, out of the agent's reach
+//! tmp/RUN, caches/HASH    the rest of what the agent may write
+//! ```
+
+mod added_lines;
+mod address;
+mod command;
+mod commits;
+mod disposable;
+mod environment;
+mod files;
+mod inspect;
+mod landing;
+mod origin;
+mod process;
+mod repository;
+mod run;
+mod submodules;
+#[cfg(test)]
+mod tests;
+mod transfer;
+mod tree;
+mod workspace;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use worktrain_actors::ports::GitError;
+use worktrain_config::Committer;
+
+use address::Address;
+use environment::Environment;
+pub use origin::origin_of;
+use repository::Repository;
+pub use workspace::GitWorkspace;
+
+/// Asked before each exchange with the origin, so a token that expires is renewed in time.
+#[async_trait]
+pub trait TokenSource: Send + Sync {
+    async fn token(&self) -> Result<SecretString, GitError>;
+}
+
+/// The bare repositories of one home. Triggers with one remote share one, and its locks.
+pub struct Repositories {
+    home: PathBuf,
+    environment: Environment,
+    by_url: Mutex<HashMap<String, Arc<Repository>>>,
+}
+
+impl Repositories {
+    /// `home` is an absolute path.
+    pub fn new(home: &Path) -> Self {
+        Self::with_environment(home, Environment::inherited())
+    }
+
+    fn with_environment(home: &Path, environment: Environment) -> Self {
+        Self {
+            home: home.to_owned(),
+            environment,
+            by_url: Mutex::default(),
+        }
+    }
+
+    pub fn workspace(
+        &self,
+        origin: &str,
+        committer: Committer,
+        token: Option<Arc<dyn TokenSource>>,
+    ) -> GitWorkspace {
+        let origin = Address::new(origin);
+        let mut by_url = self.by_url.lock().unwrap_or_else(PoisonError::into_inner);
+        let repository = by_url.entry(origin.url.clone()).or_insert_with(|| {
+            let name = format!("{}.git", files::name_for(origin.url.as_bytes()));
+            let path = self.home.join("repositories").join(name);
+            Arc::new(Repository::new(path, self.environment.clone()))
+        });
+        GitWorkspace {
+            home: self.home.clone(),
+            repository: Arc::clone(repository),
+            origin,
+            committer,
+            token,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The one thing that the daemon reads from the operator's checkout.
+
+use std::path::Path;
+
+use worktrain_actors::ports::GitError;
+
+use super::address::is_path;
+use super::command::Git;
+use super::environment::Environment;
+use super::files;
+
+/// The URL of the checkout's `origin`. It may hold credentials, so it is not for display.
+pub async fn origin_of(checkout: &Path) -> Result<String, GitError> {
+    read_origin(&Environment::inherited(), checkout).await
+}
+
+pub(super) async fn read_origin(
+    environment: &Environment,
+    checkout: &Path,
+) -> Result<String, GitError> {
+    let shown = checkout.display();
+    if !files::on(checkout, |path| Ok(path.is_dir())).await? {
+        return Err(GitError::Failed(format!(
+            "there is no folder {shown}; set workspacePath to a clone of the repository"
+        )));
+    }
+    // Neither command runs a program that the checkout names, so its owner does not matter.
+    let git = |subcommand| {
+        Git::new(environment, checkout, subcommand)
+            .with_user_config()
+            .setting("safe.directory", "*")
+    };
+    let explain = |error: GitError, sign: &str, advice: &str| {
+        if error.to_string().contains(sign) {
+            GitError::Failed(format!("{shown} {advice}"))
+        } else {
+            error
+        }
+    };
+
+    let to_top = git("rev-parse").arg("--show-cdup").text().await;
+    let to_top = to_top.map_err(|error| {
+        let advice = "is not a git repository; set workspacePath to a clone of the repository";
+        explain(error, "not a git repository", advice)
+    })?;
+    let url = git("remote").args(["get-url", "origin"]).text().await;
+    let url = url.map_err(|error| {
+        let advice = "has no remote named origin; run `git remote add origin URL` there";
+        explain(error, "No such remote", advice)
+    })?;
+    if !is_path(&url) || url.starts_with(['/', '~']) {
+        return Ok(url);
+    }
+    let path = checkout.join(to_top).join(url);
+    let absolute = files::on(&path, |path| path.canonicalize()).await?;
+    Ok(absolute.to_string_lossy().into_owned())
+}

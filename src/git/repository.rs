@@ -1,0 +1,162 @@
+//! The daemon's bare copy of one remote.
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, Weak};
+
+use tokio::sync::{Mutex, OnceCell, OwnedMutexGuard};
+use worktrain_actors::domain::{CommitId, RunId};
+use worktrain_actors::ports::GitError;
+
+use super::command::{Git, commit_id};
+use super::environment::Environment;
+use super::files;
+
+/// What `git init` would find out about the usual file system.
+pub const FILE_SYSTEM_CONFIG: &str = if cfg!(target_os = "macos") {
+    "[core]\n\tignoreCase = true\n\tprecomposeUnicode = true\n"
+} else {
+    ""
+};
+
+pub struct Repository {
+    pub path: PathBuf,
+    /// Two fetches at once would download the same objects and race for one ref.
+    pub fetching: Mutex<()>,
+    environment: Environment,
+    in_use: OnceCell<File>,
+    user_chooses_ssh: OnceCell<bool>,
+    runs: std::sync::Mutex<HashMap<RunId, Weak<Mutex<()>>>>,
+}
+
+impl Repository {
+    pub fn new(path: PathBuf, environment: Environment) -> Self {
+        Self {
+            path,
+            fetching: Mutex::default(),
+            environment,
+            in_use: OnceCell::new(),
+            user_chooses_ssh: OnceCell::new(),
+            runs: std::sync::Mutex::default(),
+        }
+    }
+
+    /// A command in the repository, which is made or repaired on first use.
+    pub async fn git(&self, subcommand: &'static str) -> Result<Git, GitError> {
+        self.git_in(&self.path, subcommand).await
+    }
+
+    pub async fn git_in(&self, folder: &Path, subcommand: &'static str) -> Result<Git, GitError> {
+        let opening = || files::on(&self.path, open);
+        self.in_use.get_or_try_init(opening).await?;
+        Ok(Git::new(&self.environment, folder, subcommand).env("GIT_DIR", &self.path))
+    }
+
+    pub fn objects(&self) -> PathBuf {
+        self.path.join("objects")
+    }
+
+    pub async fn user_chooses_ssh(&self) -> Result<bool, GitError> {
+        let look = async {
+            let config = self.git("config").await?.with_user_config();
+            let (is_set, _) = config.args(["--get", "core.sshCommand"]).ask().await?;
+            Ok::<_, GitError>(is_set || self.environment.chooses_ssh())
+        };
+        self.user_chooses_ssh
+            .get_or_try_init(|| look)
+            .await
+            .copied()
+    }
+
+    /// Waits until nothing else is at work on the run's worktree.
+    pub async fn lock_run(&self, run: &RunId) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+            runs.retain(|_, lock| lock.strong_count() > 0);
+            let lock = runs.get(run).and_then(Weak::upgrade).unwrap_or_default();
+            runs.insert(run.clone(), Arc::downgrade(&lock));
+            lock
+        };
+        lock.lock_owned().await
+    }
+
+    /// The commit that `revision` names, if any.
+    pub async fn resolve(&self, revision: &str) -> Result<Option<CommitId>, GitError> {
+        let git = self.git("rev-parse").await?.args(["--quiet", "--verify"]);
+        let (found, output) = git.arg(revision).ask().await?;
+        let id = String::from_utf8_lossy(&output);
+        found.then(|| commit_id(id.trim())).transpose()
+    }
+
+    pub async fn tree_of(&self, commit: &CommitId) -> Result<String, GitError> {
+        let git = self.git("rev-parse").await?;
+        git.arg(format!("{commit}^{{tree}}")).text().await
+    }
+
+    pub async fn set_ref(&self, name: &str, commit: &CommitId) -> Result<(), GitError> {
+        let git = self.git("update-ref").await?;
+        git.args([name, commit.as_str()]).run().await
+    }
+
+    pub async fn delete_refs(&self, prefix: &str) -> Result<(), GitError> {
+        let list = self.git("for-each-ref").await?;
+        let list = list.args(["--format=delete %(refname)", prefix]);
+        let deletions = list.bytes().await?;
+        let update = self.git("update-ref").await?;
+        update.arg("--stdin").input(deletions).run().await
+    }
+
+    /// Packs the objects once there are many. What no ref holds stays for far longer than a run.
+    pub async fn tidy(&self) -> Result<(), GitError> {
+        let git = self.git("gc").await?;
+        let options = ["--auto", "--quiet", "--prune=90.days.ago"];
+        git.args(options).run().await
+    }
+}
+
+/// The folder of all the refs of a run.
+pub fn refs_of(run: &RunId) -> String {
+    format!("refs/worktrain/runs/{run}")
+}
+
+/// Writes what `git init` would, so a half-made repository is finished like a missing one.
+/// The file tells other processes, for as long as it is open, that locks here may be live.
+fn open(path: &Path) -> io::Result<File> {
+    fs::create_dir_all(path)?;
+    let in_use = File::create(path.join("in-use"))?;
+    match in_use.try_lock() {
+        Ok(()) => repair(path)?,
+        Err(TryLockError::WouldBlock) => {}
+        Err(TryLockError::Error(cause)) => return Err(cause),
+    }
+    in_use.lock_shared()?;
+    Ok(in_use)
+}
+
+fn repair(path: &Path) -> io::Result<()> {
+    for folder in ["objects/info", "objects/pack", "refs"] {
+        fs::create_dir_all(path.join(folder))?;
+    }
+    let config =
+        format!("[core]\n\trepositoryFormatVersion = 0\n\tbare = true\n{FILE_SYSTEM_CONFIG}");
+    files::replace(&path.join("config"), config.as_bytes())?;
+    // It names no commit, so no tree's attributes or LFS settings apply here.
+    files::replace(&path.join("HEAD"), b"ref: refs/heads/unborn\n")?;
+    files::remove(&path.join("packed-refs.new"))?;
+    remove_locks(path)
+}
+
+fn remove_locks(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let path = entry.path();
+        if entry.file_type()?.is_dir() {
+            remove_locks(&path)?;
+        } else if path.extension().is_some_and(|ending| ending == "lock") {
+            files::remove(&path)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! Fills submodules. Their objects live in the bare repository, beside those of the origin.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use worktrain_actors::domain::CommitId;
+use worktrain_actors::ports::GitError;
+
+use super::GitWorkspace;
+use super::address::Address;
+use super::command::{records, text_of};
+use super::disposable::{self, Position};
+use super::tree::Tree;
+
+/// A tree that is checked out, and where it came from.
+struct Filled<'a> {
+    tree: Tree<'a>,
+    remote: Address,
+    commit: CommitId,
+}
+
+impl GitWorkspace {
+    pub(super) async fn fill_submodules(
+        &self,
+        tree: Tree<'_>,
+        commit: &CommitId,
+    ) -> Result<(), GitError> {
+        let mut pending = vec![Filled {
+            tree,
+            remote: self.origin.clone(),
+            commit: commit.clone(),
+        }];
+        while let Some(parent) = pending.pop() {
+            let urls = self.submodule_urls(&parent.commit).await?;
+            if urls.is_empty() {
+                continue;
+            }
+            for link in parent.tree.gitlinks().await? {
+                let Some(url) = urls.get(&link.path) else {
+                    continue;
+                };
+                let submodule = Filled {
+                    tree: parent.tree.submodule(&link),
+                    remote: parent.remote.resolve(url),
+                    commit: link.commit,
+                };
+                self.fill(&submodule).await?;
+                pending.push(submodule);
+            }
+        }
+        Ok(())
+    }
+
+    async fn fill(&self, submodule: &Filled<'_>) -> Result<(), GitError> {
+        let Filled {
+            tree,
+            remote,
+            commit,
+        } = submodule;
+        if remote.is_local() && !self.origin.is_local() {
+            return Err(GitError::Failed(format!(
+                "the submodule {} is on this machine and the origin is not; give it a URL in .gitmodules",
+                remote.url
+            )));
+        }
+        let copy = format!("refs/worktrain/submodules/{commit}");
+        if self.repository.resolve(&copy).await?.is_none() {
+            self.fetch_ref(remote, commit.as_str(), &copy).await?;
+        }
+        self.transfer_large_files("fetch", remote, commit, commit.as_str())
+            .await?;
+        tree.prepare().await?;
+        tree.detach_submodules().await?;
+        tree.reset(commit).await?;
+        disposable::write(tree, Position::at(commit, commit), &self.committer).await
+    }
+
+    /// Empty when `.gitmodules` is missing or, as in a conflict, is not valid.
+    async fn submodule_urls(
+        &self,
+        commit: &CommitId,
+    ) -> Result<HashMap<PathBuf, String>, GitError> {
+        let git = self.repository.git("config").await?;
+        let (_, listing) = git
+            .arg(format!("--blob={commit}:.gitmodules"))
+            .args(["--no-includes", "-z", "--get-regexp", r"^submodule\."])
+            .ask()
+            .await?;
+        Ok(urls_by_path(&listing))
+    }
+}
+
+fn urls_by_path(listing: &[u8]) -> HashMap<PathBuf, String> {
+    let entries: Vec<String> = records(listing).map(text_of).collect();
+    let settings: HashMap<&str, &str> = entries
+        .iter()
+        .filter_map(|entry| entry.split_once('\n'))
+        .collect();
+    let urls = settings.iter().filter_map(|(key, path)| {
+        let section = key.strip_suffix(".path")?;
+        let get = |name: &str| settings.get(format!("{section}.{name}").as_str()).copied();
+        let url = get("url")?;
+        (get("update") != Some("none")).then(|| (PathBuf::from(path), url.to_owned()))
+    });
+    urls.collect()
+}

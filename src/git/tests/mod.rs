@@ -1,0 +1,144 @@
+//! The adapter against real git, in temporary folders.
+
+mod inspecting;
+mod merging;
+mod remotes;
+mod worktrees;
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+use worktrain_actors::domain::{CommitId, RunId};
+use worktrain_actors::ports::{GitError, Remote, Workspace};
+use worktrain_config::Committer;
+
+use super::environment::Environment;
+use super::{GitWorkspace, Repositories};
+
+/// An origin whose default branch is `trunk`, a person's clone of it, and a home.
+struct World {
+    root: TempDir,
+    workspace: GitWorkspace,
+}
+
+/// A run whose worktree is checked out.
+struct Started {
+    id: RunId,
+    base: CommitId,
+    path: PathBuf,
+}
+
+impl World {
+    fn new() -> Self {
+        let root = TempDir::new().unwrap();
+        let workspace = open(root.path(), committer());
+        let world = Self { root, workspace };
+        world.shell(
+            ".",
+            "git init -q --bare -b trunk origin.git && git init -q -b trunk clone
+             git -C clone remote add origin ../origin.git",
+        );
+        world.publish("echo one > a; mkdir src; echo two > src/b; echo /built > .gitignore");
+        world
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    /// Runs `script` as a person would, and gives what it printed.
+    fn shell(&self, folder: impl AsRef<Path>, script: &str) -> String {
+        let output = Command::new("/bin/sh")
+            .args(["-ec", script])
+            .current_dir(self.root.path().join(folder))
+            .env_clear()
+            .envs(variables(self.root.path()))
+            .envs([
+                ("GIT_AUTHOR_NAME", "Person"),
+                ("GIT_COMMITTER_NAME", "Person"),
+            ])
+            .env("EMAIL", "person@example.com")
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{script}: {output:?}");
+        String::from_utf8_lossy(&output.stdout).trim().to_owned()
+    }
+
+    /// A person changes `trunk`.
+    fn publish(&self, script: &str) {
+        let push = "git add -A; git commit -qm Change; git push -q origin trunk";
+        self.shell("clone", &format!("{script}\n{push}"));
+    }
+
+    async fn trunk(&self) -> CommitId {
+        let fetched = self.workspace.fetch(Remote::Branch("trunk")).await;
+        fetched.unwrap().unwrap()
+    }
+
+    async fn start(&self) -> Started {
+        let (id, base) = (RunId::random(), self.trunk().await);
+        self.workspace.check_out(&id, &base, &base).await.unwrap();
+        let path = self.workspace.worktree(&id).path;
+        Started { id, base, path }
+    }
+
+    async fn put_back(&self, run: &Started) {
+        let checked_out = self.workspace.check_out(&run.id, &run.base, &run.base);
+        checked_out.await.unwrap();
+    }
+
+    /// The agent runs `script`, and the daemon commits.
+    async fn work(&self, run: &Started, parent: &CommitId, script: &str) -> CommitId {
+        self.shell(&run.path, script);
+        let parents = [parent.clone()];
+        let commit = self.workspace.commit(&run.id, &parents, "Work").await;
+        commit.unwrap().unwrap()
+    }
+
+    async fn changed(&self, run: &Started, head: &CommitId) -> Vec<String> {
+        self.workspace.diff(&run.base, head).await.unwrap().files
+    }
+}
+
+fn open(root: &Path, committer: Committer) -> GitWorkspace {
+    let origin = root.join("origin.git");
+    repositories(root).workspace(origin.to_str().unwrap(), committer, None)
+}
+
+fn repositories(root: &Path) -> Repositories {
+    Repositories::with_environment(&root.join("home"), Environment::new(variables(root)))
+}
+
+fn variables(root: &Path) -> [(OsString, OsString); 3] {
+    [
+        ("PATH".into(), std::env::var_os("PATH").unwrap()),
+        ("HOME".into(), root.into()),
+        ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
+    ]
+}
+
+fn committer() -> Committer {
+    Committer {
+        name: "Work \"Train\"".to_owned(),
+        email: "train@example.com".to_owned(),
+        signing_key: None,
+    }
+}
+
+fn write_program(path: &Path, script: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, format!("#!/bin/sh\n{script}\n")).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+fn text(path: PathBuf) -> String {
+    fs::read_to_string(path).unwrap()
+}
+
+fn is_failed(error: &GitError, sign: &str) -> bool {
+    matches!(error, GitError::Failed(message) if message.contains(sign))
+}

@@ -1,0 +1,249 @@
+//! Everything that talks to a remote.
+
+use std::time::Duration;
+
+use secrecy::SecretString;
+use worktrain_actors::domain::CommitId;
+use worktrain_actors::ports::{GitError, Pushed, Remote};
+
+use super::GitWorkspace;
+use super::address::{Address, Login};
+use super::command::{Git, commit_id, text_of};
+
+/// The base of the latest worktree. Its `.lfsconfig` counts, and an agent's does not.
+pub const LATEST_BASE: &str = "refs/worktrain/base";
+
+const LISTING_DEADLINE: Duration = Duration::from_secs(2 * 60);
+const TRANSFER_DEADLINE: Duration = Duration::from_secs(60 * 60);
+
+const BATCH_SSH: &str = "ssh -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=30";
+/// Unlike an extra header, a helper's answer does not follow a redirect to another host.
+const CREDENTIAL_HELPER: &str = r#"!answer() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$WORKTRAIN_GIT_USER" "$WORKTRAIN_GIT_PASSWORD"; }; answer"#;
+
+const SETTINGS: &[(&str, &str)] = &[
+    // A commit that a forced push left behind stays reachable from the log.
+    ("core.logAllRefUpdates", "always"),
+    ("fetch.prune", "false"),
+    ("fetch.recurseSubmodules", "false"),
+    ("gc.auto", "0"),
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "300"),
+    // A large file that we lack came from the remote, and need not go back.
+    ("lfs.allowIncompletePush", "true"),
+    ("lfs.fetchExclude", ""),
+    ("lfs.fetchInclude", ""),
+    ("lfs.fetchRecentAlways", "false"),
+    ("lfs.locksVerify", "false"),
+    ("lfs.storage", "lfs"),
+    ("push.followTags", "false"),
+    ("push.gpgSign", "false"),
+    ("push.recurseSubmodules", "no"),
+];
+
+impl GitWorkspace {
+    pub(super) async fn remote_head(&self) -> Result<String, GitError> {
+        let listing = self.list(&["--symref", "origin", "HEAD"]).await?;
+        let branch = listing.lines().find_map(|line| {
+            line.strip_prefix("ref: refs/heads/")?
+                .strip_suffix("\tHEAD")
+        });
+        branch.map(str::to_owned).ok_or_else(|| {
+            GitError::Failed(format!(
+                "{} has no default branch; push a first commit, or name the base branch",
+                self.origin.url
+            ))
+        })
+    }
+
+    /// Those that `pattern` matches.
+    pub(super) async fn remote_branches(
+        &self,
+        pattern: &str,
+    ) -> Result<Vec<(String, CommitId)>, GitError> {
+        let pattern = format!("refs/heads/{pattern}");
+        let listing = self.list(&["--heads", "origin", &pattern]).await?;
+        listing
+            .lines()
+            .filter_map(|line| line.split_once("\trefs/heads/"))
+            .map(|(id, branch)| Ok((branch.to_owned(), commit_id(id)?)))
+            .collect()
+    }
+
+    pub(super) async fn download(&self, what: Remote<'_>) -> Result<Option<CommitId>, GitError> {
+        let (source, copy) = match what {
+            // One level of names, or a deleted branch `a` would stand in the way of `a/b`.
+            Remote::Branch(branch) => (
+                branch_ref(branch)?,
+                format!("refs/remotes/origin/{}", flatten(branch)),
+            ),
+            Remote::PullRequest(number) => (
+                format!("refs/pull/{number}/head"),
+                format!("refs/worktrain/pulls/{number}"),
+            ),
+        };
+        match self.fetch_ref(&self.origin, &source, &copy).await {
+            Ok(()) => self.repository.resolve(&copy).await,
+            Err(error) if error.to_string().contains("couldn't find remote ref") => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) async fn fetch_ref(
+        &self,
+        from: &Address,
+        source: &str,
+        copy: &str,
+    ) -> Result<(), GitError> {
+        let _turn = self.repository.fetching.lock().await;
+        let git = self.connect(from, "fetch").await?;
+        git.args(["--quiet", "--no-tags", "--no-write-fetch-head", "origin"])
+            .arg(format!("+{source}:{copy}"))
+            .run()
+            .await
+    }
+
+    /// `settings` is the revision whose `.lfsconfig` may name another server.
+    pub(super) async fn transfer_large_files(
+        &self,
+        verb: &str,
+        remote: &Address,
+        commit: &CommitId,
+        settings: &str,
+    ) -> Result<(), GitError> {
+        if !self.uses_lfs(commit).await? {
+            return Ok(());
+        }
+        let blob = format!("--blob={settings}:.lfsconfig");
+        let config = self.repository.git("config").await?;
+        let (has_server, server) = config.arg(blob).args(["--get", "lfs.url"]).ask().await?;
+        let mut git = self.connect(remote, "lfs").await?;
+        if has_server {
+            git = git.setting("lfs.url", &text_of(&server));
+        }
+        git.args([verb, "origin", commit.as_str()]).run().await
+    }
+
+    async fn uses_lfs(&self, commit: &CommitId) -> Result<bool, GitError> {
+        let git = self.repository.git("grep").await?;
+        let git = git.args(["--quiet", "^[^#]*filter=lfs", commit.as_str()]);
+        let (found, _) = git.args(["--", ":(glob)**/.gitattributes"]).ask().await?;
+        Ok(found)
+    }
+
+    pub(super) async fn publish(
+        &self,
+        commit: &CommitId,
+        branch: &str,
+        expected: Option<&CommitId>,
+    ) -> Result<Pushed, GitError> {
+        let target = branch_ref(branch)?;
+        let before = self.remote_tip(branch).await?;
+        match before.as_ref() {
+            Some(tip) if tip == commit => return Ok(Pushed::Done),
+            Some(tip) if Some(tip) != expected => return Ok(Pushed::Moved),
+            _ => {}
+        }
+        let Err(error) = self.upload(commit, &target, before.as_ref()).await else {
+            return Ok(Pushed::Done);
+        };
+        // The remote knows best whether the reply or a race was lost.
+        match self.remote_tip(branch).await? {
+            Some(tip) if tip == *commit => Ok(Pushed::Done),
+            Some(tip) if Some(&tip) != before.as_ref() => Ok(Pushed::Moved),
+            _ => Err(error),
+        }
+    }
+
+    async fn upload(
+        &self,
+        commit: &CommitId,
+        target: &str,
+        lease: Option<&CommitId>,
+    ) -> Result<(), GitError> {
+        self.transfer_large_files("push", &self.origin, commit, LATEST_BASE)
+            .await?;
+        let lease = lease.map_or("", CommitId::as_str);
+        let git = self.connect(&self.origin, "push").await?;
+        git.arg(format!("--force-with-lease={target}:{lease}"))
+            .arg("origin")
+            .arg(format!("{commit}:{target}"))
+            .run()
+            .await
+    }
+
+    async fn remote_tip(&self, branch: &str) -> Result<Option<CommitId>, GitError> {
+        let mut branches = self.remote_branches(branch).await?.into_iter();
+        Ok(branches.find_map(|(name, tip)| (name == branch).then_some(tip)))
+    }
+
+    async fn list(&self, arguments: &[&str]) -> Result<String, GitError> {
+        let git = self.connect(&self.origin, "ls-remote").await?;
+        git.deadline(LISTING_DEADLINE).args(arguments).text().await
+    }
+
+    /// A command for which `origin` means `remote`.
+    async fn connect(&self, remote: &Address, subcommand: &'static str) -> Result<Git, GitError> {
+        let git = self.repository.git(subcommand).await?;
+        let mut git = git
+            .remote()
+            .deadline(TRANSFER_DEADLINE)
+            .settings(SETTINGS)
+            .setting("remote.origin.url", &remote.url)
+            .env("GIT_COMMITTER_NAME", &self.committer.name)
+            .env("GIT_COMMITTER_EMAIL", &self.committer.email);
+        if remote.url != self.origin.url {
+            // A tree chose this URL, so git is to treat it as it does any submodule's.
+            git = git.env("GIT_PROTOCOL_FROM_USER", "0");
+            if self.origin.is_local() {
+                git = git.setting("protocol.file.allow", "always");
+            }
+        }
+        if !self.repository.user_chooses_ssh().await? {
+            git = git.env("GIT_SSH_COMMAND", BATCH_SSH);
+        }
+        let Some(host) = &remote.web_host else {
+            return Ok(git);
+        };
+        Ok(match self.login_for(remote).await? {
+            Some(login) => log_in(git, host, login),
+            None => git,
+        })
+    }
+
+    async fn login_for(&self, remote: &Address) -> Result<Option<Login>, GitError> {
+        if remote.web_host != self.origin.web_host {
+            return Ok(remote.login.clone());
+        }
+        let Some(source) = &self.token else {
+            return Ok(self.origin.login.clone().or_else(|| remote.login.clone()));
+        };
+        Ok(Some(Login {
+            user: SecretString::from("x-access-token"),
+            password: Some(source.token().await?),
+        }))
+    }
+}
+
+fn log_in(mut git: Git, host: &str, login: Login) -> Git {
+    let helper = format!("credential.{host}.helper");
+    // An empty value drops the user's helpers, which would answer first and store the password.
+    if login.password.is_some() {
+        git = git.setting(&helper, "");
+    }
+    git.setting(&helper, CREDENTIAL_HELPER)
+        .secret("WORKTRAIN_GIT_USER", login.user)
+        .secret("WORKTRAIN_GIT_PASSWORD", login.password.unwrap_or_default())
+}
+
+/// Refuses what would change a refspec's meaning. Git refuses the other bad names.
+fn branch_ref(branch: &str) -> Result<String, GitError> {
+    let is_special = |letter: char| letter.is_control() || " ~^:?*[\\".contains(letter);
+    if branch.is_empty() || branch.contains(is_special) {
+        return Err(GitError::Failed(format!("{branch:?} is not a branch name")));
+    }
+    Ok(format!("refs/heads/{branch}"))
+}
+
+fn flatten(branch: &str) -> String {
+    branch.replace('%', "%25").replace('/', "%2F")
+}

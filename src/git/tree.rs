@@ -1,0 +1,271 @@
+//! A folder of the agent's files, seen through the daemon's own repository and index.
+//!
+//! `git add` and `git status` start git inside a nested repository, under its config. The plumbing
+//! here starts none.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use worktrain_actors::domain::CommitId;
+use worktrain_actors::ports::GitError;
+
+use super::command::{Git, commit_id, records, text_of};
+use super::files;
+use super::repository::Repository;
+
+/// A path in a tree as git writes it: any bytes, and a slash after a folder.
+type Name = Vec<u8>;
+
+const SETTINGS: &[(&str, &str)] = &[
+    ("filter.lfs.process", "git-lfs filter-process"),
+    ("filter.lfs.required", "true"),
+    // Large files are fetched beforehand, so the worktree's `.lfsconfig` names no server.
+    ("lfs.url", "file:///dev/null"),
+];
+
+/// Put in the index for a moment, it makes git list a nested repository like any other folder.
+const PLACEHOLDER: &[u8] = b".worktrain-placeholder";
+
+/// A removed `.gitignore` uncovers more files, and a removed link may have stood for a folder.
+const RESET_PASSES: usize = 16;
+
+pub struct Tree<'a> {
+    pub repository: &'a Repository,
+    pub path: PathBuf,
+    /// The daemon's files about this tree.
+    pub state: PathBuf,
+}
+
+/// Where a submodule is, and at which commit.
+pub struct Gitlink {
+    pub path: PathBuf,
+    pub commit: CommitId,
+}
+
+impl<'a> Tree<'a> {
+    pub fn index(&self) -> PathBuf {
+        self.state.join("index")
+    }
+
+    /// What is kept, with a folder in place of its files where all of them are.
+    pub fn kept_summary(&self) -> PathBuf {
+        self.state.join("kept-summary")
+    }
+
+    pub fn submodule(&self, link: &Gitlink) -> Tree<'a> {
+        let name = files::name_for(link.path.as_os_str().as_bytes());
+        Tree {
+            repository: self.repository,
+            path: self.path.join(&link.path),
+            state: self.state.join(name),
+        }
+    }
+
+    /// Undoes what a crash or the agent did that would stop git.
+    pub async fn prepare(&self) -> Result<(), GitError> {
+        files::on(&self.state, files::make_folder).await?;
+        files::on(&self.state.join("index.lock"), files::remove).await?;
+        files::on(&self.path, files::make_folder).await?;
+        files::on(&self.path, files::unlock_folders).await
+    }
+
+    /// Removes each submodule's `.git`, whose config git would read to compare it.
+    pub async fn detach_submodules(&self) -> Result<(), GitError> {
+        for link in self.gitlinks().await? {
+            files::on(&self.path.join(link.path).join(".git"), files::remove).await?;
+        }
+        Ok(())
+    }
+
+    /// The submodules of the index, but for those that a link would lead out of the tree.
+    pub async fn gitlinks(&self) -> Result<Vec<Gitlink>, GitError> {
+        let git = self.git("ls-files").await?;
+        let listing = git.args(["--stage", "-z"]).bytes().await?;
+        let mut links = Vec::new();
+        for link in parse_gitlinks(&listing)? {
+            let path = link.path.clone();
+            if files::on(&self.path, move |root| files::is_folder_within(root, &path)).await? {
+                links.push(link);
+            }
+        }
+        Ok(links)
+    }
+
+    /// Makes the files those of `commit`, and writes only the ones that differ.
+    pub async fn reset(&self, commit: &CommitId) -> Result<(), GitError> {
+        for _ in 0..RESET_PASSES {
+            let git = self.git("read-tree").await?;
+            git.args(["--reset", "-u", commit.as_str()]).run().await?;
+            if !self.remove_strays().await? {
+                return Ok(());
+            }
+        }
+        let path = self.path.display();
+        Err(GitError::Unavailable(format!(
+            "files keep appearing in {path}"
+        )))
+    }
+
+    /// Makes the index that of `commit`, and leaves the files alone.
+    pub async fn track(&self, commit: &CommitId) -> Result<(), GitError> {
+        let git = self.git("read-tree").await?;
+        git.args(["--reset", commit.as_str()]).run().await
+    }
+
+    pub async fn keep_untracked(&self) -> Result<(), GitError> {
+        let summary = self.untracked(&["--directory"]).await?;
+        let mut all = self.untracked(&[]).await?;
+        all.extend_from_slice(&summary);
+        let kept = self.state.join("kept");
+        files::on(&kept, move |path| files::replace(path, &all)).await?;
+        let path = self.kept_summary();
+        files::on(&path, move |path| files::replace(path, &summary)).await
+    }
+
+    /// Stores the files, and gives their tree. Submodules stay at the commits that they were at.
+    pub async fn snapshot(&self, head: &CommitId) -> Result<String, GitError> {
+        if !files::on(&self.index(), files::exists).await? {
+            self.track(head).await?;
+        }
+        self.detach_submodules().await?;
+        let git = self.git("diff-files").await?;
+        let options = ["--name-status", "-z", "--ignore-submodules=dirty"];
+        let changes = git.args(options).bytes().await?;
+        let (mut present, gone) =
+            files::on(&self.path, move |root| sort_changes(root, &changes)).await?;
+        self.update_index(&["--force-remove", "--stdin"], &gone)
+            .await?;
+
+        present.extend(self.new_files(head).await?);
+        self.update_index(&["--add", "--remove", "--replace", "--stdin"], &present)
+            .await?;
+        self.git("write-tree").await?.text().await
+    }
+
+    /// Those in nested repositories too. `any_id` fills the placeholders' entries.
+    async fn new_files(&self, any_id: &CommitId) -> Result<Vec<Name>, GitError> {
+        let kept = self.kept().await?;
+        let mut placeholders: Vec<Name> = Vec::new();
+        loop {
+            let strays = without(&self.untracked(&[]).await?, &kept);
+            let nested: Vec<Name> = strays
+                .iter()
+                .filter(|name| name.ends_with(b"/"))
+                .map(|folder| [folder.as_slice(), PLACEHOLDER].concat())
+                .filter(|placeholder| !placeholders.contains(placeholder))
+                .collect();
+            if nested.is_empty() {
+                placeholders.extend(files::on(&self.path, |root| storable(root, strays)).await?);
+                return Ok(placeholders);
+            }
+            let prefix = format!("100644 {any_id}\t");
+            let entries: Vec<Name> = nested
+                .iter()
+                .map(|name| [prefix.as_bytes(), name.as_slice()].concat())
+                .collect();
+            self.update_index(&["--index-info"], &entries).await?;
+            placeholders.extend(nested);
+        }
+    }
+
+    /// Removes what is neither tracked, ignored nor kept. Says whether any of it was a file.
+    async fn remove_strays(&self) -> Result<bool, GitError> {
+        let summary = self.untracked(&["--directory"]).await?;
+        if summary.is_empty() {
+            return Ok(false);
+        }
+        let kept = self.kept().await?;
+        let folders = without(&summary, &kept);
+        let strays = without(&self.untracked(&[]).await?, &kept);
+        files::on(&self.path, move |root| {
+            for name in &strays {
+                files::remove(&locate(root, name))?;
+            }
+            for name in &folders {
+                files::remove_empty_folders(&locate(root, name))?;
+            }
+            Ok(!strays.is_empty())
+        })
+        .await
+    }
+
+    async fn kept(&self) -> Result<HashSet<Name>, GitError> {
+        let listing = files::on(&self.state.join("kept"), files::read_if_present).await?;
+        let listing = listing.unwrap_or_default();
+        Ok(records(&listing).map(<[u8]>::to_vec).collect())
+    }
+
+    async fn untracked(&self, options: &[&str]) -> Result<Vec<u8>, GitError> {
+        let git = self.git("ls-files").await?;
+        let git = git.args(["--others", "--exclude-standard", "-z"]);
+        git.args(options).bytes().await
+    }
+
+    async fn update_index(&self, options: &[&str], entries: &[Name]) -> Result<(), GitError> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let mut input: Vec<u8> = entries.join(&0_u8);
+        input.push(0);
+        let git = self.git("update-index").await?;
+        git.arg("-z").args(options).input(input).run().await
+    }
+
+    async fn git(&self, subcommand: &'static str) -> Result<Git, GitError> {
+        let git = self.repository.git_in(&self.path, subcommand).await?;
+        Ok(git
+            .settings(SETTINGS)
+            .env("GIT_WORK_TREE", &self.path)
+            .env("GIT_INDEX_FILE", self.index()))
+    }
+}
+
+fn parse_gitlinks(listing: &[u8]) -> Result<Vec<Gitlink>, GitError> {
+    let mut links = Vec::new();
+    for entry in records(listing).filter_map(|entry| entry.strip_prefix(b"160000 ")) {
+        let mut fields = entry.splitn(2, |byte| *byte == b'\t');
+        let id_and_stage = text_of(fields.next().unwrap_or_default());
+        links.push(Gitlink {
+            commit: commit_id(id_and_stage.trim_end_matches(" 0"))?,
+            path: OsStr::from_bytes(fields.next().unwrap_or_default()).into(),
+        });
+    }
+    Ok(links)
+}
+
+/// Splits `--name-status` output into the files to store and the ones that are gone.
+fn sort_changes(root: &Path, changes: &[u8]) -> io::Result<(Vec<Name>, Vec<Name>)> {
+    let (mut present, mut gone) = (Vec::new(), Vec::new());
+    let mut fields = records(changes);
+    while let (Some(status), Some(name)) = (fields.next(), fields.next()) {
+        if status != b"D" && files::unlock_file(&locate(root, name))? {
+            present.push(name.to_vec());
+        } else {
+            gone.push(name.to_vec());
+        }
+    }
+    Ok((present, gone))
+}
+
+fn storable(root: &Path, names: Vec<Name>) -> io::Result<Vec<Name>> {
+    let mut storable = Vec::new();
+    for name in names {
+        if files::unlock_file(&locate(root, &name))? {
+            storable.push(name);
+        }
+    }
+    Ok(storable)
+}
+
+fn without(listing: &[u8], kept: &HashSet<Name>) -> Vec<Name> {
+    let names = records(listing).filter(|name| !kept.contains(*name));
+    names.map(<[u8]>::to_vec).collect()
+}
+
+/// With no slash at the end, which would follow a link.
+fn locate(root: &Path, name: &[u8]) -> PathBuf {
+    root.join(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)))
+}
