@@ -1,0 +1,39 @@
+//! The two parts of a Markdown file that say what it is.
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+/// The YAML front matter, if there is any, and the text after it.
+pub fn split_front_matter(text: &str) -> (Option<String>, &str) {
+    let text = text.trim_start_matches('\n');
+    let options = Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
+    let mut events = Parser::new_ext(text, options).into_offset_iter();
+    let Some((Event::Start(Tag::MetadataBlock(_)), span)) = events.next() else {
+        return (None, text);
+    };
+    let yaml = events.map_while(|(event, _)| match event {
+        Event::Text(line) => Some(line.into_string()),
+        _ => None,
+    });
+    (Some(yaml.collect()), &text[span.end..])
+}
+
+/// The words of the first heading, and where it stands.
+pub fn first_heading(text: &str) -> Option<(String, Range<usize>)> {
+    let mut events = Parser::new(text).into_offset_iter();
+    let (_, span) = events.find(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. })))?;
+    let mut words = String::new();
+    for (event, _) in events {
+        match event {
+            Event::End(TagEnd::Heading(_)) => break,
+            Event::Text(piece) => words.push_str(&piece),
+            Event::Code(code) => words.extend(["`", &*code, "`"]),
+            // As in `Vec<T>`. A comment is hidden text, and stays out.
+            Event::InlineHtml(tag) if !tag.starts_with("<!--") => words.push_str(&tag),
+            Event::SoftBreak | Event::HardBreak => words.push(' '),
+            _ => {}
+        }
+    }
+    Some((words, span))
+}

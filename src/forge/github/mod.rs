@@ -1,0 +1,365 @@
+//! The forge port on GitHub's API.
+//!
+//! Each layer knows only the next: this module names the routes, `api` follows pages and renames,
+//! `client` signs and caches, and `transport` sends one request at the pace that GitHub allows.
+
+mod api;
+mod auth;
+mod cache;
+mod client;
+mod job_log;
+mod limits;
+mod merge;
+mod reply;
+mod route;
+#[cfg(test)]
+mod tests;
+mod transport;
+mod wire;
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use http::{Method, StatusCode};
+use secrecy::SecretString;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use worktrain_actors::domain::CommitId;
+use worktrain_actors::ports::{
+    Alert, BranchRules, Check, Comment, Edit, Forge, ForgeError, Identity, Issue, IssueEvent,
+    IssueFilter, LineComment, MergeAnswer, MergeRequest, NewPull, NewReview, Pull, PullFilter,
+    PullState, Review,
+};
+use worktrain_config::ForgeSource;
+
+use api::Api;
+use route::Route;
+
+const LAST_EDIT: &str = "query($owner: String!, $name: String!, $number: Int!) {
+    repository(owner: $owner, name: $name) {
+        issue(number: $number) { lastEditedAt editor { __typename login } }
+    }
+}";
+
+/// One repository on GitHub or on an Enterprise Server.
+pub struct GitHub {
+    api: Api,
+    identity: OnceCell<Identity>,
+}
+
+impl GitHub {
+    /// Checks the form of the credentials, and sends nothing.
+    pub fn new(source: &ForgeSource) -> Result<Self, ForgeError> {
+        let name = &source.repository;
+        let client =
+            client::Client::new(&source.base_url, &source.credentials, source.write_interval)?;
+        Ok(Self::at(client, name.owner(), name.name()))
+    }
+
+    fn at(client: client::Client, owner: &str, name: &str) -> Self {
+        Self {
+            api: Api::new(client, owner, name),
+            identity: OnceCell::new(),
+        }
+    }
+
+    /// The token for git. An App's expires, so ask again for each command.
+    pub async fn token(&self) -> Result<SecretString, ForgeError> {
+        self.api.client.token().await
+    }
+
+    async fn identify(&self) -> Result<Identity, ForgeError> {
+        let repository = self.api.repository().await?;
+        let host = self.api.client.base.host_str().unwrap_or_default();
+        Ok(Identity {
+            scope: format!("{host}/{}", repository.id),
+            login: self.api.client.login().await?,
+        })
+    }
+}
+
+#[async_trait]
+impl Forge for GitHub {
+    async fn identity(&self) -> Result<Identity, ForgeError> {
+        self.identity
+            .get_or_try_init(|| self.identify())
+            .await
+            .cloned()
+    }
+
+    async fn can_write(&self, login: &str) -> Result<bool, ForgeError> {
+        let route = Route::new("collaborators").at(login).at("permission");
+        let read = self.api.get::<wire::Permission>(route.clone());
+        match self.api.unless_lately_refused(route, read).await {
+            Ok(permission) => Ok(permission.can_write()),
+            Err(ForgeError::NotFound(_)) => Ok(false),
+            // A token that may not ask would otherwise make outsiders of everyone, in silence.
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError> {
+        let open = Route::new("issues").with("state", "open");
+        let (route, label) = match filter {
+            IssueFilter::Open => (open, None),
+            // GitHub would take it for two labels.
+            IssueFilter::OpenWithLabel(label) if label.contains(',') => (open, Some(label)),
+            IssueFilter::OpenWithLabel(label) => (open.with("labels", label), None),
+            IssueFilter::OpenAssignedTo(login) => (open.with("assignee", login), None),
+            IssueFilter::CreatedBy(login) => (
+                Route::new("issues")
+                    .with("state", "all")
+                    .with("creator", login),
+                None,
+            ),
+        };
+        let issues: Vec<wire::Issue> = self.api.list(route).await?;
+        // An issue that is opened between two pages pushes another onto both.
+        let mut seen = HashSet::new();
+        Ok(issues
+            .into_iter()
+            .filter(|issue| !issue.is_pull())
+            .filter(|issue| label.is_none_or(|label| wire::has_label(&issue.labels, label)))
+            .map(Issue::from)
+            .filter(|issue| seen.insert(issue.id))
+            .collect())
+    }
+
+    async fn issue(&self, number: u64) -> Result<Option<Issue>, ForgeError> {
+        let reply = self
+            .api
+            .send(Method::GET, Route::issue(number), None)
+            .await?;
+        if reply.moved_to().is_some() || reply.is_deleted() {
+            return Ok(None);
+        }
+        Ok(Some(reply.json::<wire::Issue>()?.into()))
+    }
+
+    async fn events(&self, issue: u64) -> Result<Vec<IssueEvent>, ForgeError> {
+        let route = Route::issue(issue).at("events");
+        Ok(convert(self.api.history::<wire::Event>(route).await?))
+    }
+
+    async fn last_edit(&self, issue: u64) -> Result<Option<Edit>, ForgeError> {
+        let repository = self.api.repository().await?;
+        let variables =
+            json!({"owner": repository.owner.login, "name": repository.name, "number": issue});
+        let edit: wire::LastEdit = self
+            .api
+            .client
+            .query(LAST_EDIT, variables, "/repository/issue")
+            .await?;
+        Ok(edit.into_edit())
+    }
+
+    async fn blockers(&self, issue: u64) -> Result<Vec<u64>, ForgeError> {
+        let route = Route::issue(issue).at("dependencies").at("blocked_by");
+        let blockers: Vec<Issue> = convert(self.api.optional_list::<wire::Issue>(route).await?);
+        let open = blockers.iter().filter(|blocker| blocker.is_open);
+        Ok(open.map(|blocker| blocker.number).collect())
+    }
+
+    async fn comments(&self, number: u64) -> Result<Vec<Comment>, ForgeError> {
+        let route = Route::issue(number).at("comments");
+        Ok(convert(self.api.history::<wire::Comment>(route).await?))
+    }
+
+    async fn add_comment(&self, number: u64, body: &str) -> Result<u64, ForgeError> {
+        let route = Route::issue(number).at("comments");
+        let reply = self
+            .api
+            .write(Method::POST, route, json!({"body": body}))
+            .await?;
+        Ok(reply.json::<wire::Comment>()?.id)
+    }
+
+    async fn edit_comment(&self, comment: u64, body: &str) -> Result<(), ForgeError> {
+        let route = Route::new("issues").at("comments").at(comment);
+        self.api
+            .write(Method::PATCH, route, json!({"body": body}))
+            .await?
+            .check()
+    }
+
+    async fn add_label(&self, issue: u64, label: &str) -> Result<(), ForgeError> {
+        let route = Route::issue(issue).at("labels");
+        let reply = self
+            .api
+            .write(Method::POST, route, json!({"labels": [label]}))
+            .await?;
+        if wire::has_label(&reply.json::<Vec<wire::Label>>()?, label) {
+            return Ok(());
+        }
+        Err(ForgeError::Denied(format!(
+            "GitHub dropped the label {label:?} on #{issue}; the token needs issues=write"
+        )))
+    }
+
+    async fn remove_label(&self, issue: u64, label: &str) -> Result<(), ForgeError> {
+        let route = Route::issue(issue).at("labels").at(label);
+        let reply = self.api.send(Method::DELETE, route, None).await?;
+        match reply.status {
+            StatusCode::NOT_FOUND => Ok(()),
+            _ => reply.check(),
+        }
+    }
+
+    async fn close_issue(&self, issue: u64) -> Result<(), ForgeError> {
+        let change = json!({"state": "closed", "state_reason": "completed"});
+        self.api
+            .write(Method::PATCH, Route::issue(issue), change)
+            .await?
+            .check()
+    }
+
+    async fn create_issue(&self, title: &str, body: &str) -> Result<u64, ForgeError> {
+        let issue = json!({"title": title, "body": body});
+        let reply = self
+            .api
+            .write(Method::POST, Route::new("issues"), issue)
+            .await?;
+        Ok(reply.json::<wire::Issue>()?.number)
+    }
+
+    async fn pulls(&self, filter: PullFilter<'_>) -> Result<Vec<Pull>, ForgeError> {
+        let in_state = |state: &str| Route::new("pulls").with("state", state);
+        let listed: Vec<wire::Pull> = match filter {
+            PullFilter::Open => self.api.list(in_state("open")).await?,
+            PullFilter::FromBranch(branch) => {
+                // The owner in the settings is out of date once the repository is transferred.
+                let owner = self.api.repository().await?.owner.login;
+                let head = format!("{owner}:{branch}");
+                self.api.list(in_state("all").with("head", head)).await?
+            }
+            PullFilter::LatelyMerged => {
+                let route = in_state("closed")
+                    .with("sort", "updated")
+                    .with("direction", "desc");
+                self.api.get(route.paged()).await?
+            }
+        };
+        let is_wanted = |pull: &Pull| match filter {
+            PullFilter::Open => true,
+            PullFilter::FromBranch(branch) => pull.head_branch == branch && !pull.is_from_fork,
+            PullFilter::LatelyMerged => pull.state == PullState::Merged,
+        };
+        Ok(listed
+            .into_iter()
+            .map(Pull::from)
+            .filter(is_wanted)
+            .collect())
+    }
+
+    async fn pull(&self, number: u64) -> Result<Option<Pull>, ForgeError> {
+        match self.api.get::<wire::Pull>(Route::pull(number)).await {
+            Ok(pull) => Ok(Some(pull.into())),
+            // A repository that the token has lost sight of answers 404 too.
+            Err(ForgeError::NotFound(_)) => self.api.repository().await.map(|_| None),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn open_pull(&self, pull: NewPull<'_>) -> Result<Pull, ForgeError> {
+        let pull = json!({
+            "head": pull.branch,
+            "base": pull.base_branch,
+            "title": pull.title,
+            "body": pull.body,
+            "draft": pull.is_draft,
+        });
+        let reply = self
+            .api
+            .write(Method::POST, Route::new("pulls"), pull)
+            .await?;
+        Ok(reply.json::<wire::Pull>()?.into())
+    }
+
+    async fn describe_pull(&self, number: u64, body: &str) -> Result<(), ForgeError> {
+        self.api
+            .write(Method::PATCH, Route::pull(number), json!({"body": body}))
+            .await?
+            .check()
+    }
+
+    async fn reviews(&self, pull: u64) -> Result<Vec<Review>, ForgeError> {
+        let reviews: Vec<wire::Review> = self.api.history(Route::pull(pull).at("reviews")).await?;
+        Ok(reviews
+            .into_iter()
+            .filter_map(wire::Review::submitted)
+            .collect())
+    }
+
+    async fn line_comments(&self, pull: u64) -> Result<Vec<LineComment>, ForgeError> {
+        let route = Route::pull(pull).at("comments");
+        Ok(convert(self.api.history::<wire::LineComment>(route).await?))
+    }
+
+    async fn post_review(&self, pull: u64, review: NewReview<'_>) -> Result<(), ForgeError> {
+        let notes: Vec<Value> = review
+            .notes
+            .iter()
+            .map(|note| json!({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.body}))
+            .collect();
+        let review = json!({
+            "commit_id": review.commit,
+            "event": "COMMENT",
+            "body": review.body,
+            "comments": notes,
+        });
+        self.api
+            .write(Method::POST, Route::pull(pull).at("reviews"), review)
+            .await?
+            .check()
+    }
+
+    async fn merge(&self, pull: u64, merge: MergeRequest<'_>) -> Result<MergeAnswer, ForgeError> {
+        merge::request(&self.api, pull, merge).await
+    }
+
+    async fn checks(&self, commit: &CommitId) -> Result<Vec<Check>, ForgeError> {
+        let route = Route::new("commits").at(commit);
+        let runs = self.api.pages(route.clone().at("check-runs")).await?;
+        let statuses = self.api.pages(route.at("status")).await?;
+        Ok(wire::checks(runs, statuses))
+    }
+
+    async fn branch_rules(&self, branch: &str) -> Result<BranchRules, ForgeError> {
+        let route = Route::new("branches").at(branch);
+        let rules = self
+            .api
+            .optional_list(Route::new("rules").at("branches").at(branch))
+            .await?;
+        let protection = self.api.optional(route.clone().at("protection")).await?;
+        // Only administrators may read the protection, but the branch itself names its checks.
+        let branch: wire::Branch = self.api.optional(route).await?;
+        Ok(wire::branch_rules(
+            rules,
+            [protection, branch.protection.unwrap_or_default()],
+        ))
+    }
+
+    async fn rerun_job(&self, job: u64) -> Result<(), ForgeError> {
+        self.api
+            .write(Method::POST, Route::job(job).at("rerun"), json!({}))
+            .await?
+            .check()
+    }
+
+    async fn job_log(&self, job: u64) -> Result<String, ForgeError> {
+        let reply = self
+            .api
+            .send(Method::GET, Route::job(job).at("logs"), None)
+            .await?;
+        job_log::tail(reply).await
+    }
+
+    async fn alerts(&self) -> Result<Vec<Alert>, ForgeError> {
+        let route = Route::new("dependabot").at("alerts").with("state", "open");
+        Ok(convert(self.api.list::<wire::Alert>(route).await?))
+    }
+}
+
+fn convert<Wire, Ours: From<Wire>>(items: Vec<Wire>) -> Vec<Ours> {
+    items.into_iter().map(Ours::from).collect()
+}

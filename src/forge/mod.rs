@@ -1,0 +1,6 @@
+//! Adapters for the services that host repositories.
+
+mod github;
+pub(crate) mod net;
+
+pub use github::GitHub;
