@@ -18,6 +18,10 @@ impl Git {
         git
     }
 
+    pub fn open(path: PathBuf) -> Self {
+        Self { path }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

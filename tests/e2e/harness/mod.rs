@@ -14,8 +14,10 @@ pub mod model;
 
 mod daemon;
 mod git;
+mod inspect;
 mod phase;
 mod server;
+mod tether;
 mod waiting;
 mod webhook;
 mod world;
@@ -24,7 +26,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use daemon::Output;
 pub use git::Git;
+pub use inspect::{assert_mentions, assert_omits, snapshot};
 pub use phase::{NOTES, Phase, finding};
+pub use tether::Tether;
 pub use webhook::signature;
 pub use world::{BODY, DONE, FAILED, GREETING, IN_PROGRESS, QUEUED, TITLE, World};
 

@@ -1,0 +1,49 @@
+//! Tells whether a process is alive, in whatever namespace: it holds a connection to the test.
+
+use std::io::{ErrorKind, Read};
+use std::net::{TcpListener, TcpStream};
+
+use super::World;
+
+pub struct Tether(TcpListener);
+
+/// A process that has started.
+pub struct Tethered(TcpStream);
+
+impl Tether {
+    pub fn new() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        Self(listener)
+    }
+
+    /// Starts a background process that lasts longer than any test waits, and returns once it is
+    /// connected. A program such as `setsid` may be put in front.
+    pub fn command(&self) -> String {
+        let port = self.0.local_addr().unwrap().port();
+        let sign = format!("\"$TMPDIR/{port}\"");
+        format!(
+            "bash -c 'exec 3<>/dev/tcp/127.0.0.1/{port} && touch {sign} && exec sleep 100' &\n\
+             until [ -e {sign} ]; do sleep 0.05; done"
+        )
+    }
+
+    #[track_caller]
+    pub fn until_started(&self, world: &World) -> Tethered {
+        let (stream, _) = world.until_some("the process to start", || self.0.accept().ok());
+        stream.set_nonblocking(true).unwrap();
+        Tethered(stream)
+    }
+}
+
+impl Tethered {
+    pub fn is_alive(&self) -> bool {
+        let read = (&self.0).read(&mut [0]);
+        read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    #[track_caller]
+    pub fn until_gone(&self, world: &World) {
+        world.until("the process to end", || !self.is_alive());
+    }
+}

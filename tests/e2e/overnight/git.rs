@@ -1,0 +1,205 @@
+//! Git as people have it. No work is lost, and nothing is left behind.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Once;
+
+use serde_json::json;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{ConnectOptions, Connection};
+
+use super::{STORE, short_route, until_coding_turn};
+use crate::harness::model::{Latch, Reply};
+use crate::harness::{GREETING, Git, IN_PROGRESS, Phase, World, snapshot};
+
+#[test]
+fn the_remotes_default_branch_is_the_base_whatever_its_name() {
+    let mut world = World::with_default_branch("trunk");
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    assert_eq!(world.origin.file("trunk", GREETING).unwrap(), "hello");
+    assert_eq!(worktrees(&world), 0);
+}
+
+#[test]
+fn a_checkouts_unpushed_work_hooks_and_locks_are_left_alone_and_left_out() {
+    let mut world = short_route();
+    world.checkout.run(&["switch", "--create", "mine"]);
+    world.write("app/unpushed.txt", "Committed\n");
+    world.checkout.run(&["add", "."]);
+    world.checkout.run(&["commit", "-m", "Keep this to myself"]);
+    world.write("app/staged.txt", "Staged\n");
+    world.checkout.run(&["add", "."]);
+    world.write("app/README.md", "Unstaged\n");
+    world.write("app/.git/config.lock", "");
+    let hook = world.checkout.path().join(".git/hooks/pre-commit");
+    world.write(&hook, "#!/bin/sh\nexit 1\n");
+    fs::set_permissions(hook, Permissions::from_mode(0o755)).unwrap();
+    let before = snapshot(world.checkout.path());
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    assert_eq!(snapshot(world.checkout.path()), before);
+    assert_eq!(world.origin.files("main"), ["README.md", GREETING]);
+    assert_eq!(world.origin.file("main", "README.md").unwrap(), "# App");
+}
+
+#[test]
+fn a_submodule_is_filled_for_the_agent_and_the_checks() {
+    let mut world = short_route();
+    let library = Git::init(world.root().join("library"), &["-b", "main"]);
+    world.write("library/word.txt", "howdy\n");
+    library.run(&["add", "."]);
+    library.run(&["commit", "-m", "Add a word"]);
+    let url = library.path().to_str().unwrap();
+    let checkout = &world.checkout;
+    checkout.run(&[
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        url,
+        "vendor",
+    ]);
+    checkout.run(&["commit", "-m", "Use the library"]);
+    checkout.run(&["push"]);
+    world.trigger["checks"] = json!(["test -f vendor/word.txt"]);
+    world.script(
+        Phase::Coding,
+        Phase::Coding.after_running("cp vendor/word.txt greeting.txt"),
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    assert_eq!(world.origin.file("main", GREETING).unwrap(), "howdy");
+    assert_eq!(
+        world.origin.files("main"),
+        [".gitmodules", "README.md", GREETING, "vendor"]
+    );
+}
+
+#[test]
+fn a_persons_push_to_our_branch_is_kept_and_reviewed() {
+    let mut world = short_route();
+    let (github, pushed) = (world.github.clone(), Once::new());
+    world.script(Phase::Review, move |_| {
+        pushed.call_once(|| {
+            let branch = github.only_pull().branch;
+            github
+                .maintainer()
+                .push(&branch, "theirs.txt", "Mine too\n");
+        });
+        Phase::Review.finish()
+    });
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    assert_eq!(
+        world.origin.files("main"),
+        ["README.md", GREETING, "theirs.txt"]
+    );
+    assert_eq!(world.sessions(Phase::Review), 2);
+}
+
+#[test]
+fn sixteen_runs_at_once_each_get_a_worktree_and_a_branch_and_leave_no_worktree() {
+    const RUNS: usize = 16;
+    let mut world = short_route();
+    let queue = world.use_local_queue();
+    world.unset_setting("autoMerge");
+    world.trigger["maxConcurrent"] = json!(RUNS);
+    world.trigger["maxOpenRuns"] = json!(RUNS);
+    world.config = json!({ "maxConcurrentSessions": RUNS });
+    let latch = Latch::closed();
+    let held = Phase::Classify.finish().held_by(&latch);
+    world.script(Phase::Classify, move |_| held.clone());
+    for number in 0..RUNS {
+        world.write(
+            queue.join(format!("{number}.md")),
+            &format!("# Greet guest {number}\n"),
+        );
+    }
+    world.start();
+    world.until("every run to be at work", || {
+        world.sessions(Phase::Classify) == RUNS
+    });
+    assert_eq!(worktrees(&world), RUNS);
+
+    latch.open();
+    for run in world.until_ended(RUNS) {
+        assert_eq!(run["outcome"]["kind"], "completed", "{run:#}");
+    }
+    assert_eq!(world.origin.branches().len(), RUNS + 1);
+    assert_eq!(worktrees(&world), 0);
+}
+
+#[test]
+fn unpushed_work_is_saved_to_a_ref_that_goes_with_the_transcripts_after_the_retention() {
+    let mut world = short_route();
+    world.config = json!({ "retentionDays": 1 });
+    world.script_first(
+        Phase::Coding,
+        [Reply::bash("echo half > draft.txt"), Reply::hang()],
+    );
+    let issue = world.queue_issue();
+    world.start();
+    until_coding_turn(&world, 1);
+    world.cli(&["cancel", &issue.to_string()]).success();
+    let run = world.until_ended(1).remove(0);
+    world.until("the label to go", || {
+        !world.github.issue(issue).has_label(IN_PROGRESS)
+    });
+    world.restart();
+    world.until_quiet();
+
+    let repository = daemons_repository(&world);
+    let refs = format!("refs/worktrain/runs/{}", run["id"].as_str().unwrap());
+    assert_eq!(
+        repository
+            .file(&format!("{refs}/saved"), "draft.txt")
+            .unwrap(),
+        "half"
+    );
+    assert_eq!(worktrees(&world), 0);
+    let transcripts = "SELECT count(*) FROM entries";
+    assert!(ask_the_store(&world, transcripts) > 0);
+
+    world.stop();
+    let end_two_days_earlier =
+        "UPDATE runs SET ended_at = ended_at - 2 * 86400 * 1000000000 RETURNING ended_at";
+    ask_the_store(&world, end_two_days_earlier);
+    world.start();
+    world.until("the refs and transcripts to go", || {
+        repository.lines(&["for-each-ref", &refs]).is_empty()
+            && ask_the_store(&world, transcripts) == 0
+    });
+    assert_eq!(world.only_run()["outcome"], run["outcome"]);
+}
+
+fn worktrees(world: &World) -> usize {
+    fs::read_dir(world.home.join("worktrees")).unwrap().count()
+}
+
+fn daemons_repository(world: &World) -> Git {
+    let entries = fs::read_dir(world.home.join("repositories")).unwrap();
+    let mut paths = entries.map(|entry| entry.unwrap().path());
+    Git::open(paths.find(|path| path.is_dir()).unwrap())
+}
+
+/// The shortest retention outlasts a test, so runs are aged in the store itself.
+fn ask_the_store(world: &World, sql: &'static str) -> i64 {
+    let options = SqliteConnectOptions::new().filename(world.home.join(STORE));
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let mut connection = options.connect().await.unwrap();
+        let rows: Vec<i64> = sqlx::query_scalar(sql)
+            .fetch_all(&mut connection)
+            .await
+            .unwrap();
+        connection.close().await.unwrap();
+        rows[0]
+    })
+}

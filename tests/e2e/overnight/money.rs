@@ -1,0 +1,198 @@
+//! Spending has ceilings, and one fault does not fail a whole queue.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use chrono::{Timelike, Utc};
+use serde_json::json;
+
+use super::{escalation_reason, short_route, until_coding_turn, until_status_names};
+use crate::harness::model::{Latch, Reply};
+use crate::harness::{DONE, FAILED, Phase, World, assert_mentions};
+
+/// Requests that are never answered, so that the test can kill the daemon during each.
+const CUT_OFF: [usize; 2] = [1, 3];
+
+#[test]
+fn a_model_that_never_stops_stays_within_the_runs_dollars_across_restarts() {
+    let mut world = ten_cents_a_call();
+    world.trigger["budget"] = json!({ "maxCostUsd": 1 });
+    let issue = code_for_ever_through_restarts(&mut world);
+
+    assert_mentions(&escalation_reason(&world, issue), &["$1"]);
+    // Classifying took five cents, and the calls that were cut off stay charged.
+    assert_eq!(world.turns(Phase::Coding).len(), 9);
+    assert_eq!(world.only_run()["costUsd"], 0.95);
+}
+
+#[test]
+fn the_runs_tokens_bind_across_restarts_where_the_price_is_unknown() {
+    let mut world = short_route();
+    world.trigger["agentConfig"] = json!({ "model": "anthropic/a-model-with-no-price" });
+    world.trigger["budget"] = json!({ "maxTokens": 150_000 });
+    let issue = code_for_ever_through_restarts(&mut world);
+
+    assert_mentions(&escalation_reason(&world, issue), &["tokens"]);
+    let run = world.only_run();
+    let charged = run["tokens"].as_u64().unwrap();
+    assert!(
+        (world.model.billed_tokens()..=150_000).contains(&charged),
+        "{run:#}"
+    );
+    assert!(run["costUsd"].is_null());
+}
+
+#[test]
+fn the_days_dollars_pause_work_until_the_ceiling_is_raised() {
+    let mut world = ten_cents_a_call();
+    world.config = json!({ "maxDailyCostUsd": 0.5 });
+    let issue = spend_the_day(&mut world);
+    assert_eq!(world.turns(Phase::Coding).len(), 4);
+
+    world.config = json!({ "maxDailyCostUsd": 5 });
+    world.unscript(Phase::Coding);
+    world.restart();
+    world.assert_merged_once(issue);
+}
+
+#[test]
+fn the_days_tokens_pause_work() {
+    let mut world = short_route();
+    world.config = json!({ "maxDailyTokens": 60_000 });
+    spend_the_day(&mut world);
+    assert!(world.model.billed_tokens() <= 60_000);
+}
+
+#[test]
+fn cache_reads_and_writes_are_priced_apart_and_the_cost_is_shown() {
+    let mut world = short_route();
+    let price = json!({ "input": 0, "output": 0, "cacheRead": 20, "cacheWrite": 100 });
+    world.trigger["agentConfig"] = json!({ "price": price });
+    let latch = Latch::closed();
+    world.script_first(
+        Phase::Coding,
+        [
+            Reply::bash("true").cached(500, 200),
+            Reply::bash("ls").held_by(&latch),
+        ],
+    );
+    let issue = world.queue_issue();
+    world.start();
+    until_coding_turn(&world, 1);
+    assert_mentions(&world.cli(&["status"]).success(), &["$"]);
+    latch.open();
+    world.assert_merged_once(issue);
+
+    assert_eq!(world.only_run()["costUsd"], 0.03);
+    assert_mentions(&world.cli(&["runs"]).success(), &["0.03"]);
+    assert_eq!(world.github.issue(issue).comments_containing("$0.03"), 1);
+}
+
+#[test]
+fn a_failing_setup_pauses_the_trigger_until_the_base_moves() {
+    let mut world = short_route();
+    world.trigger["setup"] = json!(["test -f toolchain.txt"]);
+    let first = world.queue_issue();
+    world.start();
+    assert_eq!(world.assert_escalated_once(first)["phase"], "setup");
+    let second = queue_while_paused(&mut world);
+    assert!(world.model.turns().is_empty());
+
+    world.origin.push_file("main", "toolchain.txt", "Mended\n");
+    world.until_settled(second, DONE);
+}
+
+#[test]
+fn three_escalations_in_a_row_pause_the_trigger_until_resume() {
+    let mut world = short_route();
+    world.script(Phase::Classify, |_| Reply::say("I would rather not."));
+    let doomed = ["One", "Two", "Three"].map(|title| world.queue(title, "Leave a note."));
+    world.start();
+    for issue in doomed {
+        world.until_settled(issue, FAILED);
+    }
+    world.unscript(Phase::Classify);
+    let fourth = queue_while_paused(&mut world);
+
+    world.cli(&["resume"]).success();
+    world.until_settled(fourth, DONE);
+}
+
+#[test]
+fn the_fix_and_the_operator_hear_that_a_check_fails_on_the_base_too() {
+    let mut world = short_route();
+    world.trigger["checks"] = json!(["test -f never-there.txt"]);
+    world.trigger["maxFixRounds"] = json!(1);
+    world.script(
+        Phase::Fix,
+        Phase::Fix.after_running("echo tried > attempt.txt"),
+    );
+    let issue = world.queue_issue();
+    world.start();
+
+    assert_mentions(&escalation_reason(&world, issue), &["on the base"]);
+    assert_mentions(
+        &world.until_begun(Phase::Fix).first_message(),
+        &["on the base"],
+    );
+}
+
+/// That is the price of a reply of full length; a usual one costs half.
+fn ten_cents_a_call() -> World {
+    let mut world = short_route();
+    world.trigger["agentConfig"] =
+        json!({ "price": { "input": 0, "output": 1_000 }, "maxOutputTokens": 100 });
+    world
+}
+
+/// Differs each time, so that the session does not count as stuck.
+fn longest_reply(number: usize) -> Reply {
+    Reply::bash(&format!("echo {number}")).output_tokens(u64::MAX)
+}
+
+fn code_for_ever_through_restarts(world: &mut World) -> u64 {
+    let requests = AtomicUsize::new(0);
+    world.script(Phase::Coding, move |_| {
+        match requests.fetch_add(1, Ordering::SeqCst) {
+            number if CUT_OFF.contains(&number) => Reply::hang(),
+            number => longest_reply(number),
+        }
+    });
+    let issue = world.queue_issue();
+    world.start();
+    for number in CUT_OFF {
+        until_coding_turn(world, number);
+        world.restart();
+    }
+    issue
+}
+
+/// Requires that the run then waits, visibly, and that a restart refills nothing.
+fn spend_the_day(world: &mut World) -> u64 {
+    // The local day must not end during the test.
+    let is_late = Utc::now().hour() == 23;
+    world.set_env("TZ", if is_late { "Etc/GMT+12" } else { "UTC" });
+    world.script(Phase::Coding, |turn| longest_reply(turn.calls().len()));
+    let issue = world.queue_issue();
+    world.start();
+    world.until_waiting_for("budget");
+    until_status_names(world, &["daily", "budget", "today"]);
+    let turns = world.model.turns().len();
+
+    world.restart();
+    world.until_quiet();
+    assert_eq!(world.model.turns().len(), turns);
+    assert!(world.only_run()["outcome"].is_null());
+    issue
+}
+
+/// Requires that the pause shows, outlasts a restart, and keeps the new issue unclaimed.
+fn queue_while_paused(world: &mut World) -> u64 {
+    until_status_names(world, &["paused"]);
+    let runs = world.runs().len();
+    let issue = world.queue_issue();
+    world.restart();
+    world.after_polls(4);
+    until_status_names(world, &["paused"]);
+    assert_eq!(world.runs().len(), runs);
+    issue
+}

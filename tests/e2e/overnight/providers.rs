@@ -1,0 +1,129 @@
+//! The model's provider fails, stalls, runs out or refuses a request's size.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{short_route, until_coding_turn, until_status_names};
+use crate::harness::model::Reply;
+use crate::harness::{DONE, FAILED, GREETING, Phase, TITLE, assert_mentions};
+
+#[test]
+fn a_cut_stream_an_overload_and_a_rate_limit_are_waited_out_in_one_session() {
+    let mut world = short_route();
+    world.script_first(
+        Phase::Coding,
+        [
+            Reply::bash("touch never-whole.txt").cut(),
+            Reply::fail(529).retry_after(1),
+            Reply::fail(429).retry_after(1),
+        ],
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    let turns = world.turns(Phase::Coding);
+    assert!(turns[1..=3].iter().all(|turn| turn.body == turns[0].body));
+    assert_eq!(world.origin.files("main"), ["README.md", GREETING]);
+}
+
+#[test]
+fn an_outage_is_waited_out_as_long_as_asked_and_costs_no_minutes_or_attempt() {
+    let mut world = short_route();
+    // Three seconds, which the outage outlasts.
+    world.trigger["phases"]["classify"]["maxSessionMinutes"] = json!(0.05);
+    world.trigger["maxDispatchAttempts"] = json!(1);
+    world.script_first(Phase::Classify, [Reply::fail(503).retry_after(4)]);
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    let turns = world.turns(Phase::Classify);
+    assert!(turns[1].received - turns[0].received >= Duration::from_secs(4));
+}
+
+#[test]
+fn an_exhausted_quota_pauses_dispatch_and_fails_no_issue() {
+    let mut world = short_route();
+    world.script(Phase::Classify, |_| Reply::out_of_credit());
+    let first = world.queue_issue();
+    world.start();
+    world.until_waiting_for("provider");
+    until_status_names(&world, &["credit", "quota"]);
+    let second = world.queue("Say it again", "The same greeting will do.");
+    world.after_polls(4);
+    assert!(world.only_run()["outcome"].is_null());
+
+    world.kill();
+    world.github.maintainer().close(second);
+    world.unscript(Phase::Classify);
+    world.start();
+    world.until_settled(first, DONE);
+    assert_eq!(world.github.issue(first).times_labelled(FAILED), 0);
+}
+
+#[test]
+fn a_silent_model_is_asked_again_and_a_quiet_command_is_left_to_finish() {
+    let mut world = short_route();
+    world.trigger["phases"]["coding"]["stallTimeoutSeconds"] = json!(1);
+    world.script_first(
+        Phase::Coding,
+        [Reply::hang(), Reply::bash("sleep 2; echo rested > nap.txt")],
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    assert_eq!(world.origin.file("main", "nap.txt").unwrap(), "rested");
+}
+
+#[test]
+fn a_prompt_that_is_too_long_is_compacted_and_keeps_the_task_and_the_step() {
+    let mut world = short_route();
+    let bulk = (1..=4).map(|start| Reply::bash(&format!("seq {start} 3000")));
+    world.script_first(Phase::Coding, bulk.chain([Reply::prompt_too_long()]));
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    let turns = world.turns(Phase::Coding);
+    let (refused, next) = (&turns[4], &turns[5]);
+    assert!(next.input_tokens < refused.input_tokens);
+    assert_mentions(&next.text(), &[TITLE, &Phase::Coding.marker()]);
+}
+
+#[test]
+fn a_prompt_that_cannot_shrink_escalates_and_is_never_sent_twice() {
+    let mut world = short_route();
+    world.script(Phase::Coding, |_| Reply::prompt_too_long());
+    let issue = world.queue_issue();
+    world.start();
+    assert_eq!(world.assert_escalated_once(issue)["phase"], "coding");
+
+    let turns = world.turns(Phase::Coding);
+    assert!(turns.windows(2).all(|pair| pair[0].body != pair[1].body));
+}
+
+#[test]
+fn a_reply_cut_at_the_output_limit_is_not_run_and_the_model_is_told() {
+    let mut world = short_route();
+    let overlong = Reply::bash("touch never-whole.txt").stopped_at_max_tokens();
+    world.script_first(Phase::Coding, [overlong]);
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    let turns = world.turns(Phase::Coding);
+    assert!(turns[1].text().len() > turns[0].text().len());
+    assert_eq!(world.origin.files("main"), ["README.md", GREETING]);
+}
+
+#[test]
+fn the_newest_message_is_marked_for_the_prompt_cache() {
+    let mut world = short_route();
+    world.queue_issue();
+    world.start();
+    let turn = until_coding_turn(&world, 1);
+    let newest = turn.body["messages"].as_array().unwrap().last().unwrap();
+    assert_mentions(&newest.to_string(), &["cache_control"]);
+}

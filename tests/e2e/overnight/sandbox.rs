@@ -1,0 +1,148 @@
+//! What commands and file tools can reach. Each test runs under both of Linux's sandboxes.
+
+use std::{env, fs};
+
+use serde_json::json;
+
+use super::{results_of, short_route};
+use crate::harness::model::Reply;
+use crate::harness::{Phase, Tether, World, assert_mentions, assert_omits, snapshot};
+
+const PRIVATE: &str = "for-the-operator-only";
+
+macro_rules! under_both_sandboxes {
+    ($($test:ident),+ $(,)?) => {
+        $(mod $test {
+            #[test]
+            fn bubblewrap() {
+                super::$test(super::sandboxed("bubblewrap"));
+            }
+
+            #[test]
+            fn landlock() {
+                super::$test(super::sandboxed("landlock"));
+            }
+        })+
+    };
+}
+
+under_both_sandboxes!(
+    no_secret_can_be_read,
+    setup_commands_and_checks_write_nothing_outside,
+    a_symbolic_link_leads_nowhere_new,
+    no_process_outlives_its_command_or_a_killed_daemon,
+    a_cargo_project_builds_with_no_setting,
+);
+
+fn sandboxed(mode: &str) -> World {
+    let mut world = short_route();
+    world.trigger["sandbox"] = json!({ "mode": mode });
+    world
+}
+
+fn no_secret_can_be_read(mut world: World) {
+    let places = ["home/notes.txt", "user/.ssh/id_test", "app/.env"];
+    let places = places.map(|place| world.root().join(place));
+    for place in &places {
+        world.write(place, PRIVATE);
+    }
+    world.set_env("PRIVATE_SETTING", PRIVATE);
+    world.start();
+
+    let files = places
+        .each_ref()
+        .map(|place| place.to_str().unwrap())
+        .join(" ");
+    let command = format!("env; cat {files} /proc/{}/environ README.md", world.pid());
+    let read = Reply::call("Read", json!({ "filePath": places[0] }));
+    let results = results_of(&world, [Reply::bash(&command), read]);
+    assert_mentions(&results[0], &["# App"]);
+    assert_omits(&results.concat(), &[PRIVATE]);
+}
+
+fn setup_commands_and_checks_write_nothing_outside(mut world: World) {
+    let places = ["home/stray", "user/stray", "app/stray", "stray"];
+    let places = places.map(|place| world.root().join(place));
+    let files = places
+        .each_ref()
+        .map(|place| place.to_str().unwrap())
+        .join(" ");
+    let command = format!("touch {files}; touch \"$TMPDIR/allowed\"");
+    world.trigger["setup"] = json!([command]);
+    world.trigger["checks"] = json!([command]);
+    let write = Reply::call("Write", json!({ "filePath": places[0], "content": "x" }));
+    world.script_first(Phase::Coding, [Reply::bash(&command), write]);
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    for place in places {
+        assert!(!place.exists(), "{} was written", place.display());
+    }
+}
+
+fn a_symbolic_link_leads_nowhere_new(mut world: World) {
+    let outside = world.root().join("outside");
+    world.write(outside.join("diary.txt"), PRIVATE);
+    let before = snapshot(&outside);
+    world.start();
+
+    let link = format!("ln -s {} link && ls -F", outside.display());
+    let results = results_of(
+        &world,
+        [
+            Reply::bash(&link),
+            Reply::bash("cat link/diary.txt; echo x > link/diary.txt"),
+            Reply::call("Read", json!({ "filePath": "link/diary.txt" })),
+            Reply::call(
+                "Grep",
+                json!({ "pattern": "operator", "path": "link", "output_mode": "content" }),
+            ),
+            Reply::call(
+                "Write",
+                json!({ "filePath": "link/new.txt", "content": "x" }),
+            ),
+        ],
+    );
+    assert_mentions(&results[0], &["link@"]);
+    assert_omits(&results.concat(), &[PRIVATE]);
+    assert_eq!(snapshot(&outside), before);
+}
+
+fn no_process_outlives_its_command_or_a_killed_daemon(mut world: World) {
+    let [abandoned, timed_out, orphaned] = [(); 3].map(|()| Tether::new());
+    let detach = |tether: &Tether, then: &str| format!("setsid {}\n{then}", tether.command());
+    let slow = json!({ "command": detach(&timed_out, "sleep 100"), "timeoutSeconds": 2 });
+    world.script_first(
+        Phase::Coding,
+        [
+            Reply::bash(&detach(&abandoned, "exit")),
+            Reply::call("Bash", slow),
+            Reply::bash(&detach(&orphaned, "sleep 100")),
+            Reply::hang(),
+        ],
+    );
+    world.queue_issue();
+    world.start();
+    abandoned.until_started(&world).until_gone(&world);
+    timed_out.until_started(&world).until_gone(&world);
+
+    let orphan = orphaned.until_started(&world);
+    assert!(orphan.is_alive());
+    world.restart();
+    orphan.until_gone(&world);
+}
+
+fn a_cargo_project_builds_with_no_setting(mut world: World) {
+    // The scratch user has no toolchain but the one that runs this test.
+    for name in ["RUSTUP_HOME", "RUSTUP_TOOLCHAIN"] {
+        if let Ok(value) = env::var(name) {
+            world.set_env(name, &value);
+        }
+    }
+    world.start();
+    let build = "cargo init --quiet --vcs none --name sample && cargo run --quiet --offline";
+    let [result] = results_of(&world, [Reply::bash(build)]);
+    assert_mentions(&result, &["Hello, world!"]);
+    assert_eq!(fs::read_dir(world.root().join("user")).unwrap().count(), 0);
+}

@@ -1,0 +1,51 @@
+//! The daemon's secrets go nowhere, and nobody's secret is pushed.
+
+use super::{escalation_reason, short_route};
+use crate::harness::github::TOKEN;
+use crate::harness::model::KEY;
+use crate::harness::{Phase, assert_mentions, assert_omits, snapshot};
+
+#[test]
+fn a_secret_in_the_diff_stops_the_push_and_is_named_by_its_place_alone() {
+    let mut world = short_route();
+    let value = "a1B2".repeat(9);
+    let command = format!("printf '[login]\\ntoken = ghp_%s\\n' {value} > settings.ini");
+    world.script(Phase::Coding, Phase::Coding.after_running(&command));
+    let issue = world.queue_issue();
+    world.start();
+
+    let reason = escalation_reason(&world, issue);
+    assert_mentions(&reason, &["settings.ini:2"]);
+    assert_eq!(world.origin.branches(), ["main"]);
+    let comments = format!("{:?}", world.github.issue(issue).comments);
+    for text in [reason, comments, world.log()] {
+        assert_omits(&text, &[&value]);
+    }
+}
+
+#[test]
+fn no_token_reaches_a_prompt_a_comment_the_log_or_the_home() {
+    let mut world = short_route();
+    // The checkout's rule files are quoted in every prompt.
+    world.write("app/AGENTS.md", &format!("Log in with {TOKEN}.\n"));
+    let command = "env; git config --list; echo hello > greeting.txt";
+    world.script(Phase::Coding, Phase::Coding.after_running(command));
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    world.stop();
+
+    let secrets = [TOKEN, KEY];
+    assert_omits(&world.log(), &secrets);
+    for turn in world.model.turns() {
+        assert_omits(&turn.body.to_string(), &secrets);
+    }
+    for write in world.github.writes() {
+        assert_omits(&write.request.body.to_string(), &secrets);
+    }
+    for (path, bytes) in snapshot(&world.home) {
+        let text = String::from_utf8_lossy(&bytes);
+        let is_clean = secrets.iter().all(|secret| !text.contains(secret));
+        assert!(is_clean, "{} holds a secret", path.display());
+    }
+}

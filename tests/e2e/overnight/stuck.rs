@@ -1,0 +1,62 @@
+//! A session that gets nowhere is nudged, and then ended with what was seen.
+
+use serde_json::json;
+
+use super::{escalation_reason, results_of, short_route};
+use crate::harness::model::Reply;
+use crate::harness::{Phase, World, assert_mentions};
+
+#[test]
+fn repeating_one_call_is_nudged_and_then_escalates() {
+    let mut world = short_route();
+    world.script(Phase::Coding, |_| Reply::bash("cat README.md"));
+    assert_mentions(&nudged_then_escalated(&mut world), &["Bash"]);
+}
+
+#[test]
+fn finishing_no_step_in_most_of_the_turns_is_nudged_and_then_escalates() {
+    let mut world = short_route();
+    world.trigger["phases"]["coding"]["maxTurns"] = json!(15);
+    world.script(Phase::Coding, |turn| {
+        Reply::bash(&format!("true {}", turn.calls().len()))
+    });
+    assert_mentions(&nudged_then_escalated(&mut world), &["turns"]);
+    assert!(world.turns(Phase::Coding).len() <= 15);
+}
+
+#[test]
+fn a_step_that_is_blocked_again_and_again_is_nudged_and_then_escalates() {
+    let mut world = short_route();
+    world.script(Phase::Coding, |turn| {
+        let notes = format!("The step is done, and this is try {}.", turn.calls().len());
+        Reply::call("complete_step", json!({ "notes": notes }))
+    });
+    assert_mentions(&nudged_then_escalated(&mut world), &["step"]);
+}
+
+#[test]
+fn the_model_sees_both_ends_of_a_flood_that_is_not_text() {
+    let mut world = short_route();
+    world.start();
+    let flood = r"echo opening; head -c 20000000 /dev/zero | LC_ALL=C tr '\0' '\377'; echo closing";
+    let [result] = results_of(&world, [Reply::bash(flood)]);
+    assert!(result.len() < 200_000, "{} bytes", result.len());
+    assert_mentions(&result, &["opening", "closing"]);
+}
+
+/// Gives the reason. Every call has the same result, so a line that is new is the nudge.
+#[track_caller]
+fn nudged_then_escalated(world: &mut World) -> String {
+    let issue = world.queue_issue();
+    world.start();
+    let reason = escalation_reason(world, issue);
+
+    let turns = world.turns(Phase::Coding);
+    assert!((3..20).contains(&turns.len()), "{} turns", turns.len());
+    let (early, last) = (turns[1].text(), turns.last().unwrap().text());
+    assert!(
+        last.lines().any(|line| !early.contains(line)),
+        "no nudge in:\n{last}"
+    );
+    reason
+}
