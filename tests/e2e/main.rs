@@ -12,4 +12,9 @@ mod harness;
 
 #[cfg(feature = "failpoints")]
 mod crash_sweep;
+mod delegation;
 mod main_job;
+mod mcp;
+mod overnight;
+mod pipeline;
+mod triggers;

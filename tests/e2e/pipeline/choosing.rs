@@ -1,0 +1,73 @@
+//! Which issue runs next, and why the others do not.
+
+use serde_json::json;
+
+use super::{picked, trigger_test};
+use crate::harness::model::Reply;
+use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions};
+
+#[test]
+fn issues_are_ordered_by_priority_then_maturity_then_age() {
+    let world = World::new();
+    let maintainer = world.github.maintainer();
+    let older_idea = world.queue_issue();
+    let newer_idea = world.queue_issue();
+    let specced = world.queue(TITLE, "- [ ] It says hello");
+    let ready = world.queue(TITLE, "upstream_spec: docs/greeting.md");
+    let medium = maintainer.open_issue(TITLE, BODY, &[QUEUED, "priority:medium"]);
+    let high = maintainer.open_issue(TITLE, BODY, &[QUEUED, "priority:high"]);
+
+    assert_eq!(
+        picked(&world),
+        [high, medium, ready, specced, older_idea, newer_idea]
+    );
+    let report = trigger_test(&world);
+    let maturities = [2, 3, 4].map(|place| report["picked"][place]["maturity"].clone());
+    assert_eq!(maturities, ["ready", "specced", "idea"]);
+    assert!(world.github.writes().is_empty());
+}
+
+#[test]
+fn each_skipped_issue_has_its_reason() {
+    let world = World::new();
+    let maintainer = world.github.maintainer();
+    let [excluded, blocked, has_pull, has_branch, unblocked] =
+        [(); 5].map(|()| world.queue_issue());
+    let [open, closed] = [(); 2].map(|()| maintainer.open_issue("Groundwork", BODY, &[]));
+    maintainer.close(closed);
+    maintainer.label(excluded, "worktrain:skip");
+    maintainer.mark_blocked(blocked, open);
+    maintainer.mark_blocked(unblocked, closed);
+    maintainer.push("attempt", "attempt.txt", "A start\n");
+    let pull = maintainer.open_pull("attempt", "An attempt", &format!("Fixes #{has_pull}"));
+    let branch = format!("fix/{has_branch}-greeting");
+    maintainer.push(&branch, "draft.txt", "Another start\n");
+
+    assert_eq!(picked(&world), [unblocked]);
+    let report = trigger_test(&world);
+    let skipped = report["skipped"].as_array().unwrap();
+    for (issue, cause) in [
+        (excluded, "worktrain:skip".to_owned()),
+        (blocked, format!("#{open}")),
+        (has_pull, format!("#{pull}")),
+        (has_branch, branch),
+    ] {
+        let entry = skipped.iter().find(|entry| entry["issue"] == issue);
+        assert_mentions(entry.unwrap()["reason"].as_str().unwrap(), &[&cause]);
+    }
+}
+
+#[test]
+fn with_room_for_one_run_the_operators_own_priorities_decide() {
+    let mut world = World::new();
+    world.trigger["priorityLabels"] = json!(["on fire", "soon"]);
+    world.trigger["maxConcurrent"] = json!(1);
+    world.trigger["maxOpenRuns"] = json!(1);
+    world.script(Phase::Classify, |_| Reply::hang());
+    let maintainer = world.github.maintainer();
+    maintainer.open_issue(TITLE, BODY, &[QUEUED, "soon"]);
+    let urgent = maintainer.open_issue(TITLE, BODY, &[QUEUED, "on fire"]);
+    world.start();
+    world.until_begun(Phase::Classify);
+    assert_eq!(world.only_run()["issue"], urgent);
+}

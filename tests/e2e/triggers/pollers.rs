@@ -1,0 +1,175 @@
+//! One run for each issue, pull request or merge request that is new or has changed.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use chrono::Utc;
+use serde_json::{Value, json};
+
+use super::listener::Listener;
+use super::single_workflow_world;
+use crate::harness::model::Reply;
+use crate::harness::{BODY, GREETING, Phase, TITLE, World, assert_mentions};
+use crate::pipeline::openings;
+
+const GITLAB_TOKEN: &str = "gitlab-token-canary";
+
+#[test]
+fn each_issue_runs_once_from_any_page_and_across_a_restart() {
+    let mut world = single_workflow_world("github_issues_poll");
+    world.trigger["source"]["notLabels"] = json!(["noise"]);
+    let maintainer = world.github.maintainer();
+    world.start();
+    world.after_polls(2);
+    maintainer.open_issue("Opened while up", BODY, &[]);
+    world.until_ended(1);
+
+    world.kill();
+    let fill_a_page = || {
+        for _ in 0..101 {
+            maintainer.open_issue("Noise", BODY, &["noise"]);
+        }
+    };
+    fill_a_page();
+    maintainer.open_issue("Opened while down", BODY, &[]);
+    fill_a_page();
+    world.start();
+    world.until_ended(2);
+    world.until_quiet();
+
+    let openings = openings(&world, Phase::Single);
+    assert_eq!(openings.len(), 2);
+    assert_mentions(&openings[0], &["Opened while up", "itemNumber"]);
+    assert_mentions(&openings[1], &["Opened while down"]);
+}
+
+#[test]
+fn each_new_head_of_a_pull_request_is_reviewed_once() {
+    let mut world = reviewing_world();
+    world.start();
+    world.after_polls(2);
+    let maintainer = world.github.maintainer();
+    let first = maintainer.push("greet", GREETING, "hi\n");
+    let pull = maintainer.open_pull("greet", TITLE, BODY);
+    world.until_ended(1);
+    world.restart();
+    maintainer.comment(pull, "A comment is no new head.");
+    world.until_quiet();
+    let second = maintainer.push("greet", GREETING, "hello\n");
+    world.until_ended(2);
+    world.until_quiet();
+
+    let reviews = world.github.only_pull().reviews;
+    let reviewed: Vec<String> = reviews.into_iter().map(|review| review.commit).collect();
+    assert_eq!(reviewed, [first, second]);
+    assert_eq!(world.phases(), [Phase::Review, Phase::Review]);
+}
+
+#[test]
+fn an_outsiders_fork_is_read_and_never_run() {
+    let mut world = reviewing_world();
+    world.trigger["setup"] = json!(["false"]);
+    world.trigger["checks"] = json!(["false"]);
+    let attempt = Reply::bash("printf 'it-%s' ran");
+    let reading = attempt.and_call("Read", json!({ "filePath": GREETING }));
+    world.script_first(Phase::Review, [reading]);
+    world.start();
+    world.after_polls(2);
+    let outsider = world.github.outsider();
+    outsider.open_pull_from_fork(TITLE, GREETING, "howdy\n");
+    assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "completed");
+
+    let calls = world.turns(Phase::Review)[1].calls();
+    assert!(!calls[0].result.contains("it-ran"), "{calls:#?}");
+    assert_mentions(&calls[1].result, &["howdy"]);
+    assert_eq!(world.github.only_pull().reviews.len(), 1);
+}
+
+#[test]
+fn each_merge_request_runs_once_from_any_page_and_across_a_restart() {
+    let gitlab = GitLab::default();
+    let route = "/api/v4/projects/7/merge_requests";
+    let listener = Listener::start(
+        Router::new()
+            .route(route, get(list_merge_requests))
+            .with_state(gitlab.clone()),
+    );
+    let mut world = single_workflow_world("gitlab_poll");
+    world.trigger["source"] = json!({
+        "baseUrl": listener.url, "projectId": 7, "token": GITLAB_TOKEN, "pollIntervalSeconds": 0.2,
+    });
+    world.start();
+    gitlab.after_polls(&world, 2);
+    gitlab.open("Opened while up");
+    world.until_ended(1);
+
+    world.kill();
+    gitlab.open("Opened while down");
+    world.start();
+    world.until_ended(2);
+    gitlab.after_polls(&world, 3);
+
+    assert_eq!(world.runs().len(), 2);
+    let openings = openings(&world, Phase::Single);
+    assert_mentions(&openings[0], &["Opened while up", "mrIid"]);
+    assert_mentions(&openings[1], &["Opened while down"]);
+}
+
+fn reviewing_world() -> World {
+    let mut world = World::new();
+    world.trigger["provider"] = json!("github_prs_poll");
+    world.unset_setting("autoMerge");
+    world
+}
+
+/// One project's open merge requests, served one to a page.
+#[derive(Clone, Default)]
+struct GitLab(Arc<Mutex<Project>>);
+
+#[derive(Default)]
+struct Project {
+    merge_requests: Vec<Value>,
+    polls: usize,
+}
+
+impl GitLab {
+    fn open(&self, title: &str) {
+        let mut project = self.0.lock().unwrap();
+        let (number, now) = (project.merge_requests.len() + 1, Utc::now());
+        project.merge_requests.push(json!({
+            "id": 100 + number, "iid": number, "title": title, "state": "opened",
+            "web_url": format!("https://gitlab.invalid/merge_requests/{number}"),
+            "author": { "username": "maintainer" }, "labels": [],
+            "created_at": now, "updated_at": now,
+        }));
+    }
+
+    #[track_caller]
+    fn after_polls(&self, world: &World, count: usize) {
+        let polls = || self.0.lock().unwrap().polls;
+        let before = polls();
+        world.until("polls of GitLab", || polls() >= before + count);
+    }
+}
+
+async fn list_merge_requests(
+    State(gitlab): State<GitLab>,
+    Query(query): Query<HashMap<String, String>>,
+    headers: HeaderMap,
+) -> Response {
+    let token = headers.get("private-token");
+    if token.is_none_or(|token| token != GITLAB_TOKEN) {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+    let page: usize = query.get("page").map_or(1, |page| page.parse().unwrap());
+    let mut project = gitlab.0.lock().unwrap();
+    project.polls += usize::from(page == 1);
+    let next = (page < project.merge_requests.len()).then(|| (page + 1).to_string());
+    let listed = Vec::from_iter(project.merge_requests.get(page - 1).cloned());
+    ([("x-next-page", next.unwrap_or_default())], Json(listed)).into_response()
+}

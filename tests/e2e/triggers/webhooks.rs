@@ -1,0 +1,220 @@
+//! Runs that an HTTP request starts.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use axum::routing::post;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::listener::Listener;
+use super::single_workflow_world;
+use crate::harness::model::{Latch, Reply};
+use crate::harness::{GREETING, NOTES, Phase, World, assert_mentions, signature};
+use crate::pipeline::openings;
+
+const SECRET: &str = "webhook-secret-canary";
+
+#[test]
+fn a_payload_that_meets_the_condition_fills_the_goal_and_the_context() {
+    let mut world = single_workflow_world("generic");
+    world.trigger["goalTemplate"] = json!("Welcome {{$.user.name}}");
+    world.trigger["contextMapping"] = json!({ "team": "$.teams[0]" });
+    world.trigger["dispatchCondition"] = json!({ "payloadPath": "$.action", "equals": "joined" });
+    let mut workflow = Phase::Single.workflow();
+    let prompt = format!("Write to team {{{{team}}}}. {}", Phase::Single.marker());
+    workflow["steps"][0]["prompt"] = json!(prompt);
+    world.add_workflow(&workflow);
+    listen(&mut world);
+
+    for action in ["left", "joined"] {
+        let payload = json!({ "action": action, "user": { "name": "newcomer" }, "teams": ["red"] });
+        let (status, reply) = world.post_webhook("app", &[], &payload.to_string());
+        let reply: Value = serde_json::from_str(&reply).unwrap();
+        assert_eq!((status, &reply["status"]), (202, &json!("accepted")));
+        assert_eq!(reply["triggerId"], "app");
+    }
+    world.until_ended(1);
+    assert_eq!(world.only_run()["outcome"]["kind"], "completed");
+    assert_mentions(
+        &world.until_begun(Phase::Single).text(),
+        &["Welcome newcomer", "Write to team red."],
+    );
+}
+
+#[test]
+fn either_signature_lets_a_request_in_and_a_bad_request_stores_nothing() {
+    let mut world = single_workflow_world("generic");
+    world.trigger["hmacSecret"] = json!(SECRET);
+    listen(&mut world);
+    let send = |trigger: &str, header: &str, secret: &str, body: &str| {
+        let signed = signature(secret, body);
+        world.post_webhook(trigger, &[(header, &signed)], body).0
+    };
+    let [ours, githubs] = ["X-WorkRail-Signature", "X-Hub-Signature-256"];
+
+    assert_eq!(world.post_webhook("app", &[], "{}").0, 401);
+    assert_eq!(send("app", ours, "another secret", "{}"), 401);
+    assert_eq!(send("app", githubs, "another secret", "{}"), 401);
+    assert_eq!(send("app", ours, SECRET, "{ not JSON"), 400);
+    assert_eq!(send("app", ours, SECRET, "[]"), 400);
+    assert_eq!(send("unknown", ours, SECRET, "{}"), 404);
+    assert_mentions(&answer_to_an_oversized_body(&world), &["413"]);
+    assert!(world.runs().is_empty());
+
+    assert_eq!(send("app", ours, SECRET, &goal("First")), 202);
+    assert_eq!(send("app", githubs, SECRET, &goal("Second")), 202);
+    assert_eq!(world.runs().len(), 2);
+}
+
+#[test]
+fn with_no_secret_neither_a_web_page_nor_another_machine_can_start_a_run() {
+    let mut world = single_workflow_world("generic");
+    listen(&mut world);
+    let origin = ("Origin", "https://page.invalid");
+    for content_type in ["application/json", "text/plain"] {
+        let headers = [origin, ("Content-Type", content_type)];
+        let (status, _) = world.post_webhook("app", &headers, &goal("From a page"));
+        assert!((400..500).contains(&status), "{content_type}: {status}");
+    }
+    assert!(world.runs().is_empty());
+
+    world.set_env("WORKRAIL_TRIGGER_HOST", "0.0.0.0");
+    let error = world.cli(&["trigger", "validate"]).failure();
+    assert_mentions(&error, &["hmacSecret"]);
+}
+
+#[test]
+fn an_accepted_request_survives_a_kill_and_its_redelivery_runs_nothing() {
+    let mut world = single_workflow_world("generic");
+    world.script(Phase::Single, |_| Reply::hang());
+    listen(&mut world);
+    let deliver = |world: &World| {
+        let headers = [("X-GitHub-Delivery", "delivery-1")];
+        assert_eq!(world.post_webhook("app", &headers, &goal("Once")).0, 202);
+    };
+    deliver(&world);
+    world.kill();
+
+    world.unscript(Phase::Single);
+    listen(&mut world);
+    world.until_ended(1);
+    deliver(&world);
+    assert_eq!(world.only_run()["outcome"]["kind"], "completed");
+}
+
+#[test]
+fn a_serial_trigger_runs_in_order_and_refuses_past_its_depth() {
+    let mut world = single_workflow_world("generic");
+    world.trigger["maxQueueDepth"] = json!(2);
+    let latch = Latch::closed();
+    world.script_first(Phase::Single, [Phase::Single.finish().held_by(&latch)]);
+    listen(&mut world);
+    let statuses = ["Errand A", "Errand B", "Errand C", "Errand D"]
+        .map(|errand| world.post_webhook("app", &[], &goal(errand)).0);
+    assert_eq!([statuses[0], statuses[1], statuses[3]], [202, 202, 429]);
+    world.until_begun(Phase::Single);
+    assert_eq!(world.runs()[0]["state"], "queued");
+
+    latch.open();
+    world.until_ended(2);
+    let openings = openings(&world, Phase::Single);
+    assert_mentions(&openings[0], &["Errand A"]);
+    assert_mentions(&openings[1], &["Errand B"]);
+}
+
+#[test]
+fn a_parallel_trigger_runs_its_requests_side_by_side() {
+    let mut world = single_workflow_world("generic");
+    world.trigger["concurrencyMode"] = json!("parallel");
+    world.script(Phase::Single, |_| Reply::hang());
+    listen(&mut world);
+    for errand in ["Errand A", "Errand B"] {
+        world.post_webhook("app", &[], &goal(errand));
+    }
+    world.until("both at once", || world.sessions(Phase::Single) == 2);
+}
+
+#[test]
+fn a_finished_run_opens_its_pull_request_calls_back_and_starts_its_sequel() {
+    let (sender, results) = mpsc::channel();
+    let receive = move |Json(result): Json<Value>| async move { sender.send(result).unwrap() };
+    let receiver = Listener::start(Router::new().route("/", post(receive)));
+    let mut world = single_workflow_world("generic");
+    world.trigger["autoCommit"] = json!(true);
+    world.trigger["autoOpenPR"] = json!(true);
+    world.trigger["callbackUrl"] = json!(receiver.url);
+    world.trigger["onComplete"] =
+        json!({ "workflowId": Phase::Ux.workflow_id(), "goal": "Look back" });
+    world.script(
+        Phase::Single,
+        Phase::Single.after_running("echo hello > greeting.txt"),
+    );
+    listen(&mut world);
+    world.post_webhook("app", &[], &goal("Greet"));
+
+    let result = world.until_some("the callback", || results.try_recv().ok());
+    assert_eq!(result["_tag"], "success");
+    assert_mentions(&result.to_string(), &[NOTES]);
+    world.until_ended(2);
+    assert_mentions(&openings(&world, Phase::Ux)[0], &["Look back"]);
+    assert_eq!(world.runs().len(), 2);
+    let pull = world.github.only_pull();
+    assert_eq!(world.origin.file(&pull.head, GREETING).unwrap(), "hello");
+    assert!(pull.merge.is_none());
+}
+
+#[test]
+fn a_webhook_for_a_queue_only_wakes_its_poller() {
+    let mut world = World::new();
+    world.trigger["hmacSecret"] = json!(SECRET);
+    world.trigger["source"]["pollIntervalSeconds"] = json!(3_600);
+    world.script(Phase::Classify, |_| Reply::hang());
+    listen(&mut world);
+    world.until("the first poll", || {
+        let log = world.github.log();
+        log.iter().any(|exchange| exchange.request.is_poll())
+    });
+    let issue = world.queue_issue();
+
+    let body = goal("Words from the payload");
+    let signed = signature(SECRET, &body);
+    let (status, _) = world.post_webhook("app", &[("X-Hub-Signature-256", &signed)], &body);
+    assert_eq!(status, 202);
+    let opening = world.until_begun(Phase::Classify).text();
+    assert!(!opening.contains("Words from the payload"));
+    assert_eq!(world.only_run()["issue"], issue);
+}
+
+#[track_caller]
+fn listen(world: &mut World) {
+    world.start();
+    world.until_listening();
+}
+
+fn goal(text: &str) -> String {
+    json!({ "goal": text }).to_string()
+}
+
+/// The status line. An HTTP client would give up on a server that answers before the body is sent.
+fn answer_to_an_oversized_body(world: &World) -> String {
+    let body = goal(&"x".repeat(6_000_000));
+    let request = format!(
+        "POST /webhook/app HTTP/1.1\r\nHost: 127.0.0.1:{}\r\nContent-Type: application/json\r\n\
+         X-WorkRail-Signature: {}\r\nContent-Length: {}\r\n\r\n{body}",
+        world.webhook_port,
+        signature(SECRET, &body),
+        body.len(),
+    );
+    let mut stream = TcpStream::connect(("127.0.0.1", world.webhook_port)).unwrap();
+    let deadline = Some(Duration::from_secs(60));
+    stream.set_write_timeout(deadline).unwrap();
+    stream.set_read_timeout(deadline).unwrap();
+    let sent = stream.write_all(request.as_bytes());
+    let mut answer = String::new();
+    let read = BufReader::new(stream).read_line(&mut answer);
+    assert!(read.is_ok(), "sent: {sent:?}; read: {read:?}");
+    answer
+}
