@@ -4,6 +4,7 @@ mod columns;
 mod database;
 mod fault;
 mod ledger;
+pub mod mcp;
 mod memory;
 mod port;
 mod runs;

@@ -5,7 +5,10 @@ use sqlx::{AssertSqlSafe, Executor, SqliteConnection};
 use super::fault::Fault;
 
 /// Append only: a store's version is how many of these it has had.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_initial.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/0001_initial.sql"),
+    include_str!("migrations/0002_mcp.sql"),
+];
 
 pub(super) const VERSION: i64 = MIGRATIONS.len() as i64;
 

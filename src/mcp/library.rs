@@ -1,0 +1,124 @@
+//! Each workspace's catalog, kept until one of its files changes.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use hashlink::LruCache;
+use walkdir::{DirEntry, WalkDir};
+use worktrain_config::{Environment, Home};
+use worktrain_workflows::Catalog;
+
+const WORKSPACES: usize = 16;
+/// Bounds how stale a source can be that is not watched, such as a git repository.
+const MAX_AGE: Duration = Duration::from_secs(60);
+
+pub struct Library {
+    home: Home,
+    env: Environment,
+    loaded: Mutex<LruCache<PathBuf, Loaded>>,
+}
+
+struct Loaded {
+    catalog: Arc<Catalog>,
+    fingerprint: u64,
+    at: Instant,
+}
+
+impl Library {
+    pub fn new(home: Home, env: Environment) -> Self {
+        Self {
+            home,
+            env,
+            loaded: Mutex::new(LruCache::new(WORKSPACES)),
+        }
+    }
+
+    /// Blocks.
+    pub fn catalog(&self, workspace: &Path, attached: &[PathBuf]) -> Arc<Catalog> {
+        // Taken before the load, so that an edit during it is seen by the next call.
+        let fingerprint = fingerprint(&self.watched(workspace, attached));
+        if let Some(loaded) = self.loaded().get(workspace)
+            && loaded.fingerprint == fingerprint
+            && loaded.at.elapsed() < MAX_AGE
+        {
+            return Arc::clone(&loaded.catalog);
+        }
+        let catalog = Arc::new(crate::catalog::load(
+            &self.home,
+            &self.env,
+            Some(workspace),
+            attached,
+        ));
+        let loaded = Loaded {
+            catalog: Arc::clone(&catalog),
+            fingerprint,
+            at: Instant::now(),
+        };
+        self.loaded().insert(workspace.to_owned(), loaded);
+        catalog
+    }
+
+    fn watched(&self, workspace: &Path, attached: &[PathBuf]) -> Vec<PathBuf> {
+        let mut paths = vec![
+            self.home.path().join("workflows"),
+            self.home.path().join("config.json"),
+            self.home.path().join(".env"),
+            workspace.join(".workrail/workflows"),
+            workspace.join(".workrail/bindings.json"),
+        ];
+        if let Some(folders) = self.env.get("WORKFLOW_STORAGE_PATH") {
+            paths.extend(std::env::split_paths(folders));
+        }
+        paths.extend_from_slice(attached);
+        paths
+    }
+
+    fn loaded(&self) -> MutexGuard<'_, LruCache<PathBuf, Loaded>> {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Changes when a file at or under `paths` does. What cannot be read is the catalog's to report.
+fn fingerprint(paths: &[PathBuf]) -> u64 {
+    let is_visible = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let mut hasher = DefaultHasher::new();
+    for path in paths {
+        let entries = WalkDir::new(path).follow_links(true).into_iter();
+        for entry in entries.filter_entry(is_visible).flatten() {
+            let stamp = entry
+                .metadata()
+                .ok()
+                .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+            (entry.path(), stamp).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_catalog_is_kept_until_a_file_changes() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        let library = Library::new(
+            Home::at(root.join("home")),
+            Environment::new([], root.to_owned()),
+        );
+        let nested = root.join(".workrail/workflows/nested");
+        std::fs::create_dir_all(&nested).unwrap();
+        std::fs::write(nested.join("a.json"), "{").unwrap();
+
+        let first = library.catalog(root, &[]);
+        assert!(Arc::ptr_eq(&first, &library.catalog(root, &[])));
+        std::fs::write(nested.join("a.json"), "{}").unwrap();
+        assert!(!Arc::ptr_eq(&first, &library.catalog(root, &[])));
+    }
+}
