@@ -1,0 +1,99 @@
+//! What is fixed for one history: the job, the settings and the repository.
+
+use worktrain_config::{Mode, Trigger};
+
+use super::dice::Dice;
+use crate::domain::{Job, Origin};
+use crate::policy::pipeline::Access;
+use crate::policy::samples::trigger;
+
+pub const PULL: u64 = 9;
+
+pub struct Scenario {
+    pub trigger: Trigger,
+    pub job: Job,
+    pub origin: Origin,
+    /// To a pull request that the run did not open.
+    pub access: Access,
+    pub has_ci: bool,
+    pub has_merge_queue: bool,
+}
+
+impl Scenario {
+    pub fn usual() -> Self {
+        Self {
+            trigger: trigger("checks: [make], autoMerge: true"),
+            job: Job::Pipeline,
+            origin: Origin::Issue { number: 1 },
+            access: Access::Push,
+            has_ci: true,
+            has_merge_queue: false,
+        }
+    }
+
+    pub fn without_a_forge() -> Self {
+        let mut scenario = Self {
+            origin: Origin::Operator,
+            has_ci: false,
+            ..Self::usual()
+        };
+        scenario.trigger.forge = None;
+        scenario
+    }
+
+    pub fn drawn(dice: &mut Dice) -> Self {
+        let workflow = Job::Workflow { id: "tidy".into() };
+        let mut scenario = match dice.below(16) {
+            0..8 => Self::usual(),
+            8..11 => Self::without_a_forge(),
+            11 => Self {
+                job: workflow,
+                ..Self::without_a_forge()
+            },
+            12 => {
+                let origin = dice.pick(&[Origin::Event, Origin::Pull { number: PULL }]);
+                Self {
+                    job: workflow,
+                    origin,
+                    ..Self::usual()
+                }
+            }
+            13..15 => Self {
+                job: Job::Review { pull: PULL },
+                origin: Origin::Operator,
+                ..Self::usual()
+            },
+            _ => Self {
+                job: Job::Grooming {
+                    dry_run: dice.chance(30),
+                },
+                origin: Origin::Event,
+                ..Self::usual()
+            },
+        };
+        scenario.access = dice.pick(&[
+            Access::Push,
+            Access::Push,
+            Access::Merge,
+            Access::Run,
+            Access::Read,
+        ]);
+        scenario.has_ci &= !dice.chance(25);
+        scenario.has_merge_queue = dice.chance(15);
+        vary(&mut scenario.trigger, dice);
+        scenario
+    }
+}
+
+fn vary(trigger: &mut Trigger, dice: &mut Dice) {
+    trigger.mode = dice.pick(&[Mode::Auto, Mode::Implement, Mode::Full]);
+    trigger.root_cause_analysis = !dice.chance(30);
+    trigger.delivery.auto_merge = !dice.chance(20);
+    trigger.delivery.auto_commit = !dice.chance(30);
+    trigger.delivery.auto_open_pull_request = trigger.delivery.auto_commit && dice.chance(50);
+    trigger.verification.max_fix_rounds = dice.pick(&[2, 2, 3, 1, 0]);
+    trigger.verification.ci_reruns = dice.pick(&[1, 0]);
+    if dice.chance(20) {
+        trigger.verification.checks.clear();
+    }
+}
