@@ -1,1 +1,30 @@
-fn main(){}
+//! The `worktrain` binary: the command line, the wiring, and the adapters.
+
+mod catalog;
+mod cli;
+mod control;
+mod daemon;
+mod files;
+mod forge;
+mod git;
+mod mcp;
+mod model;
+mod sandbox;
+mod store;
+mod tools;
+mod web;
+mod webhook;
+mod wiring;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments
+        .next()
+        .is_some_and(|first| first == sandbox::HELPER_COMMAND)
+    {
+        return sandbox::helper_main(arguments);
+    }
+    cli::main()
+}

@@ -63,7 +63,7 @@ async fn send(url: &Url, request: RequestBuilder) -> Result<Response, ForgeError
     let text = format!("{} answered {}", net::origin(url), response.status());
     Err(match response.status().as_u16() {
         200..300 => return Ok(response),
-        300..400 => ForgeError::Invalid(format!(
+        300..=399 => ForgeError::Invalid(format!(
             "{text}; redirects are not followed, so set the final URL"
         )),
         401 => ForgeError::Unauthorized(text),

@@ -75,10 +75,10 @@ impl Config {
     }
 
     /// Where workflows are looked for, lowest priority first. The folders need not exist.
-    pub fn workflow_folders(&self, trigger: Option<&Trigger>) -> Vec<PathBuf> {
+    pub fn workflow_folders(&self, workspace: Option<&Path>) -> Vec<PathBuf> {
         let mut folders = vec![self.home.path().join("workflows")];
         folders.extend_from_slice(&self.workflow_storage);
-        folders.extend(trigger.map(|trigger| trigger.workspace.join(".workrail/workflows")));
+        folders.extend(workspace.map(|workspace| workspace.join(".workrail/workflows")));
         folders
     }
 

@@ -183,6 +183,8 @@ pub struct Grooming {
     pub proactive: bool,
     pub max_writes: usize,
     pub max_shapings: usize,
+    /// What counts as queued when the file has no queue for the repository.
+    pub assumed_queue: Queue,
 }
 
 #[derive(Debug, Clone)]

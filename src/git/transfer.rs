@@ -154,6 +154,23 @@ impl GitWorkspace {
         }
     }
 
+    pub(super) async fn unpublish(
+        &self,
+        branch: &str,
+        expected: &CommitId,
+    ) -> Result<(), GitError> {
+        let target = branch_ref(branch)?;
+        if self.remote_tip(branch).await?.as_ref() != Some(expected) {
+            return Ok(());
+        }
+        let git = self.connect(&self.origin, "push").await?;
+        git.arg(format!("--force-with-lease={target}:{expected}"))
+            .arg("origin")
+            .arg(format!(":{target}"))
+            .run()
+            .await
+    }
+
     async fn upload(
         &self,
         commit: &CommitId,

@@ -145,6 +145,10 @@ impl Workspace for GitWorkspace {
         self.publish(commit, branch, expected).await
     }
 
+    async fn delete_branch(&self, branch: &str, expected: &CommitId) -> Result<(), GitError> {
+        self.unpublish(branch, expected).await
+    }
+
     async fn land(&self, run: &RunId, landing: Landing<'_>) -> Result<Landed, GitError> {
         self.land_on_base(run, landing).await
     }

@@ -13,7 +13,7 @@ pub use ids::{CommitId, NotACommitId, RunId, SessionId};
 pub use lesson::Lesson;
 pub use money::{Ceilings, Exceeded, Spend, Usage};
 pub use outcome::{Activity, PipelineOutcome};
-pub use session::{Entry, Handoff, SessionEnd, SessionInput, SessionSummary};
+pub use session::{Compaction, Entry, Handoff, SessionEnd, SessionInput, SessionSummary};
 pub use summary::{RunState, RunSummary, Settlement, WaitingFor};
 pub use task::{Decision, Job, Origin, Remark, Standing, Task};
 pub use transcript::{Message, Part, ToolCall, ToolResult};

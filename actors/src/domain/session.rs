@@ -47,6 +47,8 @@ pub enum Entry {
     Returned(ToolResult),
     /// `complete_step` was refused.
     Blocked(ToolResult),
+    /// The step's gate sent it back.
+    Rejected(ToolResult),
     Advanced {
         submission: Submission,
         result: ToolResult,
@@ -59,21 +61,28 @@ pub enum Entry {
     Nudged {
         text: String,
     },
-    /// The task's remarks up to `count` have been passed on, as `text` if it is set.
+    /// The task's remarks, up to `count`, passed on as `text`.
     Heard {
         count: usize,
-        text: Option<String>,
+        text: String,
     },
-    /// Only the last `keep` replies stay in the conversation, with results cut to `result_bytes`.
-    Compacted {
-        keep: usize,
-        result_bytes: usize,
-    },
+    Compacted(Compaction),
+    /// `refund` is time inside the call that the session is not charged for.
     Outage {
         reason: String,
         retry_at: Timestamp,
+        refund: Duration,
     },
     Ended(SessionEnd),
+}
+
+/// How a conversation was shortened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Compaction {
+    /// How many of the latest replies stay, each with its results.
+    pub replies: usize,
+    pub result_bytes: usize,
+    pub brief_bytes: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -88,6 +97,25 @@ pub struct Handoff {
     pub notes: String,
     /// The newest of each kind.
     pub artifacts: Vec<Value>,
+}
+
+impl SessionEnd {
+    /// WorkRail's name for a failure, which parents and callbacks expect.
+    pub(crate) fn kind_of_failure(reason: &str) -> &'static str {
+        match reason {
+            _ if reason.starts_with("timed out") => "timeout",
+            _ if reason.starts_with("stuck") => "stuck",
+            _ => "error",
+        }
+    }
+}
+
+impl Handoff {
+    pub(crate) fn artifact(&self, contract: Contract) -> Option<&Value> {
+        self.artifacts
+            .iter()
+            .find(|artifact| artifact["kind"] == contract.kind())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -24,6 +24,7 @@ pub struct RunSummary {
     /// True once the run is settled and has no effect pending.
     pub closed: bool,
     pub branch: Option<String>,
+    pub head: Option<CommitId>,
     pub pull_request: Option<u64>,
     pub commits: Vec<CommitId>,
     pub ever_critical: bool,

@@ -45,7 +45,7 @@ impl Task {
     pub fn issue(&self) -> Option<u64> {
         match self.origin {
             Origin::Issue { number } => Some(number),
-            Origin::File { .. } | Origin::Event | Origin::Sequel | Origin::Operator => None,
+            _ => None,
         }
     }
 
@@ -70,7 +70,11 @@ pub enum Origin {
     File {
         name: String,
     },
-    /// A webhook, a firing or a polled item.
+    /// A polled pull request, whose head the run checks out.
+    Pull {
+        number: u64,
+    },
+    /// A webhook, a firing or another polled item.
     Event,
     /// Another run's `onComplete`.
     Sequel,

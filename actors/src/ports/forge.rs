@@ -43,6 +43,8 @@ pub trait Forge: Send + Sync {
     async fn pull(&self, number: u64) -> Result<Option<Pull>, ForgeError>;
     async fn open_pull(&self, pull: NewPull<'_>) -> Result<Pull, ForgeError>;
     async fn describe_pull(&self, number: u64, body: &str) -> Result<(), ForgeError>;
+    /// Takes it out of draft.
+    async fn mark_ready(&self, pull: u64) -> Result<(), ForgeError>;
     /// The submitted ones, oldest first.
     async fn reviews(&self, pull: u64) -> Result<Vec<Review>, ForgeError>;
     async fn line_comments(&self, pull: u64) -> Result<Vec<LineComment>, ForgeError>;

@@ -84,6 +84,8 @@ pub trait Workspace: Send + Sync {
         branch: &str,
         expected: Option<&CommitId>,
     ) -> Result<Pushed, GitError>;
+    /// Deletes the remote's `branch`, if it is still at `expected`.
+    async fn delete_branch(&self, branch: &str, expected: &CommitId) -> Result<(), GitError>;
     /// With no forge: merges `head` into the remote's `base_branch`, unless this run already has.
     async fn land(&self, run: &RunId, landing: Landing<'_>) -> Result<Landed, GitError>;
     /// Whether the remote's `base_branch` holds what [`Workspace::land`] made for this run.

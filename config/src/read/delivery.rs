@@ -13,7 +13,9 @@ pub(super) fn read(section: Section<'_>, kind: Option<Kind>, daemon: &Daemon<'_>
     warn_about_workrail_keys(section);
     let has_errand = kind.is_some_and(Kind::has_errand);
     let flag = |key| section.read(key, Field::flag);
-    let auto_commit = has_errand && flag("autoCommit").unwrap_or(false);
+    // On a queue, these two are for `dispatch --workflow` and `dispatch --pr`.
+    let delivers = kind != Some(Kind::Grooming);
+    let auto_commit = delivers && flag("autoCommit").unwrap_or(false);
     let opens = |field| opens_pull_request(field, auto_commit);
     Delivery {
         base_branch: section.read("baseBranch", |field| branch(field, "")),
@@ -21,7 +23,7 @@ pub(super) fn read(section: Section<'_>, kind: Option<Kind>, daemon: &Daemon<'_>
             .read("branchPrefix", |field| branch(field, "1"))
             .unwrap_or_else(|| "worktrain/".to_owned()),
         auto_commit,
-        auto_open_pull_request: has_errand && section.read("autoOpenPR", opens).unwrap_or(false),
+        auto_open_pull_request: delivers && section.read("autoOpenPR", opens).unwrap_or(false),
         auto_merge: flag("autoMerge").unwrap_or(false),
         merge_own_work: !has_errand && flag("mergeOwnWork").unwrap_or(false),
         merge_method: section

@@ -176,6 +176,7 @@ fn grooming(section: Section<'_>, daemon: &Daemon<'_>) -> Option<Grooming> {
             .read("maxWrites", Field::count)
             .unwrap_or(MAX_WRITES),
         max_shapings: section.read("maxShapings", Field::count).unwrap_or(2),
+        assumed_queue: queue::assumed(section, daemon),
         schedule: schedule::required(section, daemon.env)?,
     })
 }

@@ -28,6 +28,18 @@ pub(super) fn on_github(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     }
 }
 
+/// The queue that a grooming trigger works for, when another daemon runs it.
+pub(super) fn assumed(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
+    Queue {
+        by: queued_by(section, daemon),
+        exclude_labels: vec![SKIP_LABEL.to_owned()],
+        priority_labels: PRIORITY_LABELS.map(str::to_owned).into(),
+        work_on_all: work_on_all(section, daemon),
+        schedule: None,
+        hmac_secret: None,
+    }
+}
+
 /// A file is queued by being in the folder.
 pub(super) fn local(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     let excluded = section

@@ -132,6 +132,6 @@ fn workflows_are_looked_for_in_the_checkout_last() {
         "two",
         "src/app/.workrail/workflows",
     ];
-    let folders = config.workflow_folders(Some(config.triggers[0].as_ref()));
+    let folders = config.workflow_folders(Some(&config.triggers[0].workspace));
     assert_eq!(folders, expected.map(|path| user.path(path)));
 }

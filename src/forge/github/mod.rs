@@ -41,6 +41,10 @@ const LAST_EDIT: &str = "query($owner: String!, $name: String!, $number: Int!) {
     }
 }";
 
+const MARK_READY: &str = "mutation($id: ID!) {
+    markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } }
+}";
+
 /// One repository on GitHub or on an Enterprise Server.
 pub struct GitHub {
     api: Api,
@@ -280,6 +284,16 @@ impl Forge for GitHub {
             .write(Method::PATCH, Route::pull(number), json!({"body": body}))
             .await?
             .check()
+    }
+
+    async fn mark_ready(&self, pull: u64) -> Result<(), ForgeError> {
+        let pull: Value = self.api.get(Route::pull(pull)).await?;
+        let variables = json!({"id": pull["node_id"]});
+        let marked =
+            self.api
+                .client
+                .query::<Value>(MARK_READY, variables, "/markPullRequestReadyForReview");
+        marked.await.map(drop)
     }
 
     async fn reviews(&self, pull: u64) -> Result<Vec<Review>, ForgeError> {

@@ -1,0 +1,157 @@
+//! The beginning and the end of a run's worktree.
+
+use super::perform::Performance;
+use crate::delivery::Write;
+use crate::domain::CommitId;
+use crate::lookup;
+use crate::policy::pipeline::{Access, Branch, ForeignPull, Prepared, Report};
+use crate::policy::{access, routing, text, wording};
+use crate::ports::{PullState, Remote};
+use crate::runtime::Setback;
+
+impl Performance {
+    pub(super) async fn prepare(&self) -> Result<Report, Setback> {
+        let (workspace, work, id) = (&self.site.workspace, &self.run.work, &self.run.id);
+        let prepared = match (&work.branch, self.run.foreign_pull()) {
+            (Some(branch), _) => self.find_branch_again(branch).await?,
+            (None, Some(pull)) => self.find_pull(pull).await?,
+            (None, None) => self.begin_branch().await?,
+        };
+        let head = work
+            .branch
+            .as_ref()
+            .map(|branch| &branch.head)
+            .or(prepared.pushed.as_ref())
+            .unwrap_or(&prepared.base);
+        workspace.check_out(id, head, &prepared.base).await?;
+
+        let may_run_code = prepared
+            .foreign
+            .as_ref()
+            .is_none_or(|pull| pull.access > Access::Read);
+        let setup = &self.site.trigger.verification.setup;
+        if may_run_code && !setup.is_empty() {
+            if let Some(failure) = self.first_failure(setup).await? {
+                let output = text::abridge(failure.output.trim(), 2_000);
+                let reason = format!(
+                    "the setup command `{}` {}: {output}",
+                    failure.command, failure.ending
+                );
+                return Ok(Report::SetupFailed { reason });
+            }
+            // What setup installed stays, and what it changed is no part of the work.
+            workspace.keep_untracked(id, head).await?;
+            workspace.check_out(id, head, &prepared.base).await?;
+        }
+        if work.has_uncommitted_work() {
+            workspace.restore(id, head).await?;
+        }
+        Ok(Report::Prepared(prepared))
+    }
+
+    async fn begin_branch(&self) -> Result<Prepared, Setback> {
+        let base_branch = self.site.base_branch().await?;
+        Ok(Prepared {
+            branch: wording::branch_name(&self.run, &self.site.trigger.delivery.branch_prefix),
+            base: self.fetch_base(&base_branch).await?,
+            base_branch,
+            pushed: None,
+            foreign: None,
+        })
+    }
+
+    async fn find_branch_again(&self, branch: &Branch) -> Result<Prepared, Setback> {
+        Ok(Prepared {
+            branch: branch.name.clone(),
+            base_branch: branch.base_branch.clone(),
+            base: branch.base.clone(),
+            pushed: self
+                .site
+                .workspace
+                .fetch(Remote::Branch(&branch.name))
+                .await?,
+            foreign: None,
+        })
+    }
+
+    async fn find_pull(&self, number: u64) -> Result<Prepared, Setback> {
+        let (forge, workspace) = (self.site.forge()?, &self.site.workspace);
+        let pull = forge
+            .pull(number)
+            .await?
+            .filter(|pull| pull.state == PullState::Open);
+        let pull =
+            pull.ok_or_else(|| Setback::Lasting(format!("#{number} is not an open pull request")))?;
+        let base = self.fetch_base(&pull.base_branch).await?;
+        let remote = if pull.is_from_fork {
+            Remote::PullRequest(number)
+        } else {
+            Remote::Branch(&pull.head_branch)
+        };
+        let head = workspace.fetch(remote).await?;
+        let head = head.ok_or_else(|| {
+            Setback::Lasting(format!("the remote does not have the head of #{number}"))
+        })?;
+
+        let only_bumps = routing::only_bumps(&workspace.diff(&base, &head).await?.files);
+        let access = access::to(
+            &pull,
+            &lookup::roster(forge, vec![&pull.author]).await?,
+            only_bumps,
+        );
+        let foreign = ForeignPull {
+            number,
+            text: (access >= Access::Merge)
+                .then(|| (text::visible(&pull.title), text::visible(&pull.body))),
+            url: pull.url,
+            access,
+            only_bumps,
+            met_critical: self
+                .world
+                .store
+                .met_critical(&self.run.repository, number)
+                .await?,
+            commits: workspace.commits(&base, &head).await?,
+        };
+        Ok(Prepared {
+            branch: pull.head_branch,
+            base_branch: pull.base_branch,
+            base,
+            pushed: Some(head),
+            foreign: Some(foreign),
+        })
+    }
+
+    pub(super) async fn fetch_base(&self, branch: &str) -> Result<CommitId, Setback> {
+        let base = self.site.workspace.fetch(Remote::Branch(branch)).await?;
+        base.ok_or_else(|| {
+            Setback::Lasting(format!(
+                "the remote has no branch {branch}; check `baseBranch`"
+            ))
+        })
+    }
+
+    pub(super) async fn put_back(&self) -> Result<(), Setback> {
+        let branch = self.run.branch()?;
+        Ok(self
+            .site
+            .workspace
+            .check_out(&self.run.id, &branch.head, &branch.base)
+            .await?)
+    }
+
+    pub(super) async fn retire(&self, may_have_merged: bool) -> Result<Report, Setback> {
+        let report = self.deliver(Write::LastLook { may_have_merged }).await?;
+        let workspace = &self.site.workspace;
+        let removed = match &self.run.work.branch {
+            Some(branch) => workspace.retire(&self.run.id, &branch.head).await,
+            None if self.run.fresh_starts == 0 => workspace.forget(&self.run.id).await,
+            None => Ok(()),
+        };
+        if let Err(error) = removed {
+            // The outcome matters more than the disk, and retention tries again.
+            tracing::warn!(%error, "the worktree stays");
+        }
+        Ok(report)
+    }
+}

@@ -1,0 +1,73 @@
+//! The operator's own commands: `setup` and `checks`.
+
+use super::perform::Performance;
+use crate::policy::pipeline::Report;
+use crate::policy::wording;
+use crate::ports::Exit;
+use crate::runtime::Setback;
+
+pub(super) struct Failure {
+    pub command: String,
+    pub ending: String,
+    pub output: String,
+}
+
+impl Performance {
+    pub(super) async fn check(&self) -> Result<Report, Setback> {
+        let checks = &self.site.trigger.verification.checks;
+        // The checks see the commit, and nothing that was left beside it.
+        self.put_back().await?;
+        let report = match self.first_failure(checks).await? {
+            None => Report::Done,
+            Some(Failure {
+                command,
+                ending,
+                output,
+            }) => {
+                let base = &self.run.branch()?.base;
+                self.site
+                    .workspace
+                    .check_out(&self.run.id, base, base)
+                    .await?;
+                // A check may need what the ones before it built.
+                let through = checks
+                    .iter()
+                    .position(|check| *check == command)
+                    .unwrap_or(0);
+                let on_base = self.first_failure(&checks[..=through]).await?;
+                let fails_on_base = on_base.is_some_and(|failure| failure.command == command);
+                Report::CheckFailed {
+                    command,
+                    ending,
+                    output,
+                    fails_on_base,
+                }
+            }
+        };
+        self.put_back().await?;
+        Ok(report)
+    }
+
+    pub(super) async fn first_failure(
+        &self,
+        commands: &[String],
+    ) -> Result<Option<Failure>, Setback> {
+        let worktree = self.site.workspace.worktree(&self.run.id);
+        let timeout = self.site.trigger.verification.check_timeout;
+        for command in commands {
+            let output = self.site.tools.run(&worktree, command, timeout).await?;
+            let ending = match output.exit {
+                Exit::Code(0) => continue,
+                Exit::Code(code) => format!("failed with exit code {code}"),
+                Exit::Signal(signal) => format!("was killed by signal {signal}"),
+                Exit::TimedOut => format!("timed out after {}", wording::duration(timeout)),
+            };
+            return Ok(Some(Failure {
+                command: command.clone(),
+                ending,
+                output: self.site.secrets.redact(&output.text),
+            }));
+        }
+        Ok(None)
+    }
+}

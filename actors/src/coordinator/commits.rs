@@ -1,0 +1,106 @@
+//! New commits on a run's branch. What they hold is read from git, never from the agent.
+
+use super::perform::Performance;
+use crate::domain::CommitId;
+use crate::policy::pipeline::{Branch, Committed, Incoming, Report};
+use crate::ports::{Merged, Remote};
+use crate::runtime::Setback;
+
+const WORKFLOW_FOLDER: &str = ".github/workflows/";
+
+impl Performance {
+    pub(super) async fn commit(&self, message: &str) -> Result<Report, Setback> {
+        let (workspace, branch) = (&self.site.workspace, self.run.branch()?);
+        let parents: Vec<_> = [branch.head.clone()]
+            .into_iter()
+            .chain(branch.merging.clone())
+            .collect();
+        let message = self.site.secrets.redact_for_public(message);
+        let Some(commit) = workspace.commit(&self.run.id, &parents, &message).await? else {
+            return Ok(Report::Committed(Committed::Nothing));
+        };
+        // What a merge brings in is on the remote already, so only the rest is judged.
+        let before = branch.merging.as_ref().unwrap_or(&branch.head);
+        if let Some(fault) = self.find_fault(branch, before, &commit).await? {
+            return Ok(Report::Committed(fault));
+        }
+        let mut workflow_files = workspace.diff(before, &commit).await?.files;
+        workflow_files.retain(|file| file.starts_with(WORKFLOW_FOLDER));
+        let committed = Committed::Commit {
+            commits: workspace.commits(&branch.base, &commit).await?,
+            changed: workspace.diff(&branch.base, &commit).await?.files,
+            workflow_files,
+            commit,
+        };
+        Ok(Report::Committed(committed))
+    }
+
+    async fn find_fault(
+        &self,
+        branch: &Branch,
+        before: &CommitId,
+        commit: &CommitId,
+    ) -> Result<Option<Committed>, Setback> {
+        let workspace = &self.site.workspace;
+        if !branch.conflicts.is_empty() {
+            let conflicts = branch.conflicts.clone();
+            let marker = move |path: &str, line: &str| {
+                let is_marker = line.starts_with("<<<<<<<")
+                    || line.starts_with(">>>>>>>")
+                    || line.trim_end() == "=======";
+                (is_marker && conflicts.iter().any(|file| file == path))
+                    .then_some("a conflict marker")
+            };
+            if let Some(found) = workspace.find_added_line(before, commit, &marker).await? {
+                return Ok(Some(Committed::ConflictMarker(found)));
+            }
+        }
+        if !self.site.trigger.delivery.secret_scan {
+            return Ok(None);
+        }
+        let secrets = self.site.secrets.clone();
+        let secret = move |_: &str, line: &str| secrets.kind_in(line);
+        Ok(workspace
+            .find_added_line(before, commit, &secret)
+            .await?
+            .map(Committed::Secret))
+    }
+
+    pub(super) async fn merge_in(&self, incoming: Incoming) -> Result<Report, Setback> {
+        let (workspace, branch, id) = (&self.site.workspace, self.run.branch()?, &self.run.id);
+        let base = self.fetch_base(&branch.base_branch).await?;
+        let (other, message) = match incoming {
+            Incoming::Base => (
+                Some(base.clone()),
+                format!("Merge {} into {}", branch.base_branch, branch.name),
+            ),
+            Incoming::Branch => (
+                workspace.fetch(Remote::Branch(&branch.name)).await?,
+                format!("Merge what was pushed to {}", branch.name),
+            ),
+        };
+        let merged = match &other {
+            None => Merged::Cleanly(branch.head.clone()),
+            // With nothing of ours unpushed, a person's branch is taken as it is, rewritten or not.
+            Some(other) if incoming == Incoming::Branch && branch.is_pushed() => {
+                Merged::Cleanly(other.clone())
+            }
+            Some(other) => {
+                workspace
+                    .merge_in(id, &branch.head, other, &message)
+                    .await?
+            }
+        };
+        let mut commits = Vec::new();
+        if let Merged::Cleanly(head) = &merged {
+            workspace.check_out(id, head, &base).await?;
+            commits = workspace.commits(&base, head).await?;
+        }
+        Ok(Report::MergedIn {
+            other,
+            base,
+            merged,
+            commits,
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! Looking at a run's pull request.
+
+use super::perform::Performance;
+use crate::lookup;
+use crate::policy::backoff;
+use crate::policy::feedback::{self, Answered, Feedback};
+use crate::policy::pipeline::{Event, Report, Sighting};
+use crate::ports::{Check, Forge, PullState};
+use crate::runtime::Setback;
+
+/// More failed jobs than this mostly repeat one another.
+const LOGS_READ: usize = 4;
+
+impl Performance {
+    /// Reports each look, until the run moves on and this effect is dropped.
+    pub(super) async fn watch(&self, at_once: bool) -> Result<Report, Setback> {
+        let interval = self.site.trigger.poll_interval;
+        let mut pause = if at_once {
+            std::time::Duration::ZERO
+        } else {
+            interval
+        };
+        let mut failures = 0;
+        loop {
+            tokio::time::sleep(pause).await;
+            match self.look().await {
+                Ok(sighting) => {
+                    (pause, failures) = (interval, 0);
+                    self.announce(Event::Reported {
+                        ticket: self.pending.ticket,
+                        report: Report::Sighted(Box::new(sighting)),
+                    });
+                }
+                Err(Setback::Passing {
+                    reason,
+                    retry_after,
+                }) => {
+                    failures += 1;
+                    pause = backoff::delay(failures, retry_after);
+                    self.show_setback(&reason);
+                }
+                Err(lasting) => return Err(lasting),
+            }
+        }
+    }
+
+    async fn look(&self) -> Result<Sighting, Setback> {
+        let (forge, branch, record) = (self.site.forge()?, self.run.branch()?, self.run.pull()?);
+        // A token that has lost its access is told the same, so this ends nothing.
+        let unseen = || {
+            Setback::passing(format!(
+                "pull request #{} is hidden from the token",
+                record.number
+            ))
+        };
+        let pull = forge.pull(record.number).await?.ok_or_else(unseen)?;
+        let mut sighting = Sighting {
+            pull,
+            checks: Vec::new(),
+            rules: <_>::default(),
+            feedback: Feedback::default(),
+            comments: Vec::new(),
+        };
+        if sighting.pull.state != PullState::Open {
+            return Ok(sighting);
+        }
+        sighting.checks = forge.checks(&branch.head).await?;
+        sighting.rules = forge.branch_rules(&sighting.pull.base_branch).await?;
+        let comments = forge.comments(record.number).await?;
+        let roster = lookup::roster(
+            forge,
+            comments.iter().map(|comment| &comment.author).collect(),
+        )
+        .await?;
+        sighting.comments = roster.writer_comments(&comments);
+        sighting.feedback = read_feedback(forge, record.number, &record.answered).await?;
+        if sighting.feedback.requests.is_some() {
+            // A review may have been submitted between the two lists. It is one batch.
+            sighting.feedback = read_feedback(forge, record.number, &record.answered).await?;
+        }
+        Ok(sighting)
+    }
+
+    pub(super) async fn read_logs(&self, failed: &[Check]) -> Result<Report, Setback> {
+        let mut logs = String::new();
+        for check in failed.iter().take(LOGS_READ) {
+            let log = match check.job {
+                Some(job) => match self.site.forge()?.job_log(job).await.map_err(Setback::from) {
+                    Err(Setback::Lasting(reason)) => format!("Its log cannot be read: {reason}"),
+                    log => log?,
+                },
+                None => String::new(),
+            };
+            logs += &format!("=== {}\n{}\n{log}\n", check.name, check.summary);
+        }
+        Ok(Report::Logs(self.site.secrets.redact_for_public(&logs)))
+    }
+}
+
+async fn read_feedback(
+    forge: &dyn Forge,
+    pull: u64,
+    answered: &Answered,
+) -> Result<Feedback, Setback> {
+    let reviews = forge.reviews(pull).await?;
+    let lines = forge.line_comments(pull).await?;
+    let authors = reviews
+        .iter()
+        .map(|review| &review.author)
+        .chain(lines.iter().map(|line| &line.author));
+    let roster = lookup::roster(forge, authors.collect()).await?;
+    Ok(feedback::read(&reviews, &lines, &roster, answered))
+}

@@ -1,0 +1,169 @@
+//! Runs that are asked for rather than found: firings and webhooks. Each is stored, and its
+//! trigger's poller is woken to hand it over.
+
+use chrono::{TimeDelta, Utc};
+use serde_json::{Value, json};
+use worktrain_config::{Phase, Provider, Webhook};
+
+use crate::domain::{Job, Origin, RunId, RunState, Task};
+use crate::policy::pipeline::Run;
+use crate::policy::{items, text};
+use crate::ports::{Claim, StoreError};
+use crate::runtime::{Site, World};
+use crate::{memos, queue_poller};
+
+/// With no delivery id, the same payload this soon is a sender's retry.
+const REPEAT: TimeDelta = TimeDelta::seconds(30);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Admission {
+    Stored(RunId),
+    /// The trigger is a queue, and its poller claims what there is.
+    QueueWoken,
+    /// It was stored before, or its `dispatchCondition` does not hold.
+    Ignored,
+    /// The schedule's last run is still going.
+    Overlaps(RunId),
+    Full {
+        depth: usize,
+        limit: usize,
+    },
+}
+
+pub(crate) enum Occasion {
+    /// Names the firing, so that it makes one run however often it is seen.
+    Once(String),
+    Operator {
+        dry_run: bool,
+    },
+}
+
+/// A trigger that names no workflow sends its goal through the pipeline.
+pub(crate) fn job_of(site: &Site) -> Job {
+    site.trigger
+        .phase(Phase::Workflow)
+        .workflow_id
+        .clone()
+        .map_or(Job::Pipeline, |id| Job::Workflow { id })
+}
+
+pub(crate) async fn fire(
+    world: &World,
+    site: &Site,
+    occasion: Occasion,
+) -> Result<Admission, StoreError> {
+    let trigger = &site.trigger;
+    let dry_run = matches!(occasion, Occasion::Operator { dry_run: true });
+    let (job, task) = match &trigger.provider {
+        Provider::Schedule(scheduled) => {
+            let mut task = items::task_for(&scheduled.errand, &json!({}), Origin::Event);
+            task.context.clear();
+            (job_of(site), task)
+        }
+        Provider::Grooming(_) => {
+            let origin = if dry_run {
+                Origin::Operator
+            } else {
+                Origin::Event
+            };
+            (
+                Job::Grooming { dry_run },
+                Task::new("Groom the backlog", "", origin),
+            )
+        }
+        _ => {
+            memos::may_claim(&trigger.id).set(world, &true).await?;
+            queue_poller::wake(world, &trigger.id);
+            return Ok(Admission::QueueWoken);
+        }
+    };
+    let _turn = world.turnstile.lock().await;
+    let open = world.store.open_runs(Some(&trigger.id)).await?;
+    if let Some(run) = open
+        .into_iter()
+        .find(|run| run.state != RunState::Ended && run.origin != Origin::Operator)
+    {
+        return Ok(Admission::Overlaps(run.id));
+    }
+    let claim = match occasion {
+        Occasion::Once(item) => Some(Claim {
+            scope: format!("firing/{}", trigger.id),
+            item,
+            replaces: None,
+        }),
+        Occasion::Operator { .. } => None,
+    };
+    store(world, site, job, task, claim).await
+}
+
+pub(crate) async fn accept(
+    world: &World,
+    site: &Site,
+    webhook: &Webhook,
+    payload: &Value,
+    delivery: Option<&str>,
+) -> Result<Admission, StoreError> {
+    if webhook
+        .dispatch_condition
+        .as_ref()
+        .is_some_and(|condition| !condition.holds(payload))
+    {
+        return Ok(Admission::Ignored);
+    }
+    let scope = format!("webhook/{}", site.trigger.id);
+    let item = delivery.map_or_else(
+        || format!("payload/{}", text::fingerprint(&payload.to_string())),
+        |id| format!("delivery/{id}"),
+    );
+    let _turn = world.turnstile.lock().await;
+    let replaces = match world.store.claimant(&scope, &item).await? {
+        Some(earlier) if delivery.is_some() || Utc::now() - earlier.created_at < REPEAT => {
+            return Ok(Admission::Ignored);
+        }
+        earlier => earlier.map(|run| run.id),
+    };
+    if let Some(limit) = webhook.max_queue_depth.map(usize::from) {
+        let open = world.store.open_runs(Some(&site.trigger.id)).await?;
+        let depth = open
+            .iter()
+            .filter(|run| run.state != RunState::Ended)
+            .count();
+        if depth >= limit {
+            return Ok(Admission::Full { depth, limit });
+        }
+    }
+    let task = items::task_for(&webhook.errand, payload, Origin::Event);
+    store(
+        world,
+        site,
+        job_of(site),
+        task,
+        Some(Claim {
+            scope,
+            item,
+            replaces,
+        }),
+    )
+    .await
+}
+
+pub(crate) async fn store(
+    world: &World,
+    site: &Site,
+    job: Job,
+    task: Task,
+    claim: Option<Claim>,
+) -> Result<Admission, StoreError> {
+    let run = Run::new(
+        &site.trigger.id,
+        site.workspace.key(),
+        job,
+        task,
+        Utc::now(),
+    );
+    if !world.store.create_run(&run, claim.as_ref()).await? {
+        return Ok(Admission::Ignored);
+    }
+    queue_poller::wake(world, &site.trigger.id);
+    Ok(Admission::Stored(run.id))
+}

@@ -1,0 +1,36 @@
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+
+const LONGEST: Duration = Duration::from_secs(300);
+/// A `retry-after` past this is more likely a fault than a wish.
+const LONGEST_ASKED: Duration = Duration::from_secs(24 * 3600);
+
+/// How long to wait after `failures` in a row: what was asked for, or a second that doubles.
+pub fn delay(failures: u32, retry_after: Option<Duration>) -> Duration {
+    if let Some(asked) = retry_after {
+        return asked.clamp(Duration::from_secs(1), LONGEST_ASKED);
+    }
+    let doublings = failures.saturating_sub(1).min(16) as usize;
+    let mut delays = ExponentialBuilder::new()
+        .with_max_delay(LONGEST)
+        .without_max_times()
+        .build();
+    delays.nth(doublings).unwrap_or(LONGEST)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_doubles_from_a_second_up_to_five_minutes() {
+        let seconds = [1, 2, 3, 4, 1_000].map(|failures| delay(failures, None).as_secs());
+        assert_eq!(seconds, [1, 2, 4, 8, 300]);
+    }
+
+    #[test]
+    fn retry_after_wins() {
+        assert_eq!(delay(1, Some(Duration::from_secs(900))).as_secs(), 900);
+    }
+}

@@ -1,0 +1,187 @@
+//! Which of a poller's issues, pull requests and merge requests start a run, and what it is told.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use worktrain_config::{Errand, ItemPoll};
+
+use super::{labels, text};
+use crate::domain::{CommitId, Origin, Task, Timestamp};
+use crate::ports::{GitLabMerge, Issue, Pull, User};
+
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub number: u64,
+    pub author: String,
+    pub labels: Vec<String>,
+    pub updated_at: Timestamp,
+    pub head: Option<CommitId>,
+    /// What `goalTemplate` and `contextMapping` read.
+    payload: Value,
+    context: Value,
+}
+
+/// What existed at a trigger's first poll, by the forge's own numbers and clock. It starts nothing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Baseline {
+    highest: u64,
+    updated_at: Timestamp,
+    heads: Vec<CommitId>,
+}
+
+impl Baseline {
+    pub fn of(items: &[Item]) -> Self {
+        Self {
+            highest: items.iter().map(|item| item.number).max().unwrap_or(0),
+            updated_at: items
+                .iter()
+                .map(|item| item.updated_at)
+                .max()
+                .unwrap_or_default(),
+            heads: items.iter().filter_map(|item| item.head.clone()).collect(),
+        }
+    }
+
+    pub fn has_head(&self, head: &CommitId) -> bool {
+        self.heads.contains(head)
+    }
+}
+
+impl Item {
+    pub fn passes_filters(&self, poll: &ItemPoll) -> bool {
+        !labels::has(&poll.exclude_authors, &self.author)
+            && labels::first_of(&self.labels, &poll.not_labels).is_none()
+            && poll
+                .label_filter
+                .iter()
+                .all(|label| labels::has(&self.labels, label))
+    }
+
+    pub fn is_news(&self, poll: &ItemPoll, baseline: &Baseline) -> bool {
+        let is_opened = self.number > baseline.highest;
+        (poll.on_opened && is_opened) || (poll.on_updated && self.updated_at > baseline.updated_at)
+    }
+
+    pub fn task(&self, errand: &Errand, origin: Origin) -> Task {
+        let mut task = task_for(errand, &self.payload, origin);
+        if errand.context_mapping.is_empty() {
+            task.context.clear();
+        }
+        task.context
+            .extend(self.context.as_object().cloned().unwrap_or_default());
+        task
+    }
+
+    pub fn from_issue(issue: &Issue) -> Self {
+        let Issue {
+            id,
+            number,
+            title,
+            url,
+            updated_at,
+            ..
+        } = issue;
+        Self::on_github(
+            *id,
+            *number,
+            title,
+            url,
+            issue.author.as_ref(),
+            &issue.labels,
+            *updated_at,
+        )
+    }
+
+    pub fn from_pull(pull: &Pull) -> Self {
+        let Pull {
+            id,
+            number,
+            title,
+            url,
+            updated_at,
+            ..
+        } = pull;
+        let mut item = Self::on_github(
+            *id,
+            *number,
+            title,
+            url,
+            pull.author.as_ref(),
+            &pull.labels,
+            *updated_at,
+        );
+        item.context["prBranch"] = json!(pull.head_branch);
+        Self {
+            head: Some(pull.head.clone()),
+            ..item
+        }
+    }
+
+    pub fn from_merge_request(request: &GitLabMerge) -> Self {
+        let GitLabMerge {
+            id,
+            iid,
+            url,
+            author,
+            updated_at,
+            ..
+        } = request;
+        let title = text::visible(&request.title);
+        Self {
+            number: *iid,
+            author: author.clone(),
+            labels: request.labels.clone(),
+            updated_at: *updated_at,
+            head: None,
+            payload: json!({"id": id, "iid": iid, "title": title, "web_url": url, "updated_at": updated_at,
+                            "state": "opened", "author": {"username": author}}),
+            context: json!({"mrId": id, "mrIid": iid, "mrTitle": title, "mrUrl": url, "mrUpdatedAt": updated_at,
+                            "mrAuthorUsername": author}),
+        }
+    }
+
+    fn on_github(
+        id: u64,
+        number: u64,
+        title: &str,
+        url: &str,
+        author: Option<&User>,
+        labels: &[String],
+        updated_at: Timestamp,
+    ) -> Self {
+        let author = author.map(|user| user.login.clone()).unwrap_or_default();
+        let title = text::visible(title);
+        Self {
+            number,
+            labels: labels.to_vec(),
+            updated_at,
+            head: None,
+            payload: json!({"id": id, "number": number, "title": title, "html_url": url, "updated_at": updated_at,
+                            "state": "open", "user": {"login": author}}),
+            context: json!({"itemId": id, "itemNumber": number, "itemTitle": title, "itemUrl": url,
+                            "itemUpdatedAt": updated_at, "itemAuthorLogin": author}),
+            author,
+        }
+    }
+}
+
+/// A workflow's context holds 256 KiB, and the daemon adds to it.
+const CONTEXT_BYTES: usize = 200 * 1024;
+
+pub fn task_for(errand: &Errand, payload: &Value, origin: Origin) -> Task {
+    let mut task = Task::from_goal(
+        &text::clip(&errand.goal_for(payload), CONTEXT_BYTES),
+        origin,
+    );
+    task.context = errand.context_for(payload);
+    let share = CONTEXT_BYTES / task.context.len().max(1);
+    if json!(task.context).to_string().len() > CONTEXT_BYTES {
+        for value in task
+            .context
+            .values_mut()
+            .filter(|value| value.to_string().len() > share)
+        {
+            *value = json!(text::abridge(&value.to_string(), share / 2));
+        }
+    }
+    task
+}

@@ -1,0 +1,174 @@
+//! What a run asks to have done. Any of it may be done twice.
+
+use serde::{Deserialize, Serialize};
+use worktrain_config::Phase;
+
+use crate::domain::{Activity, CommitId, Timestamp};
+use crate::ports::Check;
+
+/// Names one request for an effect. A report whose ticket is no longer pending is stale.
+pub(crate) type Ticket = u32;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pending {
+    pub ticket: Ticket,
+    pub effect: Effect,
+    /// Starts since the run's sessions had `recorded` entries.
+    pub starts: u32,
+    pub recorded: u64,
+    pub parked: Option<Parked>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Effect {
+    /// Make the worktree, and run `setup` in it.
+    Prepare,
+    Session(Assignment),
+    Commit {
+        message: String,
+    },
+    Check,
+    MergeIn(Incoming),
+    Push {
+        commit: CommitId,
+    },
+    OpenPull,
+    PostReview,
+    /// Look at the pull request on every poll.
+    Watch {
+        at_once: bool,
+    },
+    RerunJobs {
+        failed: Vec<Check>,
+    },
+    ReadLogs {
+        failed: Vec<Check>,
+    },
+    Merge {
+        commit: CommitId,
+        through_queue: bool,
+    },
+    /// Merge at the origin, where there is no forge.
+    Land {
+        commit: CommitId,
+    },
+    SurveyBacklog,
+    ApplyProposals,
+    AttachPitch,
+    /// Save the work, and remove the worktree.
+    Retire {
+        may_have_merged: bool,
+    },
+    /// Label the issue as in progress.
+    Announce,
+    ShowProgress {
+        text: String,
+    },
+    DescribePull,
+    Say {
+        thread: Thread,
+        text: String,
+    },
+}
+
+impl Effect {
+    /// `None` for an effect that leaves the run where it was.
+    pub fn activity(&self) -> Option<Activity> {
+        Some(match self {
+            Self::Prepare => Activity::Checkout,
+            Self::Session(assignment) => Activity::Session(assignment.phase),
+            Self::Commit { .. } | Self::MergeIn(_) => Activity::Commit,
+            Self::Check => Activity::Checks,
+            Self::Push { .. } | Self::OpenPull => Activity::Push,
+            Self::Watch { .. } | Self::RerunJobs { .. } | Self::ReadLogs { .. } => Activity::Ci,
+            Self::Merge { .. } | Self::Land { .. } => Activity::Merge,
+            Self::SurveyBacklog | Self::ApplyProposals => Activity::Session(Phase::Grooming),
+            Self::PostReview
+            | Self::AttachPitch
+            | Self::Retire { .. }
+            | Self::Announce
+            | Self::ShowProgress { .. }
+            | Self::DescribePull
+            | Self::Say { .. } => return None,
+        })
+    }
+
+    /// A watch has nothing to record while it waits, however often the daemon restarts.
+    pub fn counts_starts(&self) -> bool {
+        !matches!(self, Self::Watch { .. })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub phase: Phase,
+    pub purpose: Purpose,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Purpose {
+    /// The phase's place in the run says it all.
+    Usual,
+    /// The second review, or an audit, after a critical finding.
+    Inquiry,
+    /// To ask why this was missed.
+    Miss(String),
+}
+
+impl Assignment {
+    pub fn usual(phase: Phase) -> Self {
+        Self {
+            phase,
+            purpose: Purpose::Usual,
+        }
+    }
+
+    /// After a session that does not write, the worktree is put back.
+    pub fn writes(&self) -> bool {
+        matches!(self.phase, Phase::Coding | Phase::Fix | Phase::Workflow)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Incoming {
+    Base,
+    /// What a person pushed to the run's own branch.
+    Branch,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Thread {
+    Issue,
+    Pull,
+}
+
+/// Why a session stopped short of its end. It goes on later, in the same conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Parked {
+    Provider {
+        reason: String,
+        until: Timestamp,
+    },
+    Budget {
+        reason: String,
+        until: Timestamp,
+    },
+    /// `heard` counts the remarks that the session had seen when it asked.
+    Question {
+        text: String,
+        heard: usize,
+    },
+    Gate {
+        text: String,
+        heard: usize,
+    },
+}
+
+impl Parked {
+    pub fn until(&self) -> Option<Timestamp> {
+        match self {
+            Self::Provider { until, .. } | Self::Budget { until, .. } => Some(*until),
+            Self::Question { .. } | Self::Gate { .. } => None,
+        }
+    }
+}

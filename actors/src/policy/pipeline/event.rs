@@ -1,0 +1,163 @@
+//! What can happen to a run.
+
+use serde::{Deserialize, Serialize};
+use worktrain_config::Phase;
+
+use super::{Access, Batch, Parked, Ticket};
+use crate::domain::{CommitId, SessionEnd, Settlement, Task};
+use crate::policy::feedback::Feedback;
+use crate::ports::{BranchRules, Check, FlaggedLine, Landed, MergeAnswer, Merged, Pull, Pushed};
+
+#[derive(Debug, Clone)]
+pub(crate) enum Event {
+    /// The run has its first slot.
+    Admitted,
+    Starting {
+        ticket: Ticket,
+        recorded: u64,
+    },
+    Reported {
+        ticket: Ticket,
+        report: Report,
+    },
+    /// It is time for a parked session to try again.
+    Woken,
+    /// A session that was parked got a reply from its model.
+    Resumed,
+    IssueComments(Vec<WriterComment>),
+    Ordered {
+        by: String,
+        order: Order,
+    },
+    Crashed {
+        reason: String,
+    },
+    Settled(Settlement),
+}
+
+/// What the operator, or a writer on the forge, tells a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Order {
+    Approve,
+    Reject { reason: Option<String> },
+    Tell { text: String },
+    Cancel { reason: String },
+    Retry(Retry),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Retry {
+    pub from: Option<Phase>,
+    pub fresh: bool,
+    /// The run's new ceiling, in dollars.
+    pub budget: Option<f64>,
+    /// The issue as a writer has approved it again.
+    pub task: Option<Box<Task>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct WriterComment {
+    pub id: u64,
+    pub author: String,
+    pub text: String,
+}
+
+/// How an effect went.
+#[derive(Debug, Clone)]
+pub(crate) enum Report {
+    /// It would fail again.
+    Failed {
+        reason: String,
+    },
+    /// For an effect with nothing more to tell.
+    Done,
+    Prepared(Prepared),
+    SetupFailed {
+        reason: String,
+    },
+    SessionEnded(SessionEnd),
+    SessionParked(Parked),
+    Committed(Committed),
+    CheckFailed {
+        command: String,
+        ending: String,
+        output: String,
+        fails_on_base: bool,
+    },
+    /// `other` is `None` when the branch is gone from the remote.
+    MergedIn {
+        other: Option<CommitId>,
+        base: CommitId,
+        merged: Merged,
+        commits: Vec<CommitId>,
+    },
+    Pushed(Pushed),
+    PullOpened {
+        number: u64,
+        url: String,
+    },
+    Sighted(Box<Sighting>),
+    Logs(String),
+    MergeAnswered(MergeAnswer),
+    Landed(Landed),
+    Surveyed(Vec<Batch>),
+    Applied {
+        report: Vec<String>,
+        writes: usize,
+        to_shape: Vec<Task>,
+    },
+    Retired {
+        merged: bool,
+    },
+    Said {
+        comment: u64,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Prepared {
+    pub branch: String,
+    pub base_branch: String,
+    pub base: CommitId,
+    /// Where the remote has the run's branch.
+    pub pushed: Option<CommitId>,
+    pub foreign: Option<ForeignPull>,
+}
+
+/// A pull request that the run did not open, and is to review.
+#[derive(Debug, Clone)]
+pub(crate) struct ForeignPull {
+    pub number: u64,
+    pub url: String,
+    /// The title and body, if a writer wrote them.
+    pub text: Option<(String, String)>,
+    pub access: Access,
+    pub only_bumps: bool,
+    pub met_critical: bool,
+    pub commits: Vec<CommitId>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Committed {
+    Nothing,
+    Commit {
+        commit: CommitId,
+        commits: Vec<CommitId>,
+        /// The files that differ from the base.
+        changed: Vec<String>,
+        /// The files under `.github/workflows/` that this commit changes.
+        workflow_files: Vec<String>,
+    },
+    Secret(FlaggedLine),
+    ConflictMarker(FlaggedLine),
+}
+
+/// One look at a pull request. `checks` are those of the run's own head.
+#[derive(Debug, Clone)]
+pub(crate) struct Sighting {
+    pub pull: Pull,
+    pub checks: Vec<Check>,
+    pub rules: BranchRules,
+    pub feedback: Feedback,
+    pub comments: Vec<WriterComment>,
+}

@@ -1,0 +1,191 @@
+//! What to do next, from what the run knows. The first thing that is missing comes first.
+
+use worktrain_config::{Phase, Provider};
+
+use super::work::Tree;
+use super::{Access, Assignment, Branch, Effect, Next, Subject, Thread, Transition, complete};
+use crate::domain::{Job, Standing};
+use crate::policy::routing::{self, Classification, Complexity, RouteKind};
+use crate::policy::wording;
+
+impl Transition<'_> {
+    pub(super) fn plan(&mut self) -> Next {
+        let Some(branch) = self.run.work.branch.clone() else {
+            return Next::Do(Effect::Prepare);
+        };
+        let unfinished = match self.run.job {
+            Job::Grooming { .. } => return self.plan_grooming(),
+            Job::Pipeline => self.plan_phases(),
+            Job::Workflow { .. } => self.plan_workflow(),
+            Job::Review { .. } => None,
+        };
+        unfinished
+            .or_else(|| self.plan_commit())
+            .or_else(|| self.plan_publishing(&branch))
+            .or_else(|| self.plan_review())
+            .unwrap_or_else(|| self.plan_merge(branch))
+    }
+
+    fn plan_phases(&mut self) -> Option<Next> {
+        if let Some(next) = self.session_for(Phase::Classify) {
+            return Some(next);
+        }
+        let classification = Classification::of(&self.run.work.handoffs);
+        if self.route(classification) == RouteKind::Full
+            && let Some(next) = self
+                .session_for(Phase::Discovery)
+                .or_else(|| self.session_for(Phase::Shaping))
+        {
+            return Some(next);
+        }
+        let work = &self.run.work;
+        if work.handoffs.contains_key(&Phase::Coding) {
+            return None;
+        }
+        let pitch = work
+            .handoffs
+            .get(&Phase::Shaping)
+            .map(|handoff| handoff.notes.as_str());
+        if routing::touches_ui(&self.run.task, classification, pitch) {
+            if let Some(next) = self.session_for(Phase::Ux) {
+                return Some(next);
+            }
+            if classification.complexity == Complexity::Large && !self.run.work.design_approved {
+                return Some(Next::Await(Subject::Design));
+            }
+        }
+        self.session_for(Phase::Coding)
+    }
+
+    fn route(&mut self, classification: Classification) -> RouteKind {
+        if let Some(route) = &self.run.work.route {
+            return route.kind;
+        }
+        let route = routing::route(
+            &self.run.task,
+            self.trigger.mode,
+            Some(classification.complexity),
+        );
+        self.note(format!("route {}: {}", route.kind.name(), route.reason));
+        self.run.work.route.insert(route).kind
+    }
+
+    fn plan_workflow(&mut self) -> Option<Next> {
+        if let Some(next) = self.session_for(Phase::Workflow) {
+            return Some(next);
+        }
+        let files_issues =
+            matches!(&self.trigger.provider, Provider::Schedule(it) if it.file_issues);
+        if files_issues && let Some(next) = self.plan_filing() {
+            return Some(next);
+        }
+        let delivers = self.trigger.delivery.auto_commit && self.run.work.access() == Access::Push;
+        (!delivers).then(|| complete(wording::workflow_result(&self.run)))
+    }
+
+    fn plan_commit(&mut self) -> Option<Next> {
+        let work = &self.run.work;
+        if work.fix.is_some() {
+            return Some(self.start_session(Assignment::usual(Phase::Fix)));
+        }
+        if let Tree::Finished(phase) = work.tree {
+            let message = wording::commit_message(&self.run, phase);
+            return Some(Next::Do(Effect::Commit { message }));
+        }
+        work.incoming
+            .map(|incoming| Next::Do(Effect::MergeIn(incoming)))
+    }
+
+    fn plan_publishing(&mut self, branch: &Branch) -> Option<Next> {
+        // Someone else's pull request is reviewed even if its checks would fail.
+        let is_as_found = matches!(self.run.job, Job::Review { .. }) && branch.is_pushed();
+        if !is_as_found && let Some(next) = self.plan_checks() {
+            return Some(next);
+        }
+        if !branch.is_pushed() {
+            if !branch.workflow_files.is_empty() && !self.run.work.evidence.push_approved {
+                return Some(Next::Await(Subject::WorkflowFiles));
+            }
+            return Some(Next::Do(Effect::Push {
+                commit: branch.head.clone(),
+            }));
+        }
+        if let Some(text) = self.run.work.reply.take() {
+            let text = format!("The branch is now at {}.\n\n{text}", branch.head.short());
+            self.start_beside(Effect::Say {
+                thread: Thread::Pull,
+                text,
+            });
+        }
+
+        let delivery = &self.trigger.delivery;
+        let is_errand = matches!(self.run.job, Job::Workflow { .. });
+        let wants_pull = !is_errand || delivery.auto_open_pull_request || delivery.auto_merge;
+        if wants_pull && self.trigger.forge.is_some() && self.run.work.pull.is_none() {
+            return Some(Next::Do(Effect::OpenPull));
+        }
+        (is_errand && !delivery.auto_merge).then(|| complete(wording::delivered(&self.run, branch)))
+    }
+
+    fn plan_checks(&self) -> Option<Next> {
+        let is_due =
+            !self.run.work.evidence.checked && !self.trigger.verification.checks.is_empty();
+        is_due.then_some(Next::Do(Effect::Check))
+    }
+
+    fn plan_merge(&mut self, branch: Branch) -> Next {
+        let auto_merge = self.trigger.delivery.auto_merge;
+        if matches!(self.run.job, Job::Review { .. }) {
+            if !auto_merge || self.run.work.access() < Access::Merge {
+                return complete(wording::review_result(&self.run));
+            }
+            if let Some(next) = self.plan_checks() {
+                return next;
+            }
+        }
+        if self.run.work.pull.is_some() {
+            return Next::Do(Effect::Watch { at_once: true });
+        }
+        if !auto_merge {
+            return complete(wording::delivered(&self.run, &branch));
+        }
+        let evidence = &self.run.work.evidence;
+        if evidence.merge_approved
+            || (evidence.checked && self.why_a_person_must_approve().is_none())
+        {
+            Next::Do(Effect::Land {
+                commit: branch.head,
+            })
+        } else {
+            Next::Await(Subject::Merge)
+        }
+    }
+
+    /// A reason that no setting overrides.
+    pub(super) fn why_a_person_must_approve(&self) -> Option<&'static str> {
+        if self.run.ever_critical {
+            return Some("a review met a critical finding");
+        }
+        let verdict = self.run.work.evidence.verdict.as_ref();
+        verdict
+            .is_some_and(|verdict| verdict.is_blocking())
+            .then_some("the review's verdict is blocking")
+    }
+
+    pub(super) fn is_unasked_work(&self) -> bool {
+        self.run.task.standing == Standing::OwnWork && !self.trigger.delivery.merge_own_work
+    }
+
+    /// The phase's session, unless it has handed over already.
+    pub(super) fn session_for(&mut self, phase: Phase) -> Option<Next> {
+        let is_due = !self.run.work.handoffs.contains_key(&phase);
+        is_due.then(|| self.start_session(Assignment::usual(phase)))
+    }
+
+    pub(super) fn start_session(&mut self, assignment: Assignment) -> Next {
+        if assignment.writes() {
+            self.run.work.tree = Tree::Unfinished;
+        }
+        Next::Do(Effect::Session(assignment))
+    }
+}

@@ -1,0 +1,305 @@
+//! A run's stored state.
+
+use serde::{Deserialize, Serialize};
+
+use super::work::{Branch, PullRecord, Work};
+use super::{Effect, Pending, Ticket};
+use crate::domain::{
+    Activity, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement, Spend, Task,
+    Timestamp, WaitingFor,
+};
+use crate::policy::text;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub(crate) id: RunId,
+    pub(crate) trigger: String,
+    pub(crate) repository: String,
+    pub(crate) job: Job,
+    pub(crate) task: Task,
+    pub(crate) created_at: Timestamp,
+    /// The main line, which has at most one effect pending.
+    pub(crate) stage: Stage,
+    /// Effects whose failure changes nothing: labels, comments, the search for a root cause.
+    pub(crate) beside: Vec<Pending>,
+    pub(crate) activity: Activity,
+    pub(crate) work: Work,
+    /// No retry clears this.
+    pub(crate) ever_critical: bool,
+    pub(crate) retries: u32,
+    /// How many of the retries began from nothing. Each has a branch of its own.
+    pub(crate) fresh_starts: u32,
+    pub(crate) crashes: u32,
+    /// From `retry --budget`, in dollars.
+    pub(crate) cost_ceiling: Option<f64>,
+    pub(super) ask: Option<Ask>,
+    pub(super) progress_shown: String,
+    tickets: Ticket,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    Queued,
+    Working {
+        pending: Pending,
+        wait: Option<Wait>,
+    },
+    AwaitingApproval(Subject),
+    Ending {
+        outcome: PipelineOutcome,
+        retire: Pending,
+    },
+    Ended {
+        outcome: PipelineOutcome,
+        at: Timestamp,
+        settlement: Option<Settlement>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Wait {
+    pub on: WaitingFor,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Subject {
+    Design,
+    WorkflowFiles,
+    Merge,
+}
+
+/// The comment that asks for a decision. Only a command written after it answers it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Ask {
+    /// Its id is not known yet, so the newest command is held.
+    Posting {
+        ticket: Ticket,
+        held: Option<HeldCommand>,
+    },
+    Posted {
+        comment: u64,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct HeldCommand {
+    pub comment: u64,
+    pub author: String,
+    pub text: String,
+}
+
+/// An effect needs something that the run does not have.
+#[derive(Debug, thiserror::Error)]
+#[error("the run has no {0}")]
+pub(crate) struct Missing(pub &'static str);
+
+impl Run {
+    pub fn new(trigger: &str, repository: &str, job: Job, task: Task, now: Timestamp) -> Self {
+        Self {
+            id: RunId::random(),
+            trigger: trigger.to_owned(),
+            repository: repository.to_owned(),
+            job,
+            task,
+            created_at: now,
+            stage: Stage::Queued,
+            beside: Vec::new(),
+            activity: Activity::Checkout,
+            work: Work::default(),
+            ever_critical: false,
+            retries: 0,
+            fresh_starts: 0,
+            crashes: 0,
+            cost_ceiling: None,
+            ask: None,
+            progress_shown: String::new(),
+            tickets: 0,
+        }
+    }
+
+    pub fn id(&self) -> &RunId {
+        &self.id
+    }
+
+    /// The route's name, and why it was taken.
+    pub fn route(&self) -> Option<(&'static str, &str)> {
+        self.work
+            .route
+            .as_ref()
+            .map(|route| (route.kind.name(), route.reason.as_str()))
+    }
+
+    pub fn pull_request_url(&self) -> Option<&str> {
+        self.work.pull.as_ref().map(|pull| pull.url.as_str())
+    }
+
+    pub fn summary(&self) -> RunSummary {
+        let wait = self.wait();
+        let (outcome, ended_at, settlement) = match &self.stage {
+            Stage::Ended {
+                outcome,
+                at,
+                settlement,
+            } => (Some(outcome.clone()), Some(*at), *settlement),
+            _ => (None, None, None),
+        };
+        let branch = self.work.branch.as_ref();
+        RunSummary {
+            id: self.id.clone(),
+            trigger: self.trigger.clone(),
+            repository: self.repository.clone(),
+            job: self.job.clone(),
+            origin: self.task.origin.clone(),
+            issue: self.task.number(),
+            title: self.task.title.clone(),
+            state: match self.stage {
+                Stage::Queued => RunState::Queued,
+                Stage::Ended { .. } => RunState::Ended,
+                _ if wait.is_some() => RunState::Waiting,
+                _ => RunState::Running,
+            },
+            phase: match &outcome {
+                Some(PipelineOutcome::Escalated { phase, .. }) => *phase,
+                _ => self.activity,
+            },
+            waiting_for: wait.as_ref().map(|wait| wait.on),
+            detail: wait.map(|wait| wait.detail),
+            outcome,
+            settlement,
+            closed: settlement.is_some() && self.beside.is_empty(),
+            branch: branch.map(|branch| branch.name.clone()),
+            head: branch.map(|branch| branch.head.clone()),
+            pull_request: self.work.pull.as_ref().map(|pull| pull.number),
+            commits: branch
+                .map(|branch| branch.commits.clone())
+                .unwrap_or_default(),
+            ever_critical: self.ever_critical,
+            created_at: self.created_at,
+            ended_at,
+            spend: Spend::default(),
+        }
+    }
+
+    /// What people call it.
+    pub(crate) fn name(&self) -> String {
+        let number = self.task.number().or(self.foreign_pull());
+        number.map_or_else(
+            || text::one_line(&self.task.title, 40),
+            |number| format!("#{number}"),
+        )
+    }
+
+    pub(crate) fn branch(&self) -> Result<&Branch, Missing> {
+        self.work.branch.as_ref().ok_or(Missing("branch"))
+    }
+
+    pub(crate) fn pull(&self) -> Result<&PullRecord, Missing> {
+        self.work.pull.as_ref().ok_or(Missing("pull request"))
+    }
+
+    /// The pull request, not opened by the run, that it starts from.
+    pub(crate) fn foreign_pull(&self) -> Option<u64> {
+        match (&self.job, &self.task.origin) {
+            (Job::Review { pull: number }, _) | (_, Origin::Pull { number }) => Some(*number),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn wait(&self) -> Option<Wait> {
+        match &self.stage {
+            Stage::Working { wait, .. } => wait.clone(),
+            Stage::AwaitingApproval(subject) => Some(Wait {
+                on: WaitingFor::Person,
+                detail: subject.request().to_owned(),
+            }),
+            Stage::Queued | Stage::Ending { .. } | Stage::Ended { .. } => None,
+        }
+    }
+
+    pub(crate) fn outcome(&self) -> Option<&PipelineOutcome> {
+        match &self.stage {
+            Stage::Ended { outcome, .. } => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn main_effect(&self) -> Option<&Pending> {
+        match &self.stage {
+            Stage::Working { pending, .. }
+            | Stage::Ending {
+                retire: pending, ..
+            } => Some(pending),
+            Stage::Queued | Stage::AwaitingApproval(_) | Stage::Ended { .. } => None,
+        }
+    }
+
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &Pending> {
+        self.beside.iter().chain(self.main_effect())
+    }
+
+    /// A run holds a slot while it uses the machine or a model, and never while it waits.
+    pub(crate) fn needs_slot(&self) -> bool {
+        match &self.stage {
+            Stage::Queued => true,
+            Stage::Working { pending, .. } => {
+                let only_asks_the_forge = matches!(
+                    pending.effect,
+                    Effect::Watch { .. } | Effect::RerunJobs { .. } | Effect::Merge { .. }
+                );
+                pending.parked.is_none() && !only_asks_the_forge
+            }
+            Stage::AwaitingApproval(_) | Stage::Ending { .. } | Stage::Ended { .. } => false,
+        }
+    }
+
+    /// A merge that happened wins over the outcome that the run is about to have.
+    pub(super) fn may_have_merged(&self, outcome: &PipelineOutcome) -> bool {
+        let is_landing = self
+            .main_effect()
+            .is_some_and(|it| matches!(it.effect, Effect::Land { .. }));
+        match outcome {
+            PipelineOutcome::Merged | PipelineOutcome::Completed { .. } => false,
+            PipelineOutcome::Escalated { .. } | PipelineOutcome::Cancelled { .. } => {
+                is_landing || self.work.pull.is_some()
+            }
+        }
+    }
+
+    pub(super) fn pending_mut(&mut self, ticket: Ticket) -> Option<&mut Pending> {
+        let main = match &mut self.stage {
+            Stage::Working { pending, .. }
+            | Stage::Ending {
+                retire: pending, ..
+            } => Some(pending),
+            Stage::Queued | Stage::AwaitingApproval(_) | Stage::Ended { .. } => None,
+        };
+        self.beside
+            .iter_mut()
+            .chain(main)
+            .find(|pending| pending.ticket == ticket)
+    }
+
+    pub(super) fn issue_ticket(&mut self, effect: Effect) -> Pending {
+        self.tickets += 1;
+        Pending {
+            ticket: self.tickets,
+            effect,
+            starts: 0,
+            recorded: 0,
+            parked: None,
+        }
+    }
+}
+
+impl Subject {
+    fn request(self) -> &'static str {
+        match self {
+            Self::Design => "the design needs approval",
+            Self::WorkflowFiles => {
+                "the change to .github/workflows/ needs approval before it is pushed"
+            }
+            Self::Merge => "the merge needs approval",
+        }
+    }
+}

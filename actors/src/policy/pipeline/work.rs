@@ -1,0 +1,171 @@
+//! What a run has made and learned. `retry --fresh` forgets all of it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use worktrain_config::Phase;
+
+use super::Incoming;
+use super::grooming::Pass;
+use crate::domain::{Activity, CommitId, Handoff, Timestamp};
+use crate::policy::feedback::Answered;
+use crate::policy::routing::Route;
+use crate::policy::verdict::Verdict;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Work {
+    pub route: Option<Route>,
+    pub handoffs: BTreeMap<Phase, Handoff>,
+    pub design_approved: bool,
+    pub branch: Option<Branch>,
+    pub pull: Option<PullRecord>,
+    /// Pull requests from this branch that a person closed.
+    pub closed_pulls: Vec<u64>,
+    pub tree: Tree,
+    /// What must be merged into the branch before it goes further.
+    pub incoming: Option<Incoming>,
+    pub fix: Option<Fix>,
+    pub rounds: Rounds,
+    /// The reply to a person's requests, held until their fix is pushed.
+    pub reply: Option<String>,
+    pub evidence: Evidence,
+    pub pass: Option<Pass>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Branch {
+    pub name: String,
+    pub base_branch: String,
+    /// The base branch, when it was last fetched.
+    pub base: CommitId,
+    pub head: CommitId,
+    /// Where the remote's branch was last seen.
+    pub pushed: Option<CommitId>,
+    /// The other parent of the next commit, while a merge has conflicts.
+    pub merging: Option<CommitId>,
+    pub conflicts: Vec<String>,
+    pub commits: Vec<CommitId>,
+    /// Changed workflow files that have not been pushed.
+    pub workflow_files: Vec<String>,
+}
+
+impl Branch {
+    pub fn is_pushed(&self) -> bool {
+        self.pushed.as_ref() == Some(&self.head)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PullRecord {
+    pub number: u64,
+    pub url: String,
+    pub access: Access,
+    pub is_closed: bool,
+    pub last_comment: u64,
+    pub answered: Answered,
+}
+
+/// What a run may do with a pull request's code, from least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Access {
+    Read,
+    Run,
+    Merge,
+    Push,
+}
+
+/// What the worktree holds beyond the branch's head.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Tree {
+    #[default]
+    Clean,
+    /// A session has begun to write, and has not finished.
+    Unfinished,
+    /// This phase's work, ready to commit.
+    Finished(Phase),
+}
+
+/// What is known about the branch's head. A new commit voids it all.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    pub checked: bool,
+    pub push_approved: bool,
+    pub verdict: Option<Verdict>,
+    pub inquiry: Option<Inquiry>,
+    pub review_posted: bool,
+    /// The review and any audits are over, and ask for no fix.
+    pub reviewed: bool,
+    pub merge_approved: bool,
+    /// When CI could first have started.
+    pub published_at: Option<Timestamp>,
+    pub ci_pending_since: Option<Timestamp>,
+    pub reruns: u32,
+    /// Failed jobs that have been asked to run again, and when.
+    pub rerun: Option<(Vec<u64>, Timestamp)>,
+    pub declined_merges: Vec<String>,
+    pub enqueued_at: Option<Timestamp>,
+}
+
+/// The closer look that follows a critical finding.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Inquiry {
+    pub second_verdict: Option<Verdict>,
+    /// Each audit's notes, in the order in which they ran.
+    pub audits: Vec<(Phase, String)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Fix {
+    Check {
+        command: String,
+        ending: String,
+        output: String,
+        fails_on_base: bool,
+    },
+    Review(Verdict),
+    Ci {
+        jobs: Vec<String>,
+        logs: String,
+    },
+    Conflict {
+        files: Vec<String>,
+    },
+    Requests(String),
+    Secret {
+        place: String,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Rounds {
+    pub checks: u32,
+    pub review: u32,
+    pub ci: u32,
+    pub conflict: u32,
+    /// Merges into the branch, with or without conflicts.
+    pub updates: u32,
+}
+
+impl Rounds {
+    /// The count that bounds this kind of fix, and where the run fails when it is used up. A person
+    /// asks for the other kinds, so they need no bound.
+    pub fn of(&mut self, fix: &Fix) -> Option<(&mut u32, Activity)> {
+        match fix {
+            Fix::Check { .. } => Some((&mut self.checks, Activity::Checks)),
+            Fix::Review(_) => Some((&mut self.review, Activity::Session(Phase::Review))),
+            Fix::Ci { .. } => Some((&mut self.ci, Activity::Ci)),
+            Fix::Conflict { .. } => Some((&mut self.conflict, Activity::Merge)),
+            Fix::Requests(_) | Fix::Secret { .. } => None,
+        }
+    }
+}
+
+impl Work {
+    pub fn has_uncommitted_work(&self) -> bool {
+        self.tree != Tree::Clean
+    }
+
+    pub fn access(&self) -> Access {
+        self.pull.as_ref().map_or(Access::Push, |pull| pull.access)
+    }
+}

@@ -1,0 +1,273 @@
+//! Which path a task takes.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use worktrain_config::{Mode, Phase};
+use worktrain_workflows::Contract;
+
+use super::{labels, pattern};
+use crate::domain::{Handoff, Task};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Route {
+    pub kind: RouteKind,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RouteKind {
+    Full,
+    Implement,
+    ReviewOnly,
+    QuickReview,
+}
+
+impl RouteKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Full => "FULL",
+            Self::Implement => "IMPLEMENT",
+            Self::ReviewOnly => "REVIEW_ONLY",
+            Self::QuickReview => "QUICK_REVIEW",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+pub struct Classification {
+    pub complexity: Complexity,
+    #[serde(rename = "touchesUI")]
+    pub touches_ui: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Complexity {
+    Small,
+    #[default]
+    Medium,
+    Large,
+}
+
+impl Classification {
+    /// A task that was never classified counts as medium.
+    pub fn of(handoffs: &BTreeMap<Phase, Handoff>) -> Self {
+        let artifact = handoffs
+            .get(&Phase::Classify)
+            .and_then(|it| it.artifact(Contract::TaskClassification));
+        artifact
+            .and_then(|artifact| Self::deserialize(artifact).ok())
+            .unwrap_or_default()
+    }
+}
+
+/// `complexity` is `None` before the task is classified.
+pub fn route(task: &Task, mode: Mode, complexity: Option<Complexity>) -> Route {
+    let (kind, reason) = match (mode, spec_link(&task.body), complexity) {
+        (Mode::Full, ..) => (RouteKind::Full, "the trigger's mode is full".to_owned()),
+        (Mode::Implement, ..) => (
+            RouteKind::Implement,
+            "the trigger's mode is implement".to_owned(),
+        ),
+        _ if task.pitch.is_some() => (
+            RouteKind::Implement,
+            "grooming has written its pitch".to_owned(),
+        ),
+        (_, Some(link), _) => (
+            RouteKind::Implement,
+            format!("it is ready: it links the spec {link}"),
+        ),
+        (_, _, Some(Complexity::Small)) => (RouteKind::Implement, "it is small".to_owned()),
+        (_, _, Some(_)) => (
+            RouteKind::Full,
+            "it is not small, and links no spec".to_owned(),
+        ),
+        (_, _, None) => (
+            RouteKind::Full,
+            "it links no spec; if it proves small, IMPLEMENT".to_owned(),
+        ),
+    };
+    Route { kind, reason }
+}
+
+pub fn review_route(only_bumps: bool) -> Route {
+    let (kind, reason) = if only_bumps {
+        (
+            RouteKind::QuickReview,
+            "the pull request only bumps dependencies",
+        )
+    } else {
+        (RouteKind::ReviewOnly, "the pull request exists")
+    };
+    Route {
+        kind,
+        reason: reason.to_owned(),
+    }
+}
+
+/// Whether a change touches only manifests and lock files.
+pub fn only_bumps(files: &[String]) -> bool {
+    let manifest = pattern!(
+        r"(?x)(^|/)(
+            Cargo\.(toml|lock) | package(-lock)?\.json | npm-shrinkwrap\.json | yarn\.lock | pnpm-lock\.yaml
+          | bun\.lockb? | go\.(mod|sum) | (requirements|constraints)[\w.-]*\.(txt|in) | pyproject\.toml
+          | (poetry|uv|pdm|flake|mix|pubspec|composer)\.lock | Pipfile(\.lock)? | Gemfile(\.lock)?
+          | composer\.json | pom\.xml | libs\.versions\.toml | gradle\.lockfile | packages\.lock\.json
+        )$"
+    );
+    !files.is_empty() && files.iter().all(|file| manifest.is_match(file))
+}
+
+pub fn is_dependency_bot(login: &str) -> bool {
+    matches!(login, "dependabot[bot]" | "renovate[bot]")
+}
+
+/// Most mature first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Maturity {
+    Ready,
+    Specced,
+    Idea,
+}
+
+pub fn maturity(body: &str, issue_labels: &[String]) -> Maturity {
+    let criteria = pattern!(
+        r"(?im)acceptance criteria|^\s*[-*+] \[[ x]\]|^[#*\s]*(implementation |test )?plan[*:\s]*(:|$)"
+    );
+    if spec_link(body).is_some() || labels::has(issue_labels, labels::READY) {
+        Maturity::Ready
+    } else if criteria.is_match(body) || labels::has(issue_labels, labels::SPECCED) {
+        Maturity::Specced
+    } else {
+        Maturity::Idea
+    }
+}
+
+/// The address or path of the pitch, PRD or spec that a text links.
+pub fn spec_link(body: &str) -> Option<&str> {
+    let forms = [
+        pattern!(r"(?i)upstream_spec:[ \t]*<?([^\s>]+)"),
+        pattern!(
+            r"(?i)\[[^\]\n]*\b(?:pitch|prd|spec|specification)(?:\.md)?(?:\s[^\]\n]*)?\]\(([^)\s]+)"
+        ),
+        pattern!(
+            r"(?i)\b(?:pitch|prd|spec|specification)\b(?:[ \t:*(<`-]|\b(?:is|at|in|here|doc|link)\b)+(https?://[^\s)>`]+|[\w./-]+\.md\b)"
+        ),
+        pattern!(
+            r"(?i)(https?://[^\s)>]+[/_-](?:pitch(?:es)?|prds?|specs?)(?:[/_-][^\s)>]*)?)(?:[\s)>]|\.?$)"
+        ),
+        pattern!(
+            r"(?i)((?:[\w.:/-]*[/_-]|\b)(?:pitch(?:es)?|prds?|specs?)(?:[/_-][\w./-]*)?\.md)\b"
+        ),
+    ];
+    let is_code =
+        |link: &&str| pattern!(r"\.(rb|[cm]?[jt]sx?|py|rs|go|java)(#.*)?$").is_match(link);
+    let links = forms.into_iter().flat_map(|form| form.captures_iter(body));
+    let mut links =
+        links.filter_map(|found| Some(found.get(1)?.as_str().trim_end_matches(['.', ','])));
+    links.find(|link| !is_code(link))
+}
+
+/// `pitch` is the text of the pitch or spec, where there is one beside the task's own.
+pub fn touches_ui(task: &Task, classification: Classification, pitch: Option<&str>) -> bool {
+    let text = format!("{}\n{}", task.title, task.body);
+    let ui_file = pattern!(r"(?i)[\w*]\.(tsx|jsx|css|scss|vue|svelte)\b|(^|[^\w.-])(web|views)/");
+    let design = pattern!(r"(?i)\b((visual|interaction|ui|ux) design|wireframes?|mock-?ups?)\b");
+    let ui_word = pattern!(
+        r"(?i)\b((screen|page|modal|button|form|dashboard|dialog|sidebar)s?|onboarding)\b"
+    );
+    classification.touches_ui
+        || ["ui", "frontend"]
+            .iter()
+            .any(|label| labels::has(&task.labels, label))
+        || ui_file.is_match(&text)
+        || [Some(text.as_str()), pitch, task.pitch.as_deref()]
+            .into_iter()
+            .flatten()
+            .any(|it| design.is_match(it))
+        || (classification.complexity != Complexity::Small && ui_word.is_match(&text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::Origin;
+
+    #[test]
+    fn maturity_comes_from_the_text() {
+        for (body, expected) in [
+            ("upstream_spec: https://x.test/42", Maturity::Ready),
+            ("See [the PRD](https://x.test/42).", Maturity::Ready),
+            ("The pitch is at https://x.test/42", Maturity::Ready),
+            ("Build docs/specs/cache.md", Maturity::Ready),
+            ("Details: https://x.test/specs/cache", Maturity::Ready),
+            ("## Acceptance criteria\nIt works", Maturity::Specced),
+            ("- [ ] one\n- [x] two", Maturity::Specced),
+            ("## Plan\n1. Do it", Maturity::Specced),
+            (
+                "We need a spec, and plan to write one. See https://x.test/inspect",
+                Maturity::Idea,
+            ),
+            (
+                "[login.spec.ts](https://x.test/spec/login.spec.ts) fails; see inspect.md",
+                Maturity::Idea,
+            ),
+        ] {
+            assert_eq!(maturity(body, &[]), expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn acceptance_criteria_alone_still_go_the_full_way() {
+        let task = Task::new(
+            "Review PR #12",
+            "## Acceptance criteria\n- [ ] fast",
+            Origin::Operator,
+        );
+        assert_eq!(
+            route(&task, Mode::Auto, Some(Complexity::Medium)).kind,
+            RouteKind::Full
+        );
+        assert_eq!(
+            route(&task, Mode::Auto, Some(Complexity::Small)).kind,
+            RouteKind::Implement
+        );
+        assert_eq!(
+            route(&task, Mode::Full, Some(Complexity::Small)).kind,
+            RouteKind::Full
+        );
+    }
+
+    #[test]
+    fn a_ui_word_counts_whole_and_not_for_a_small_task() {
+        let touches = |title, complexity| {
+            let classification = Classification {
+                complexity,
+                touches_ui: false,
+            };
+            touches_ui(
+                &Task::new(title, "", Origin::Operator),
+                classification,
+                None,
+            )
+        };
+        assert!(touches("Add a signup form", Complexity::Medium));
+        assert!(!touches("Add a signup form", Complexity::Small));
+        assert!(!touches(
+            "Format the platform's pager output",
+            Complexity::Large
+        ));
+        assert!(touches("Tidy src/App.tsx", Complexity::Small));
+    }
+
+    #[test]
+    fn a_bump_changes_no_source_file() {
+        assert!(only_bumps(&[
+            "Cargo.lock".into(),
+            "web/package.json".into()
+        ]));
+        assert!(!only_bumps(&["Cargo.lock".into(), "build.rs".into()]));
+    }
+}

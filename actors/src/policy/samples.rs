@@ -1,0 +1,92 @@
+//! Values for the policies' tests.
+
+use std::path::Path;
+
+use worktrain_config::{Config, Environment, Home, Trigger};
+
+use super::trust::Roster;
+use crate::domain::{CommitId, Timestamp};
+use crate::ports::{Check, CheckState, Issue, Mergeability, Pull, PullState, User};
+
+/// A GitHub queue, with more `settings` in YAML's flow style.
+pub fn trigger(settings: &str) -> Trigger {
+    let yaml = format!(
+        "triggers: [{{id: app, provider: github_queue_poll, workspacePath: /, \
+         source: {{repo: acme/app, token: dummy, baseUrl: 'http://127.0.0.1:1'}}, {settings}}}]"
+    );
+    let home = Home::at("/nonexistent".into());
+    let env = Environment::new([], "/".into());
+    let config = Config::parse(&home, &env, Path::new("/triggers.yml"), &yaml).unwrap();
+    Trigger::clone(&config.triggers[0])
+}
+
+pub fn at(second: u64) -> Timestamp {
+    Timestamp::UNIX_EPOCH + std::time::Duration::from_secs(second)
+}
+
+pub fn commit(number: u64) -> CommitId {
+    format!("{number:040x}").parse().unwrap()
+}
+
+pub fn user(login: &str) -> Option<User> {
+    Some(User {
+        login: login.to_owned(),
+        is_bot: false,
+    })
+}
+
+/// The daemon's token is a writer's own.
+pub fn roster() -> Roster {
+    Roster {
+        own_login: "daemon".into(),
+        writers: ["writer".into(), "daemon".into()].into(),
+    }
+}
+
+pub fn check(state: CheckState) -> Check {
+    Check {
+        name: "test".into(),
+        state,
+        job: Some(7),
+        summary: String::new(),
+    }
+}
+
+pub fn issue(number: u64, author: &str) -> Issue {
+    Issue {
+        id: number,
+        number,
+        url: format!("https://forge.test/issues/{number}"),
+        title: format!("Title of {number}"),
+        body: format!("Body by {author}"),
+        author: user(author),
+        is_open: true,
+        labels: Vec::new(),
+        assignees: Vec::new(),
+        comment_count: 0,
+        created_at: at(0),
+        updated_at: at(0),
+    }
+}
+
+pub fn pull(number: u64, head: CommitId) -> Pull {
+    Pull {
+        id: number,
+        number,
+        url: String::new(),
+        title: String::new(),
+        body: String::new(),
+        author: user("writer"),
+        state: PullState::Open,
+        is_draft: false,
+        labels: Vec::new(),
+        requested_reviewers: Vec::new(),
+        head,
+        head_branch: "topic".into(),
+        is_from_fork: false,
+        base_branch: "main".into(),
+        mergeability: Mergeability::Mergeable,
+        created_at: at(0),
+        updated_at: at(0),
+    }
+}

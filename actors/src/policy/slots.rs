@@ -1,0 +1,116 @@
+//! How many runs work at once.
+
+use std::collections::HashMap;
+
+use worktrain_config::Trigger;
+
+use crate::domain::{RunId, RunState, RunSummary, WaitingFor};
+
+/// First come, first served, except that a full trigger holds up no other.
+#[derive(Debug, Default)]
+pub struct Slots {
+    holders: HashMap<RunId, String>,
+    queue: Vec<Request>,
+}
+
+#[derive(Debug)]
+struct Request {
+    run: RunId,
+    trigger: String,
+    trigger_capacity: usize,
+}
+
+impl Slots {
+    pub fn request(&mut self, run: RunId, trigger: &Trigger) {
+        self.release(&run);
+        self.queue.push(Request {
+            run,
+            trigger: trigger.id.clone(),
+            trigger_capacity: trigger.max_concurrent.get(),
+        });
+    }
+
+    /// Gives up a slot, or the wait for one.
+    pub fn release(&mut self, run: &RunId) {
+        self.holders.remove(run);
+        self.queue.retain(|request| request.run != *run);
+    }
+
+    /// Returns the runs that get a slot now.
+    pub fn grant(&mut self, capacity: usize) -> Vec<RunId> {
+        let mut granted = Vec::new();
+        while self.holders.len() < capacity {
+            let has_room = |request: &Request| {
+                self.holders
+                    .values()
+                    .filter(|it| **it == request.trigger)
+                    .count()
+                    < request.trigger_capacity
+            };
+            let Some(index) = self.queue.iter().position(has_room) else {
+                break;
+            };
+            let Request { run, trigger, .. } = self.queue.remove(index);
+            self.holders.insert(run.clone(), trigger);
+            granted.push(run);
+        }
+        granted
+    }
+
+    pub fn in_use(&self) -> usize {
+        self.holders.len()
+    }
+}
+
+/// How many more runs a trigger can begin, beside those that it has `begun`.
+pub fn room<'a>(trigger: &Trigger, begun: impl Iterator<Item = &'a RunSummary> + Clone) -> usize {
+    let unfinished = begun.filter(|run| run.state != RunState::Ended);
+    let at_work = unfinished
+        .clone()
+        .filter(|run| run.state != RunState::Waiting)
+        .count();
+    let for_work = trigger.max_concurrent.get().saturating_sub(at_work);
+    for_work.min(
+        trigger
+            .max_open_runs
+            .get()
+            .saturating_sub(unfinished.count()),
+    )
+}
+
+/// While one run waits for its provider or for tomorrow's budget, a new one would wait too.
+pub fn holdup(open: &[RunSummary]) -> Option<&RunSummary> {
+    open.iter().find(|run| {
+        matches!(
+            run.waiting_for,
+            Some(WaitingFor::Provider | WaitingFor::Budget)
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::samples::trigger;
+
+    #[test]
+    fn a_full_trigger_holds_up_no_other_and_the_total_binds() {
+        let serial = trigger("maxConcurrent: 1");
+        let mut other = trigger("");
+        other.id = "other".into();
+        let [first, second, third, fourth] = [(); 4].map(|()| RunId::random());
+        let mut slots = Slots::default();
+        for (run, trigger) in [
+            (&first, &serial),
+            (&second, &serial),
+            (&third, &other),
+            (&fourth, &other),
+        ] {
+            slots.request(run.clone(), trigger);
+        }
+
+        assert_eq!(slots.grant(2), [first.clone(), third]);
+        slots.release(&first);
+        assert_eq!(slots.grant(2), [second]);
+    }
+}

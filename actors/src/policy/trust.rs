@@ -1,0 +1,320 @@
+//! Only people with write permission give orders.
+
+use std::collections::HashSet;
+
+use worktrain_config::{Queue, QueuedBy};
+
+use super::pipeline::{Order, Retry, WriterComment};
+use super::text::{self, Marker};
+use super::{labels, pattern, selection};
+use crate::domain::{Origin, PipelineOutcome, Remark, Settlement, Standing, Task, Timestamp};
+use crate::ports::{Change, Comment, Edit, Issue, IssueEvent, User};
+
+/// Who is who, among the users of one look at an issue or a pull request.
+#[derive(Debug, Clone, Default)]
+pub struct Roster {
+    /// Whose name our own writes bear.
+    pub own_login: String,
+    pub writers: HashSet<String>,
+}
+
+impl Roster {
+    pub fn is_writer(&self, user: Option<&User>) -> bool {
+        user.is_some_and(|user| !user.is_bot && self.writers.contains(&user.login))
+    }
+
+    pub fn is_us(&self, user: Option<&User>) -> bool {
+        user.is_some_and(|user| labels::same(&user.login, &self.own_login))
+    }
+
+    /// The name alone is not enough, since the token may be the operator's own.
+    pub fn we_wrote(&self, author: Option<&User>, body: &str) -> bool {
+        self.is_us(author) && Marker::any_is_on(body)
+    }
+
+    /// The visible part of a writer's own words, if there is any.
+    pub fn heard(&self, author: Option<&User>, body: &str) -> Option<String> {
+        let is_order = self.is_writer(author) && !Marker::any_is_on(body);
+        is_order
+            .then(|| text::visible(body))
+            .filter(|text| !text.is_empty())
+    }
+
+    pub fn writer_comments(&self, comments: &[Comment]) -> Vec<WriterComment> {
+        let heard = |comment: &Comment| {
+            let author = comment.author.as_ref()?;
+            let text = self.heard(Some(author), &comment.body)?;
+            Some(WriterComment {
+                id: comment.id,
+                author: author.login.clone(),
+                text,
+            })
+        };
+        comments.iter().filter_map(heard).collect()
+    }
+}
+
+/// The order in a comment that starts with `/worktrain`.
+pub fn command_in(comment: &str) -> Option<Order> {
+    let found = pattern!(r"(?is)\A\s*/worktrain[ \t]+(approve|reject|retry)\b[\s:,.]*(.*)")
+        .captures(comment)?;
+    let rest = Some(found[2].trim().to_owned()).filter(|rest| !rest.is_empty());
+    Some(match found[1].to_lowercase().as_str() {
+        "approve" => Order::Approve,
+        "reject" => Order::Reject { reason: rest },
+        _ => Order::Retry(Retry::default()),
+    })
+}
+
+/// An issue with all that decides whether it may run.
+#[derive(Debug, Clone)]
+pub struct Dossier {
+    pub issue: Issue,
+    pub events: Vec<IssueEvent>,
+    pub comments: Vec<Comment>,
+    pub roster: Roster,
+    /// The labels that the daemon itself has put on it.
+    pub own_labels: Vec<String>,
+}
+
+/// A writer's say-so, for the text as it stood at that time.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Approval {
+    pub by: String,
+    pub at: Timestamp,
+}
+
+impl Dossier {
+    pub fn is_own_work(&self) -> bool {
+        self.roster
+            .we_wrote(self.issue.author.as_ref(), &self.issue.body)
+    }
+
+    pub fn is_by_a_writer(&self) -> bool {
+        self.roster.is_writer(self.issue.author.as_ref())
+    }
+
+    /// The event that put the issue in the queue, if a writer caused it.
+    pub fn queued(&self, by: &QueuedBy) -> Option<&IssueEvent> {
+        let queues = |event: &&IssueEvent| match (&event.change, by) {
+            (Change::Labelled(label), QueuedBy::Label(wanted)) => labels::same(label, wanted),
+            (Change::Assigned(login), QueuedBy::Assignee(wanted)) => {
+                labels::same(login, wanted.as_ref().unwrap_or(&self.roster.own_login))
+            }
+            _ => false,
+        };
+        self.events
+            .iter()
+            .rfind(queues)
+            .filter(|event| self.is_a_writers(event))
+    }
+
+    /// On whose word the issue may run, if on anyone's.
+    pub fn standing(&self, queue: &Queue) -> Option<Standing> {
+        let is_queued = selection::is_in_queue(&self.issue, &queue.by, &self.roster.own_login);
+        if is_queued && self.queued(&queue.by).is_some() {
+            return Some(Standing::Ordered);
+        }
+        selection::is_swept(&self.issue, queue).then_some(())?;
+        if self.is_own_work() {
+            Some(Standing::OwnWork)
+        } else {
+            self.is_by_a_writer().then_some(Standing::Ordered)
+        }
+    }
+
+    /// The issue as a model may see it: nothing hidden, and only writers' comments.
+    pub fn task(&self) -> Task {
+        let issue = &self.issue;
+        let comments = self.roster.writer_comments(&self.comments).into_iter();
+        let remark = |comment: WriterComment| Remark {
+            author: comment.author,
+            text: comment.text,
+            decision: None,
+        };
+        Task {
+            labels: issue.labels.clone(),
+            remarks: comments
+                .filter(|comment| command_in(&comment.text).is_none())
+                .map(remark)
+                .collect(),
+            last_comment: self
+                .comments
+                .iter()
+                .map(|comment| comment.id)
+                .max()
+                .unwrap_or(0),
+            ..Task::new(
+                text::visible(&issue.title),
+                text::visible(&issue.body),
+                Origin::Issue {
+                    number: issue.number,
+                },
+            )
+        }
+    }
+
+    /// A writer's order, given after `settlement`, to run an ended issue again.
+    pub fn rerun(
+        &self,
+        by: &QueuedBy,
+        outcome: &PipelineOutcome,
+        settlement: Settlement,
+    ) -> Option<Approval> {
+        let is_escalated = matches!(outcome, PipelineOutcome::Escalated { .. });
+        let unlabelled = self
+            .events
+            .iter()
+            .rfind(|event| matches!(&event.change, Change::Unlabelled(label) if labels::same(label, labels::FAILED)))
+            .filter(|event| is_escalated && self.is_a_writers(event));
+        let newest = unlabelled
+            .into_iter()
+            .chain(self.queued(by))
+            .max_by_key(|event| event.id);
+        newest
+            .filter(|event| event.id > settlement.last_event)
+            .and_then(approval_in)
+    }
+
+    /// Whether an outsider has changed the title or the body since `approval`.
+    pub fn is_tampered(&self, approval: &Approval, edit: Option<&Edit>) -> bool {
+        // A forge's clock has whole seconds, so a change in the same second counts as later.
+        let by_an_outsider =
+            |who: Option<&User>, at| at >= approval.at && !self.roster.is_writer(who);
+        let renames = self
+            .events
+            .iter()
+            .filter(|event| event.change == Change::Renamed);
+        edit.is_some_and(|edit| by_an_outsider(edit.editor.as_ref(), edit.at))
+            || renames
+                .into_iter()
+                .any(|event| by_an_outsider(event.actor.as_ref(), event.at))
+    }
+
+    fn is_a_writers(&self, event: &IssueEvent) -> bool {
+        let is_ours = self.roster.is_us(event.actor.as_ref())
+            && matches!(&event.change, Change::Labelled(label) if labels::has(&self.own_labels, label));
+        !is_ours && self.roster.is_writer(event.actor.as_ref())
+    }
+}
+
+pub fn approval_in(event: &IssueEvent) -> Option<Approval> {
+    Some(Approval {
+        by: event.actor.as_ref()?.login.clone(),
+        at: event.at,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::Activity;
+    use crate::policy::samples::{at, issue, roster, user};
+
+    fn dossier(events: &[(&str, Change)]) -> Dossier {
+        let event = |((actor, change), id): (&(&str, Change), u64)| IssueEvent {
+            id,
+            actor: user(actor),
+            at: at(id),
+            change: change.clone(),
+        };
+        Dossier {
+            issue: issue(1, "outsider"),
+            events: events.iter().zip(1..).map(event).collect(),
+            comments: Vec::new(),
+            roster: roster(),
+            own_labels: Vec::new(),
+        }
+    }
+
+    fn queue() -> QueuedBy {
+        QueuedBy::Label("go".into())
+    }
+
+    fn labelled() -> Change {
+        Change::Labelled("Go".into())
+    }
+
+    #[test]
+    fn only_a_writers_label_queues_an_issue() {
+        assert!(
+            dossier(&[("writer", labelled())])
+                .queued(&queue())
+                .is_some()
+        );
+        assert!(
+            dossier(&[("writer", labelled()), ("outsider", labelled())])
+                .queued(&queue())
+                .is_none()
+        );
+        assert!(dossier(&[]).queued(&queue()).is_none());
+    }
+
+    #[test]
+    fn the_operators_label_counts_and_our_own_does_not_though_the_login_is_one() {
+        let mut dossier = dossier(&[("daemon", labelled())]);
+        assert!(dossier.queued(&queue()).is_some());
+        dossier.own_labels.push("go".into());
+        assert!(dossier.queued(&queue()).is_none());
+    }
+
+    #[test]
+    fn an_outsiders_later_change_voids_the_approval() {
+        let approval = Approval {
+            by: "writer".into(),
+            at: at(1),
+        };
+        let edit = |editor, second| Edit {
+            editor: user(editor),
+            at: at(second),
+        };
+        let calm = dossier(&[("writer", labelled())]);
+        assert!(calm.is_tampered(&approval, Some(&edit("outsider", 2))));
+        assert!(!calm.is_tampered(&approval, Some(&edit("outsider", 0))));
+        assert!(!calm.is_tampered(&approval, Some(&edit("writer", 2))));
+        assert!(
+            dossier(&[("writer", labelled()), ("outsider", Change::Renamed)])
+                .is_tampered(&approval, None)
+        );
+    }
+
+    #[test]
+    fn an_event_is_an_order_only_once() {
+        let outcome = PipelineOutcome::Escalated {
+            phase: Activity::Ci,
+            reason: String::new(),
+        };
+        let dossier = dossier(&[
+            ("writer", labelled()),
+            ("writer", Change::Unlabelled(labels::FAILED.into())),
+        ]);
+        let after = |last_event| {
+            dossier.rerun(
+                &queue(),
+                &outcome,
+                Settlement {
+                    last_event,
+                    last_comment: 0,
+                },
+            )
+        };
+        assert!(after(1).is_some());
+        assert!(after(2).is_none());
+    }
+
+    #[test]
+    fn a_command_must_start_the_comment() {
+        assert_eq!(
+            command_in("/worktrain Approve\nThanks"),
+            Some(Order::Approve)
+        );
+        assert_eq!(
+            command_in("/worktrain reject: too risky"),
+            Some(Order::Reject {
+                reason: Some("too risky".into())
+            })
+        );
+        assert_eq!(command_in("Do not /worktrain approve"), None);
+        assert_eq!(command_in("/worktrain approved"), None);
+    }
+}

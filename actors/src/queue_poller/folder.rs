@@ -1,0 +1,100 @@
+//! A queue of Markdown files, which are only read. The store remembers which have run.
+
+use std::path::Path;
+
+use worktrain_config::Queue;
+
+use super::poll::{Poll, Preview, Start};
+use crate::domain::{Job, Origin, RunState, RunSummary, Task};
+use crate::policy::routing::Maturity;
+use crate::policy::selection::{self, Skip};
+use crate::policy::text;
+use crate::ports::Claim;
+use crate::runtime::Setback;
+
+impl Poll {
+    pub(super) async fn survey_folder(
+        &mut self,
+        folder: &Path,
+        queue: &Queue,
+        open: &[RunSummary],
+        room: usize,
+    ) -> Result<Preview, Setback> {
+        let unreadable =
+            |error| Setback::Lasting(format!("{} cannot be read: {error}", folder.display()));
+        let files = self.site.files.queue().await.map_err(unreadable)?;
+        for run in open.iter().filter(|run| run.state != RunState::Ended) {
+            let Origin::File { name } = &run.origin else {
+                continue;
+            };
+            // An editor may remove a file for a moment while it saves it.
+            if files.iter().any(|file| file.name == *name) {
+                self.recollection.missing.remove(name);
+            } else if !self.recollection.missing.insert(name.clone()) {
+                self.cancel(&run.id, "its file was removed from the queue")
+                    .await?;
+            }
+        }
+
+        let mut preview = Preview::default();
+        let mut tasks = Vec::new();
+        for file in files {
+            match file.issue {
+                Ok(issue) => {
+                    let task = Task::new(
+                        text::visible(&issue.title),
+                        text::visible(&issue.body),
+                        Origin::File {
+                            name: file.name.clone(),
+                        },
+                    );
+                    tasks.push((
+                        selection::rank(queue, &task.body, &issue.labels),
+                        file.name,
+                        Task {
+                            labels: issue.labels,
+                            ..task
+                        },
+                    ));
+                }
+                Err(reason) => {
+                    self.name_once(format!(
+                        "{} is skipped: {reason}",
+                        folder.join(&file.name).display()
+                    ));
+                    preview.add(
+                        None,
+                        &file.name,
+                        Maturity::Idea,
+                        Err(Skip::Unusable(reason)),
+                    );
+                }
+            }
+        }
+        tasks.sort_by_key(|(rank, ..)| *rank);
+        for ((_, maturity), name, task) in tasks {
+            if preview.picked.len() == room {
+                break;
+            }
+            let claim = Claim {
+                scope: format!("folder/{}", self.site.trigger.id),
+                item: name,
+                replaces: None,
+            };
+            let (number, title) = (task.number(), task.title.clone());
+            let verdict = match self.world.store.claimant(&claim.scope, &claim.item).await? {
+                Some(run) if run.state == RunState::Ended => Err(Skip::Ended(run.id.to_string())),
+                Some(run) => Err(Skip::Running(run.id.to_string())),
+                None => {
+                    selection::excluded(&task.labels, &queue.exclude_labels).map(|()| Start::New {
+                        job: Job::Pipeline,
+                        task,
+                        claim,
+                    })
+                }
+            };
+            preview.add(number, &title, maturity, verdict);
+        }
+        Ok(preview)
+    }
+}

@@ -1,0 +1,388 @@
+//! A queue of issues on a forge.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use chrono::Utc;
+use tokio::sync::OnceCell;
+use worktrain_config::{Queue, QueuedBy};
+
+use super::poll::{Poll, Preview, Start};
+use crate::domain::{
+    CommitId, Job, Origin, PipelineOutcome, RunState, RunSummary, Settlement, Standing, Task,
+};
+use crate::policy::pipeline::{Event, Order};
+use crate::policy::selection::{self, Skip};
+use crate::policy::text::{self, Marker};
+use crate::policy::trust::{self, Approval, Dossier};
+use crate::ports::{Claim, Forge, Identity, Issue, IssueFilter, Pull, PullFilter, Remote};
+use crate::runtime::Setback;
+use crate::{lookup, memos};
+
+/// What one poll knows of the repository. The dearer parts are fetched when first needed.
+struct Scene<'a> {
+    forge: &'a dyn Forge,
+    queue: &'a Queue,
+    identity: Identity,
+    pulls: OnceCell<Vec<Pull>>,
+    branches: OnceCell<Vec<(String, CommitId)>>,
+}
+
+/// An issue's verdict, unless the forge could not be asked.
+type Judged<T> = Result<Result<T, Skip>, Setback>;
+
+impl Poll {
+    pub(super) async fn survey_forge(
+        &mut self,
+        queue: &Queue,
+        open: &[RunSummary],
+        room: usize,
+    ) -> Result<Preview, Setback> {
+        let site = self.site.clone();
+        let forge = site.forge()?;
+        let scene = Scene {
+            forge,
+            queue,
+            identity: forge.identity().await?,
+            pulls: OnceCell::new(),
+            branches: OnceCell::new(),
+        };
+        let filter = match &queue.by {
+            _ if queue.work_on_all.is_some() => IssueFilter::Open,
+            QueuedBy::Label(label) => IssueFilter::OpenWithLabel(label),
+            QueuedBy::Assignee(login) => {
+                IssueFilter::OpenAssignedTo(login.as_deref().unwrap_or(&scene.identity.login))
+            }
+        };
+        let mut issues = forge.issues(filter).await?;
+        let listed: HashMap<_, _> = issues.iter().map(|issue| (issue.number, issue)).collect();
+        for run in open.iter().filter(|run| run.state != RunState::Ended) {
+            let Origin::Issue { number } = run.origin else {
+                continue;
+            };
+            match self
+                .follow(&scene, run, number, listed.get(&number).copied())
+                .await
+            {
+                Err(Setback::Lasting(reason)) => {
+                    self.name_once(format!("#{number} cannot be followed: {reason}"))
+                }
+                followed => followed?,
+            }
+        }
+        self.recollection
+            .skipped
+            .retain(|number, _| listed.contains_key(number));
+        self.recollection
+            .followed
+            .retain(|number, _| listed.contains_key(number));
+
+        let mut preview = Preview::default();
+        if room == 0 {
+            return Ok(preview);
+        }
+        let rank =
+            |issue: &Issue| selection::rank(queue, &text::visible(&issue.body), &issue.labels);
+        let mut ranked: Vec<_> = issues
+            .drain(..)
+            .map(|issue| (rank(&issue), issue))
+            .collect();
+        ranked.sort_by_key(|(rank, issue)| (*rank, issue.created_at, issue.number));
+        for ((_, maturity), issue) in ranked {
+            let verdict = match self.judge(&scene, &issue).await {
+                Err(Setback::Lasting(reason)) => {
+                    self.name_once(format!("issues cannot be judged: {reason}"));
+                    Err(Skip::Unusable(reason))
+                }
+                verdict => verdict?,
+            };
+            preview.add(Some(issue.number), &issue.title, maturity, verdict);
+            if preview.picked.len() == room {
+                break;
+            }
+        }
+        Ok(preview)
+    }
+
+    /// Cancels the run if its issue is closed or withdrawn, and passes on what writers have said.
+    async fn follow(
+        &mut self,
+        scene: &Scene<'_>,
+        run: &RunSummary,
+        number: u64,
+        listed: Option<&Issue>,
+    ) -> Result<(), Setback> {
+        // An issue can slip between the pages of a list, so its absence proves nothing.
+        let issue = match listed {
+            Some(issue) => Some(issue.clone()),
+            None => scene.forge.issue(number).await?,
+        };
+        let Some(issue) = issue else {
+            return self.cancel(&run.id, "its issue was deleted or moved").await;
+        };
+        if let Some(reason) =
+            selection::reason_to_cancel(&issue, scene.queue, &scene.identity.login)
+        {
+            return self.cancel(&run.id, reason).await;
+        }
+        let version = version_of(&issue);
+        if self.recollection.followed.get(&number) != Some(&version) {
+            let comments = scene.forge.comments(number).await?;
+            let roster = lookup::roster(
+                scene.forge,
+                comments.iter().map(|comment| &comment.author).collect(),
+            )
+            .await?;
+            self.send(
+                &run.id,
+                Event::IssueComments(roster.writer_comments(&comments)),
+            )
+            .await?;
+            self.recollection.followed.insert(number, version);
+        }
+        Ok(())
+    }
+
+    async fn judge(&mut self, scene: &Scene<'_>, issue: &Issue) -> Judged<Start> {
+        let is_queued = selection::is_in_queue(issue, &scene.queue.by, &scene.identity.login);
+        if let Err(skip) = selection::is_eligible(issue, scene.queue, is_queued) {
+            return Ok(Err(skip));
+        }
+        let claim = Claim {
+            scope: scene.identity.scope.clone(),
+            item: issue.number.to_string(),
+            replaces: None,
+        };
+        let earlier = self.world.store.claimant(&claim.scope, &claim.item).await?;
+        let ended = match &earlier {
+            None => None,
+            Some(
+                run @ RunSummary {
+                    outcome: Some(outcome),
+                    settlement: Some(settlement),
+                    ..
+                },
+            ) => Some((run, outcome, *settlement)),
+            Some(run) => return Ok(Err(Skip::Running(run.id.to_string()))),
+        };
+        let pull = match earlier.as_ref().and_then(|run| run.pull_request) {
+            Some(number) => scene
+                .pulls()
+                .await?
+                .iter()
+                .find(|pull| pull.number == number),
+            None => None,
+        };
+        let version = version_of(&(
+            issue,
+            pull.map(|pull| pull.updated_at),
+            ended.map(|(run, ..)| run.ended_at),
+        ));
+        if let Some((_, skip)) = self
+            .recollection
+            .skipped
+            .get(&issue.number)
+            .filter(|(seen, _)| *seen == version)
+        {
+            return Ok(Err(skip.clone()));
+        }
+
+        let dossier = lookup::dossier(&self.world, scene.forge, issue).await?;
+        let verdict = match ended {
+            Some((run, outcome, settlement)) => {
+                self.judge_ended(scene, &dossier, claim, run, outcome, settlement)
+                    .await?
+            }
+            None => self.judge_new(scene, &dossier, claim).await?,
+        };
+        if let Err(skip @ (Skip::Unapproved | Skip::Tampered | Skip::Ended(_))) = &verdict {
+            self.recollection
+                .skipped
+                .insert(issue.number, (version, skip.clone()));
+        }
+        Ok(verdict)
+    }
+
+    async fn judge_new(&self, scene: &Scene<'_>, dossier: &Dossier, claim: Claim) -> Judged<Start> {
+        let Some(standing) = dossier.standing(scene.queue) else {
+            return Ok(Err(Skip::Unapproved));
+        };
+        if let Some(skip) = self.obstacle(scene, &dossier.issue).await? {
+            return Ok(Err(skip));
+        }
+        let task = self.approved_task(scene, dossier, standing).await?;
+        Ok(task.map(|task| Start::New {
+            job: Job::Pipeline,
+            task,
+            claim,
+        }))
+    }
+
+    async fn judge_ended(
+        &self,
+        scene: &Scene<'_>,
+        dossier: &Dossier,
+        claim: Claim,
+        run: &RunSummary,
+        outcome: &PipelineOutcome,
+        settlement: Settlement,
+    ) -> Judged<Start> {
+        let rerun = dossier
+            .rerun(&scene.queue.by, outcome, settlement)
+            .map(|approval| approval.by);
+        let can_go_on = matches!(
+            outcome,
+            PipelineOutcome::Escalated { .. } | PipelineOutcome::Cancelled { .. }
+        );
+        let by = match rerun {
+            None if can_go_on => retry_command(scene, dossier, run, settlement).await?,
+            by => by,
+        };
+        match by {
+            None => Ok(Err(Skip::Ended(run.id.to_string()))),
+            Some(by) if can_go_on && run.trigger == self.site.trigger.id => {
+                // After an outsider's edit, the run goes on with the text that was approved.
+                let task = match dossier.standing(scene.queue) {
+                    Some(standing) => self.approved_task(scene, dossier, standing).await?.ok(),
+                    None => None,
+                };
+                Ok(Ok(Start::Retry {
+                    run: run.id.clone(),
+                    by,
+                    task,
+                }))
+            }
+            Some(_) => {
+                self.judge_new(
+                    scene,
+                    dossier,
+                    Claim {
+                        replaces: Some(run.id.clone()),
+                        ..claim
+                    },
+                )
+                .await
+            }
+        }
+    }
+
+    async fn approved_task(
+        &self,
+        scene: &Scene<'_>,
+        dossier: &Dossier,
+        standing: Standing,
+    ) -> Judged<Task> {
+        let issue = &dossier.issue;
+        // The body was listed before this is asked, so an edit in between is seen.
+        let edit = match scene
+            .forge
+            .last_edit(issue.number)
+            .await
+            .map_err(Setback::from)
+        {
+            // Only writers can edit a writer's issue.
+            Err(Setback::Lasting(_)) if dossier.is_by_a_writer() || dossier.is_own_work() => None,
+            edit => edit?,
+        };
+        let as_written = Approval {
+            by: String::new(),
+            at: issue.created_at,
+        };
+        let approval = dossier
+            .queued(&scene.queue.by)
+            .and_then(trust::approval_in)
+            .unwrap_or(as_written);
+        if dossier.is_tampered(&approval, edit.as_ref()) {
+            return Ok(Err(Skip::Tampered));
+        }
+        let pitch = memos::pitch(&scene.identity.scope, issue.number)
+            .get(&self.world)
+            .await?;
+        Ok(Ok(Task {
+            standing,
+            pitch,
+            ..dossier.task()
+        }))
+    }
+
+    /// Other work that comes first, or that someone has already begun.
+    async fn obstacle(&self, scene: &Scene<'_>, issue: &Issue) -> Result<Option<Skip>, Setback> {
+        if let Some(blocker) = scene.forge.blockers(issue.number).await?.first() {
+            return Ok(Some(Skip::Blocked(*blocker)));
+        }
+        for number in selection::blockers_named_in(&text::visible(&issue.body))
+            .into_iter()
+            .filter(|it| *it != issue.number)
+        {
+            match scene.forge.issue(number).await.map_err(Setback::from) {
+                Ok(Some(blocker)) if blocker.is_open => return Ok(Some(Skip::Blocked(number))),
+                Ok(_) | Err(Setback::Lasting(_)) => {}
+                Err(passing) => return Err(passing),
+            }
+        }
+        // Our own pull requests quote a model, which may name any issue.
+        let is_rival = |pull: &&Pull| {
+            !Marker::any_is_on(&pull.body)
+                && selection::pull_refers_to(pull, issue)
+                && selection::is_recent(pull.updated_at, Utc::now())
+        };
+        if let Some(pull) = scene.pulls().await?.iter().find(is_rival) {
+            return Ok(Some(Skip::HasPull(pull.number)));
+        }
+        let workspace = &self.site.workspace;
+        let branches = scene
+            .branches
+            .get_or_try_init(|| workspace.branches())
+            .await?;
+        let prefix = &self.site.trigger.delivery.branch_prefix;
+        for (name, _) in branches
+            .iter()
+            .filter(|(name, _)| selection::is_rival_branch(name, prefix, issue.number))
+        {
+            if let Some(head) = workspace.fetch(Remote::Branch(name)).await?
+                && selection::is_recent(workspace.committed_at(&head).await?, Utc::now())
+            {
+                return Ok(Some(Skip::HasBranch(name.clone())));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Scene<'_> {
+    async fn pulls(&self) -> Result<&[Pull], Setback> {
+        Ok(self
+            .pulls
+            .get_or_try_init(|| self.forge.pulls(PullFilter::Open))
+            .await?)
+    }
+}
+
+/// Who has commented `/worktrain retry` since the run was settled, on its issue or pull request.
+async fn retry_command(
+    scene: &Scene<'_>,
+    dossier: &Dossier,
+    run: &RunSummary,
+    settlement: Settlement,
+) -> Result<Option<String>, Setback> {
+    let mut comments = dossier.comments.clone();
+    if let Some(pull) = run.pull_request {
+        comments.extend(scene.forge.comments(pull).await?);
+    }
+    comments.retain(|comment| comment.id > settlement.last_comment);
+    let roster = lookup::roster(
+        scene.forge,
+        comments.iter().map(|comment| &comment.author).collect(),
+    )
+    .await?;
+    let mut commands = roster.writer_comments(&comments).into_iter();
+    Ok(commands
+        .find(|it| matches!(trust::command_in(&it.text), Some(Order::Retry(_))))
+        .map(|comment| comment.author))
+}
+
+fn version_of(value: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,233 @@
+//! Pollers that start one run for each new issue, pull request or merge request. The run is stored
+//! at once and waits its turn, so nothing is lost however many arrive.
+
+use worktrain_config::{GitLabSource, ItemPoll, Phase, QueuedBy};
+
+use super::poll::{Poll, Preview, Start};
+use crate::domain::{Job, Origin, RunSummary, Task};
+use crate::policy::items::{Baseline, Item};
+use crate::policy::labels;
+use crate::policy::routing::Maturity;
+use crate::policy::selection::Skip;
+use crate::policy::text::{self, Marker};
+use crate::policy::trust;
+use crate::ports::{Claim, Issue, IssueFilter, Pull, PullFilter};
+use crate::runtime::Setback;
+use crate::{intake, lookup, memos};
+
+impl Poll {
+    pub(super) async fn survey_issues(
+        &mut self,
+        poll: &ItemPoll,
+        open: Option<&[RunSummary]>,
+    ) -> Result<Preview, Setback> {
+        let issues = self.site.forge()?.issues(IssueFilter::Open).await?;
+        let items: Vec<_> = issues.iter().map(Item::from_issue).collect();
+        let baseline = self.baseline(&items, open).await?;
+        let mut preview = Preview::default();
+        for (issue, item) in issues
+            .iter()
+            .zip(&items)
+            .rev()
+            .filter(|(_, item)| item.passes_filters(poll) && item.is_news(poll, &baseline))
+        {
+            let Some(claim) = self.unclaimed(item.number.to_string()).await? else {
+                continue;
+            };
+            let verdict = self.is_ordered(poll, issue).await?.map(|()| {
+                let mut task = item.task(&poll.errand, Origin::Event);
+                task.body = format!(
+                    "{}\n\n{}\n\n{}",
+                    task.body,
+                    text::visible(&issue.title),
+                    text::visible(&issue.body)
+                );
+                Start::New {
+                    job: intake::job_of(&self.site),
+                    task,
+                    claim,
+                }
+            });
+            preview.add(Some(issue.number), &issue.title, Maturity::Idea, verdict);
+        }
+        Ok(preview)
+    }
+
+    /// A writer wrote the issue, or gave it a label that the trigger asks for.
+    async fn is_ordered(
+        &self,
+        poll: &ItemPoll,
+        issue: &Issue,
+    ) -> Result<Result<(), Skip>, Setback> {
+        let forge = self.site.forge()?;
+        let dossier = lookup::dossier(&self.world, forge, issue).await?;
+        if dossier.is_by_a_writer() && !dossier.is_own_work() {
+            return Ok(Ok(()));
+        }
+        let labelled = poll
+            .label_filter
+            .iter()
+            .filter_map(|label| dossier.queued(&QueuedBy::Label(label.clone())));
+        let Some(approval) = labelled
+            .max_by_key(|event| event.id)
+            .and_then(trust::approval_in)
+        else {
+            return Ok(Err(Skip::Unapproved));
+        };
+        let is_tampered =
+            dossier.is_tampered(&approval, forge.last_edit(issue.number).await?.as_ref());
+        Ok(if is_tampered {
+            Err(Skip::Tampered)
+        } else {
+            Ok(())
+        })
+    }
+
+    pub(super) async fn survey_pulls(
+        &mut self,
+        poll: &ItemPoll,
+        open: Option<&[RunSummary]>,
+    ) -> Result<Preview, Setback> {
+        let pulls = self.site.forge()?.pulls(PullFilter::Open).await?;
+        let items: Vec<_> = pulls.iter().map(Item::from_pull).collect();
+        let baseline = self.baseline(&items, open).await?;
+        let us = lookup::roster(self.site.forge()?, Vec::new()).await?;
+        let is_wanted = |pull: &Pull| {
+            !(us.is_us(pull.author.as_ref()) && Marker::any_is_on(&pull.body))
+                && poll
+                    .reviewer_login
+                    .as_ref()
+                    .is_none_or(|login| labels::has(&pull.requested_reviewers, login))
+        };
+        let mut preview = Preview::default();
+        for (pull, item) in pulls
+            .iter()
+            .zip(&items)
+            .rev()
+            .filter(|(pull, item)| is_wanted(pull) && item.passes_filters(poll))
+        {
+            if !item.is_news(poll, &baseline) {
+                continue;
+            }
+            let start = if self
+                .site
+                .trigger
+                .phase(Phase::Workflow)
+                .workflow_id
+                .is_some()
+            {
+                let task = item.task(
+                    &poll.errand,
+                    Origin::Pull {
+                        number: pull.number,
+                    },
+                );
+                self.unclaimed(pull.number.to_string())
+                    .await?
+                    .map(|claim| Start::New {
+                        job: intake::job_of(&self.site),
+                        task,
+                        claim,
+                    })
+            } else {
+                self.review_of(pull, poll, &baseline, open.unwrap_or_default())
+                    .await?
+            };
+            if let Some(start) = start {
+                preview.add(Some(pull.number), &pull.title, Maturity::Idea, Ok(start));
+            }
+        }
+        Ok(preview)
+    }
+
+    /// One review for each new head, and one at a time for a pull request.
+    async fn review_of(
+        &self,
+        pull: &Pull,
+        poll: &ItemPoll,
+        baseline: &Baseline,
+        open: &[RunSummary],
+    ) -> Result<Option<Start>, Setback> {
+        let job = Job::Review { pull: pull.number };
+        let reviewed = memos::reviewed_head(self.site.workspace.key(), pull.number)
+            .get(&self.world)
+            .await?;
+        let is_old = (baseline.has_head(&pull.head) && poll.reviewer_login.is_none())
+            || reviewed.as_ref() == Some(&pull.head);
+        if is_old || open.iter().any(|run| run.job == job) {
+            return Ok(None);
+        }
+        let item = if poll.on_updated {
+            format!("{}@{}", pull.number, pull.head)
+        } else {
+            pull.number.to_string()
+        };
+        let task = Task::new(
+            format!("Review pull request #{}", pull.number),
+            "",
+            Origin::Event,
+        );
+        Ok(self
+            .unclaimed(item)
+            .await?
+            .map(|claim| Start::New { job, task, claim }))
+    }
+
+    pub(super) async fn survey_gitlab(
+        &mut self,
+        source: &GitLabSource,
+        poll: &ItemPoll,
+        open: Option<&[RunSummary]>,
+    ) -> Result<Preview, Setback> {
+        let requests = self.world.web.merge_requests(source).await?;
+        let items: Vec<_> = requests.iter().map(Item::from_merge_request).collect();
+        let baseline = self.baseline(&items, open).await?;
+        let mut preview = Preview::default();
+        for (request, item) in requests
+            .iter()
+            .zip(&items)
+            .filter(|(_, item)| item.passes_filters(poll) && item.is_news(poll, &baseline))
+        {
+            if let Some(claim) = self.unclaimed(request.id.to_string()).await? {
+                let start = Start::New {
+                    job: intake::job_of(&self.site),
+                    task: item.task(&poll.errand, Origin::Event),
+                    claim,
+                };
+                preview.add(Some(request.iid), &request.title, Maturity::Idea, Ok(start));
+            }
+        }
+        Ok(preview)
+    }
+
+    async fn baseline(
+        &self,
+        items: &[Item],
+        open: Option<&[RunSummary]>,
+    ) -> Result<Baseline, Setback> {
+        let memo = memos::baseline(&self.site.trigger.id);
+        if let Some(baseline) = memo.get(&self.world).await? {
+            return Ok(baseline);
+        }
+        let baseline = Baseline::of(items);
+        if open.is_some() {
+            memo.set(&self.world, &Some(baseline.clone())).await?;
+        }
+        Ok(baseline)
+    }
+
+    async fn unclaimed(&self, item: String) -> Result<Option<Claim>, Setback> {
+        let claim = Claim {
+            scope: format!("poll/{}", self.site.trigger.id),
+            item,
+            replaces: None,
+        };
+        Ok(self
+            .world
+            .store
+            .claimant(&claim.scope, &claim.item)
+            .await?
+            .is_none()
+            .then_some(claim))
+    }
+}

@@ -1,0 +1,333 @@
+//! One poll: resume what is stored, follow what runs, and claim what there is room for.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use chrono::{Local, Utc};
+use ractor::ActorRef;
+use serde::Serialize;
+use worktrain_config::Provider;
+
+use super::{Message, Mood};
+use crate::domain::{Ceilings, Job, Origin, RunId, RunState, RunSummary, Spend, Task};
+use crate::policy::pause::{Pause, Standstill};
+use crate::policy::pipeline::{Event, Order, Retry, Run};
+use crate::policy::routing::Maturity;
+use crate::policy::selection::Skip;
+use crate::policy::slots;
+use crate::ports::Claim;
+use crate::runtime::{ActorState, Setback, Site, World, tell};
+use crate::{memos, run_supervisor};
+
+/// What earlier polls found, by issue, so that an unchanged one costs no request.
+#[derive(Default)]
+pub(crate) struct Recollection {
+    pub(super) followed: HashMap<u64, u64>,
+    pub(super) skipped: HashMap<u64, (u64, Skip)>,
+    /// Files of a local queue that the last poll did not find.
+    pub(super) missing: HashSet<String>,
+    named: HashSet<String>,
+}
+
+pub(super) struct Poll {
+    pub world: Arc<World>,
+    pub site: Arc<Site>,
+    pub recollection: Recollection,
+}
+
+/// What a queue holds, in the order in which it would run.
+#[derive(Debug, Default, Serialize)]
+pub struct Preview {
+    pub picked: Vec<Candidate>,
+    pub skipped: Vec<Candidate>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Candidate {
+    pub issue: Option<u64>,
+    pub title: String,
+    pub maturity: Maturity,
+    /// Why it is skipped.
+    pub reason: Option<String>,
+    #[serde(skip)]
+    start: Option<Start>,
+}
+
+#[derive(Debug)]
+pub(super) enum Start {
+    New {
+        job: Job,
+        task: Task,
+        claim: Claim,
+    },
+    Retry {
+        run: RunId,
+        by: String,
+        task: Option<Task>,
+    },
+}
+
+impl Preview {
+    pub(super) fn add(
+        &mut self,
+        issue: Option<u64>,
+        title: &str,
+        maturity: Maturity,
+        verdict: Result<Start, Skip>,
+    ) {
+        let candidate = Candidate {
+            issue,
+            title: title.to_owned(),
+            maturity,
+            reason: None,
+            start: None,
+        };
+        match verdict {
+            Ok(start) => self.picked.push(Candidate {
+                start: Some(start),
+                ..candidate
+            }),
+            Err(skip) => self.skipped.push(Candidate {
+                reason: Some(skip.to_string()),
+                ..candidate
+            }),
+        }
+    }
+}
+
+/// What a poll with unlimited room would do. It writes nothing.
+pub(crate) async fn preview(world: Arc<World>, site: Arc<Site>) -> Result<Preview, Setback> {
+    Poll {
+        world,
+        site,
+        recollection: Recollection::default(),
+    }
+    .survey(None, usize::MAX)
+    .await
+}
+
+impl Poll {
+    pub async fn run(
+        mut self,
+        poller: ActorRef<Message>,
+        mut handed_over: HashSet<RunId>,
+    ) -> (Recollection, Result<Mood, Setback>) {
+        let result = self.cycle(&poller, &mut handed_over).await;
+        (self.recollection, result)
+    }
+
+    async fn cycle(
+        &mut self,
+        poller: &ActorRef<Message>,
+        handed_over: &mut HashSet<RunId>,
+    ) -> Result<Mood, Setback> {
+        let (open, pause) = self.resume_stored(poller, handed_over).await?;
+        if !self.world.finds_work() {
+            return Ok((ActorState::Running, "only dispatched runs".to_owned()));
+        }
+        if matches!(pause, Some(Pause::Fault { .. })) && self.has_base_moved().await? {
+            tell(poller, Message::Wake);
+        }
+        let holdup = self.holdup(&open, pause.as_ref()).await?;
+        let trigger = &self.site.trigger;
+        let waits_for_cron = trigger
+            .provider
+            .queue()
+            .is_some_and(|queue| queue.schedule.is_some());
+        let may_claim = memos::may_claim(&trigger.id);
+        let has_fired = waits_for_cron && may_claim.get(&self.world).await?;
+        let room = if holdup.is_none() && (has_fired || !waits_for_cron) {
+            slots::room(trigger, open.iter())
+        } else {
+            0
+        };
+
+        let found = self.survey(Some(&open), room).await?;
+        let skipped = found.skipped.len();
+        for start in found
+            .picked
+            .into_iter()
+            .filter_map(|candidate| candidate.start)
+        {
+            self.begin(start).await?;
+        }
+        if has_fired {
+            may_claim.set(&self.world, &false).await?;
+        }
+        let (open, _) = self.resume_stored(poller, handed_over).await?;
+        let unfinished = open
+            .iter()
+            .filter(|run| run.state != RunState::Ended)
+            .count();
+        Ok(holdup.map_or_else(
+            || {
+                (
+                    ActorState::Running,
+                    format!("{unfinished} open, {skipped} skipped"),
+                )
+            },
+            |why| (ActorState::Paused, why),
+        ))
+    }
+
+    /// Hands over every run that has begun, and as many queued ones as there is room for.
+    async fn resume_stored(
+        &self,
+        poller: &ActorRef<Message>,
+        handed_over: &mut HashSet<RunId>,
+    ) -> Result<(Vec<RunSummary>, Option<Pause>), Setback> {
+        let trigger = &self.site.trigger;
+        let mut open = self.world.store.open_runs(Some(&trigger.id)).await?;
+        open.retain(|run| self.world.finds_work() || run.origin == Origin::Operator);
+        let count =
+            |standstill: &mut Standstill| open.iter().for_each(|run| standstill.count_run(run));
+        let pause = memos::standstill(&trigger.id)
+            .update(&self.world, count)
+            .await?
+            .pause;
+
+        let is_begun = |run: &&RunSummary| {
+            run.state != RunState::Queued
+                || run.origin == Origin::Operator
+                || handed_over.contains(&run.id)
+        };
+        let (begun, queued): (Vec<_>, Vec<_>) = open.iter().partition(is_begun);
+        let is_held = pause.is_some() || slots::holdup(&open).is_some();
+        let room = if is_held {
+            0
+        } else {
+            slots::room(trigger, begun.iter().copied())
+        };
+        let runs = begun
+            .into_iter()
+            .chain(queued.into_iter().take(room))
+            .filter(|run| !handed_over.contains(&run.id));
+        let runs: Vec<_> = runs.map(|run| run.id.clone()).collect();
+        handed_over.extend(runs.iter().cloned());
+        tell(poller, Message::HandOver(runs));
+        Ok((open, pause))
+    }
+
+    async fn has_base_moved(&self) -> Result<bool, Setback> {
+        let base_branch = self.site.base_branch().await?;
+        let branches = self.site.workspace.branches().await?;
+        let Some((_, base)) = branches.into_iter().find(|(name, _)| *name == base_branch) else {
+            return Ok(false);
+        };
+        let standstill = memos::standstill(&self.site.trigger.id)
+            .update(&self.world, |it| it.see_base(base))
+            .await?;
+        Ok(standstill.pause.is_none())
+    }
+
+    /// Why nothing is claimed now, whatever room there is.
+    async fn holdup(
+        &self,
+        open: &[RunSummary],
+        pause: Option<&Pause>,
+    ) -> Result<Option<String>, Setback> {
+        if let Some(pause) = pause {
+            return Ok(Some(pause.to_string()));
+        }
+        if let Some(run) = slots::holdup(open) {
+            return Ok(Some(format!(
+                "paused: {}",
+                run.detail.as_deref().unwrap_or_default()
+            )));
+        }
+        let today = self.world.store.spent_on(Local::now().date_naive()).await?;
+        let daily = self.world.limits().daily;
+        let least = Spend {
+            microdollars: 1,
+            tokens: 1,
+            unpriced_tokens: 0,
+        };
+        let is_spent = Ceilings {
+            run: daily,
+            day: daily,
+        }
+        .admit(Spend::default(), today, least)
+        .is_err();
+        Ok(is_spent.then(|| "paused: the daily budget is used up".to_owned()))
+    }
+
+    /// `open` is `None` for a preview, which follows no run and remembers nothing.
+    async fn survey(
+        &mut self,
+        open: Option<&[RunSummary]>,
+        room: usize,
+    ) -> Result<Preview, Setback> {
+        let site = self.site.clone();
+        match &site.trigger.provider {
+            Provider::GitHubQueue(queue) => {
+                self.survey_forge(queue, open.unwrap_or_default(), room)
+                    .await
+            }
+            Provider::LocalQueue { folder, queue } => {
+                self.survey_folder(folder, queue, open.unwrap_or_default(), room)
+                    .await
+            }
+            Provider::GitHubIssues(poll) => self.survey_issues(poll, open).await,
+            Provider::GitHubPulls(poll) => self.survey_pulls(poll, open).await,
+            Provider::GitLab(source, poll) => self.survey_gitlab(source, poll, open).await,
+            Provider::Webhook(_)
+            | Provider::Schedule(_)
+            | Provider::Grooming(_)
+            | Provider::Manual => Ok(Preview::default()),
+        }
+    }
+
+    async fn begin(&self, start: Start) -> Result<(), Setback> {
+        match start {
+            Start::New { job, task, claim } => {
+                let run = Run::new(
+                    &self.site.trigger.id,
+                    self.site.workspace.key(),
+                    job,
+                    task,
+                    Utc::now(),
+                );
+                if self.world.store.create_run(&run, Some(&claim)).await? {
+                    tracing::info!(run = %run.id, trigger = run.trigger, "claimed {}", run.name());
+                }
+                Ok(())
+            }
+            Start::Retry { run, by, task } => {
+                let order = Order::Retry(Retry {
+                    task: task.map(Box::new),
+                    ..Retry::default()
+                });
+                self.send(&run, Event::Ordered { by, order }).await
+            }
+        }
+    }
+
+    pub(super) async fn cancel(&self, run: &RunId, reason: &str) -> Result<(), Setback> {
+        let order = Order::Cancel {
+            reason: reason.to_owned(),
+        };
+        self.send(
+            run,
+            Event::Ordered {
+                by: "the queue".to_owned(),
+                order,
+            },
+        )
+        .await
+    }
+
+    pub(super) async fn send(&self, run: &RunId, event: Event) -> Result<(), Setback> {
+        if let Err(refusal) = run_supervisor::send(&self.world, &self.site, run, event).await? {
+            tracing::debug!(%run, %refusal, "the run had moved on");
+        }
+        Ok(())
+    }
+
+    /// Logs a lasting trouble the first time that it is met.
+    pub(super) fn name_once(&mut self, trouble: String) {
+        if !self.recollection.named.contains(&trouble) {
+            tracing::warn!(trigger = self.site.trigger.id, "{trouble}");
+            self.recollection.named.insert(trouble);
+        }
+    }
+}

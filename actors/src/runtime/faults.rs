@@ -1,0 +1,64 @@
+//! Crash points for the sweep in `tests/`. Without the `failpoints` feature they do nothing.
+
+use super::ActorKind;
+
+/// Kills the process here, if `WORKTRAIN_CRASH_AT` counts this point.
+pub fn failpoint(name: &str) {
+    armed::failpoint(name);
+}
+
+/// Panics here, if `WORKTRAIN_PANIC_IN` names this kind of actor.
+pub(crate) fn panic_point(kind: ActorKind) {
+    armed::panic_point(kind);
+}
+
+/// A write to the forge or the remote, with a crash point on each side.
+pub(crate) async fn outside_write<T>(name: &str, write: impl Future<Output = T>) -> T {
+    failpoint(name);
+    let result = write.await;
+    failpoint(name);
+    result
+}
+
+#[cfg(not(feature = "failpoints"))]
+mod armed {
+    pub fn failpoint(_name: &str) {}
+    pub fn panic_point(_kind: super::ActorKind) {}
+}
+
+#[cfg(feature = "failpoints")]
+mod armed {
+    use std::env;
+    use std::io::Write;
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    pub fn failpoint(name: &str) {
+        static PASSED: AtomicU32 = AtomicU32::new(0);
+        let number = PASSED.fetch_add(1, Ordering::SeqCst) + 1;
+        if let Some(path) = env::var_os("WORKTRAIN_FAILPOINT_LOG") {
+            let log = std::fs::File::options()
+                .create(true)
+                .append(true)
+                .open(path);
+            log.and_then(|mut log| log.write_all(format!("{name}\n").as_bytes()))
+                .expect("the log can be written");
+        }
+        if env::var("WORKTRAIN_CRASH_AT").is_ok_and(|fatal| fatal == number.to_string()) {
+            use rustix::process::{Signal, getpid, kill_process};
+            kill_process(getpid(), Signal::KILL).expect("a process may kill itself");
+        }
+    }
+
+    pub fn panic_point(kind: super::ActorKind) {
+        static PANICS: AtomicU32 = AtomicU32::new(0);
+        let Ok(setting) = env::var("WORKTRAIN_PANIC_IN") else {
+            return;
+        };
+        let (doomed, times) = setting.split_once(':').unwrap_or((&setting, "1"));
+        if doomed == format!("{kind:?}")
+            && PANICS.fetch_add(1, Ordering::SeqCst) < times.parse().unwrap_or(1)
+        {
+            panic!("a panic was asked for in {doomed}");
+        }
+    }
+}

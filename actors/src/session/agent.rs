@@ -1,0 +1,258 @@
+//! The built-in agent's loop: choose a move, make it, record what came of it.
+
+use std::time::{Duration, Instant};
+
+use chrono::{Local, Utc};
+use ractor::ActorCell;
+
+use super::conversation::Conversation;
+use super::moves::{self, Move, Situation, failure};
+use super::{Budget, Stop, Surroundings, tools};
+use crate::domain::{Ceilings, Entry, Exceeded, SessionEnd, Spend, Usage};
+use crate::policy::backoff;
+use crate::policy::pipeline::Parked;
+use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition};
+use crate::runtime::{ActorState, Presence};
+
+/// From this many failed calls in a row it is an outage, and their time is given back.
+const OUTAGE: u32 = 3;
+/// The daily cap frees up at midnight, and also whenever another call costs less than it reserved.
+const BUDGET_RECHECK: Duration = Duration::from_secs(30);
+/// Room for the instructions that a vendor adds to a prompt with tools.
+const VENDOR_TOKENS: u64 = 1_000;
+
+pub(super) struct Agent {
+    pub surroundings: Surroundings,
+    pub conversation: Conversation,
+    pub budget: Budget,
+    pub runner: ActorCell,
+    pub presence: Presence,
+    pub tools: Vec<ToolDefinition>,
+    preamble_bytes: usize,
+    has_replied: bool,
+}
+
+/// A move is made, or must wait.
+pub(super) type Made = Result<Option<Parked>, StoreError>;
+
+impl Agent {
+    pub async fn work(
+        surroundings: Surroundings,
+        stored: StoredSession,
+        budget: Budget,
+        runner: ActorCell,
+        presence: Presence,
+    ) -> Result<Stop, StoreError> {
+        let tools = tools::offered(&stored.input, surroundings.site.tools.definitions());
+        let tool_bytes: usize = tools
+            .iter()
+            .map(|tool| tool.description.len() + tool.parameters.to_string().len())
+            .sum();
+        let (id, preamble_bytes) = (
+            stored.input.id.clone(),
+            stored.input.system.len() + tool_bytes,
+        );
+        let mut conversation = match Conversation::begin(stored.input, &stored.workflow) {
+            Ok(conversation) => conversation,
+            Err(reason) => {
+                surroundings
+                    .world
+                    .store
+                    .append(&id, &failure(&reason))
+                    .await?;
+                return Ok(Stop::Ended(SessionEnd::Failed { reason }));
+            }
+        };
+        stored
+            .entries
+            .into_iter()
+            .for_each(|entry| conversation.apply(entry));
+        let mut agent = Self {
+            surroundings,
+            conversation,
+            budget,
+            runner,
+            presence,
+            tools,
+            preamble_bytes,
+            has_replied: false,
+        };
+        loop {
+            agent.show();
+            let parked = match agent.next_move() {
+                Move::Stop(stop) => return Ok(stop),
+                Move::Record(entry) => agent.record(entry).await?,
+                Move::Call(call) => agent.call(&call).await?,
+                Move::Delegate(delegations) => agent.delegate_step(delegations).await?,
+                Move::AskModel => agent.ask_model().await?,
+            };
+            if let Some(parked) = parked {
+                return Ok(Stop::Parked(parked));
+            }
+        }
+    }
+
+    fn next_move(&self) -> Move {
+        let situation = Situation {
+            settings: self.settings(),
+            max_turns: self.budget.turns,
+            preamble_bytes: self.preamble_bytes,
+            remarks: &self.surroundings.remarks.borrow(),
+            now: Utc::now(),
+        };
+        moves::next(&self.conversation, &situation)
+    }
+
+    pub async fn record(&mut self, entry: Entry) -> Made {
+        self.surroundings
+            .world
+            .store
+            .append(&self.conversation.input.id, &entry)
+            .await?;
+        self.conversation.apply(entry);
+        Ok(None)
+    }
+
+    /// The most that the call can cost is reserved before it, and settled with its entry after it.
+    async fn ask_model(&mut self) -> Made {
+        let (world, input, model) = (
+            &self.surroundings.world,
+            &self.conversation.input,
+            &self.settings().model,
+        );
+        let most_tokens = self.conversation.prompt_tokens(self.preamble_bytes, 1) + VENDOR_TOKENS;
+        let amount = Spend::at_most(most_tokens, model.max_output_tokens.into(), model.price);
+        let charge = Charge {
+            run: input.run.clone(),
+            session: input.id.clone(),
+            day: Local::now().date_naive(),
+            amount,
+        };
+        match world
+            .store
+            .reserve(
+                &charge,
+                &Ceilings {
+                    run: self.surroundings.allowance,
+                    day: world.limits().daily,
+                },
+            )
+            .await?
+        {
+            Ok(()) => {}
+            Err(Exceeded::Run(ceiling)) => {
+                return self
+                    .record(failure(format!(
+                        "the next model call could pass the run's budget of {ceiling}"
+                    )))
+                    .await;
+            }
+            Err(Exceeded::Day(cap)) => {
+                let reason = format!("the daily budget of {cap} is used up");
+                return Ok(Some(Parked::Budget {
+                    reason,
+                    until: Utc::now() + BUDGET_RECHECK,
+                }));
+            }
+        }
+
+        let began = Instant::now();
+        let prompt = Prompt {
+            system: &input.system,
+            tools: &self.tools,
+            messages: &self.conversation.messages,
+        };
+        let answer = world.model.reply(model, prompt).await;
+        let is_reply = answer.is_ok();
+        let (cost, entry) = match answer {
+            Ok(reply) => self.take_reply(reply, amount),
+            Err(error) => self.take_error(&error, amount, began.elapsed()),
+        };
+        world.store.settle(&charge, cost, &entry).await?;
+        self.conversation.apply(entry);
+        if is_reply && !std::mem::replace(&mut self.has_replied, true) {
+            (self.surroundings.on_first_reply)();
+        }
+        Ok(None)
+    }
+
+    fn take_reply(&self, reply: Reply, reserved: Spend) -> (Spend, Entry) {
+        let cost = reply.usage.map_or(reserved, |usage| {
+            Spend::of(usage, self.settings().model.price)
+        });
+        let guess = || Usage {
+            input: self.conversation.prompt_tokens(self.preamble_bytes, 3),
+            ..Usage::default()
+        };
+        let usage = reply.usage.unwrap_or_else(guess);
+        (
+            cost,
+            if reply.overran {
+                Entry::Overran
+            } else {
+                Entry::Replied {
+                    parts: reply.parts,
+                    usage,
+                }
+            },
+        )
+    }
+
+    fn take_error(&self, error: &ModelError, reserved: Spend, took: Duration) -> (Spend, Entry) {
+        let reason = self.surroundings.site.secrets.redact(&error.to_string());
+        let outages = self.conversation.outages + 1;
+        let outage = |retry_after| Entry::Outage {
+            reason: reason.clone(),
+            retry_at: Utc::now() + backoff::delay(outages, retry_after),
+            refund: if outages >= OUTAGE {
+                took
+            } else {
+                Duration::ZERO
+            },
+        };
+        let free = Spend::default();
+        match error {
+            ModelError::Unavailable { retry_after, .. } => (free, outage(*retry_after)),
+            ModelError::Refused(_) => (free, outage(None)),
+            ModelError::Cut(_) => (reserved, outage(None)),
+            ModelError::TooLong => (
+                free,
+                self.conversation
+                    .compaction(true)
+                    .map_or_else(|| failure(&reason), Entry::Compacted),
+            ),
+            ModelError::Rejected(_) => (free, failure(&reason)),
+        }
+    }
+
+    fn settings(&self) -> &worktrain_config::Agent {
+        &self
+            .surroundings
+            .site
+            .trigger
+            .phase(self.conversation.input.phase)
+            .agent
+    }
+
+    fn show(&self) {
+        let input = &self.conversation.input;
+        let name = if input.parent.is_some() {
+            input.workflow_id.clone()
+        } else {
+            input.phase.to_string()
+        };
+        let step = self
+            .conversation
+            .step
+            .as_ref()
+            .map(|step| format!(", step {} of {}", step.position, step.total));
+        self.presence.show(
+            ActorState::Running,
+            format!(
+                "{} {name}{}",
+                self.surroundings.run_name,
+                step.unwrap_or_default()
+            ),
+        );
+    }
+}

@@ -1,0 +1,309 @@
+//! One session: one workflow, one agent, one budget. This actor alone enforces a session's time.
+
+mod agent;
+mod conversation;
+mod delegation;
+mod moves;
+mod steps;
+mod tools;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
+use tokio::sync::{oneshot, watch};
+use tracing::Instrument;
+use worktrain_config::{Allowance, Phase};
+use worktrain_workflows::Workflow;
+
+use crate::domain::{Entry, Remark, SessionEnd, SessionId, SessionInput};
+use crate::policy::pipeline::Parked;
+use crate::policy::wording;
+use crate::ports::{StoreError, StoredSession};
+use crate::runtime::{
+    ActorKind, BudgetStatus, Chore, Panicked, Presence, Setback, Site, World, panic_point,
+};
+use agent::Agent;
+
+/// At most this much used time is forgotten in a crash.
+const TICK: Duration = Duration::from_secs(1);
+
+/// What all the sessions of one phase share.
+#[derive(Clone)]
+pub(crate) struct Surroundings {
+    pub world: Arc<World>,
+    pub site: Arc<Site>,
+    pub run_name: String,
+    pub allowance: Allowance,
+    pub remarks: watch::Receiver<Vec<Remark>>,
+    /// Tells the run that its provider and its budget have let a call through.
+    pub on_first_reply: Arc<dyn Fn() + Send + Sync>,
+}
+
+/// Where a session hangs in the tree.
+pub(crate) struct Placement {
+    pub parent: ActorCell,
+    pub parent_id: String,
+    pub restarts: u32,
+    /// A child ends when its parent must.
+    pub time_left: Option<Duration>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Stop {
+    Ended(SessionEnd),
+    Parked(Parked),
+}
+
+pub(crate) type Blueprint = (SessionInput, Arc<Workflow>);
+
+/// A phase keeps its bundled workflow unless the trigger names another.
+pub(crate) fn workflow_of(site: &Site, phase: Phase) -> Result<Arc<Workflow>, Setback> {
+    let found = match &site.trigger.phase(phase).workflow_id {
+        Some(id) => site.catalog.get(id),
+        None => site
+            .catalog
+            .bundled(phase.bundled_workflow().unwrap_or_default()),
+    };
+    found.map_err(|error| Setback::Lasting(error.to_string()))
+}
+
+/// The stored session. `blueprint` is awaited only if there is none yet.
+pub(crate) async fn open(
+    world: &World,
+    id: &SessionId,
+    blueprint: impl Future<Output = Result<Blueprint, Setback>>,
+) -> Result<StoredSession, Setback> {
+    if let Some(stored) = world.store.session(id).await? {
+        return Ok(stored);
+    }
+    let (input, workflow) = blueprint.await?;
+    world.store.create_session(&input, &workflow).await?;
+    Ok(StoredSession {
+        input,
+        workflow: workflow.pinned().to_owned(),
+        entries: Vec::new(),
+        used: Duration::ZERO,
+    })
+}
+
+/// Runs the session under its own actor. Dropping the future ends that actor.
+pub(crate) async fn run(
+    surroundings: Surroundings,
+    stored: StoredSession,
+    placement: Placement,
+) -> Result<Stop, Setback> {
+    struct KillOnDrop(ActorCell);
+    impl Drop for KillOnDrop {
+        fn drop(&mut self) {
+            self.0.kill();
+        }
+    }
+
+    let (reply, stop) = oneshot::channel();
+    let parent = placement.parent.clone();
+    let arguments = Arguments {
+        surroundings,
+        stored,
+        placement,
+        reply: reply.into(),
+    };
+    let (actor, _) = Actor::spawn_linked(None, SessionRunner, arguments, parent)
+        .await
+        .map_err(Setback::passing)?;
+    let _runner = KillOnDrop(actor.get_cell());
+    stop.await
+        .map_err(|_| Setback::passing("the session's actor crashed"))
+}
+
+/// A session's minutes. The clock is monotonic, so it stands still while the machine sleeps.
+#[derive(Debug, Clone, Copy)]
+struct Budget {
+    limit: Duration,
+    turns: u32,
+    stored: Duration,
+    refunded: Duration,
+    since: Instant,
+}
+
+impl Budget {
+    fn new(site: &Site, stored: &StoredSession, time_left: Option<Duration>) -> Self {
+        let settings = &site.trigger.phase(stored.input.phase).agent;
+        let refund = |entry: &Entry| {
+            if let Entry::Outage { refund, .. } = entry {
+                *refund
+            } else {
+                Duration::ZERO
+            }
+        };
+        let mut budget = Self {
+            limit: settings.session_time,
+            turns: settings.max_turns,
+            stored: stored.used,
+            refunded: stored.entries.iter().map(refund).sum(),
+            since: Instant::now(),
+        };
+        if let Some(left) = time_left {
+            budget.limit = budget.limit.min(budget.used() + left);
+        }
+        budget
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.stored + self.since.elapsed()
+    }
+
+    fn used(&self) -> Duration {
+        self.elapsed().saturating_sub(self.refunded)
+    }
+
+    fn left(&self) -> Duration {
+        self.limit.saturating_sub(self.used())
+    }
+}
+
+struct SessionRunner;
+
+enum Message {
+    Tick,
+    AgentStopped(Result<Result<Stop, StoreError>, Panicked>),
+}
+
+struct Arguments {
+    surroundings: Surroundings,
+    stored: StoredSession,
+    placement: Placement,
+    reply: RpcReplyPort<Stop>,
+}
+
+struct State {
+    world: Arc<World>,
+    id: SessionId,
+    budget: Budget,
+    presence: Presence,
+    agent: Option<Chore>,
+    tick: Option<Chore>,
+    reply: Option<RpcReplyPort<Stop>>,
+}
+
+impl Actor for SessionRunner {
+    type Msg = Message;
+    type State = State;
+    type Arguments = Arguments;
+
+    async fn pre_start(
+        &self,
+        myself: ActorRef<Message>,
+        arguments: Arguments,
+    ) -> Result<State, ActorProcessingErr> {
+        let Arguments {
+            surroundings,
+            stored,
+            placement,
+            reply,
+        } = arguments;
+        let (world, id) = (surroundings.world.clone(), stored.input.id.clone());
+        let budget = Budget::new(&surroundings.site, &stored, placement.time_left);
+        let presence = world.board.enter(
+            ActorKind::SessionRunner,
+            id.as_str(),
+            Some(&placement.parent_id),
+            placement.restarts,
+        );
+        let span = tracing::info_span!("session", run = %stored.input.run, session = %id);
+        let work = Agent::work(
+            surroundings,
+            stored,
+            budget,
+            myself.get_cell(),
+            presence.clone(),
+        )
+        .instrument(span);
+        let agent = Some(Chore::start(&myself, work, Message::AgentStopped));
+        let mut state = State {
+            world,
+            id,
+            budget,
+            presence,
+            agent,
+            tick: None,
+            reply: Some(reply),
+        };
+        state.wind_clock(&myself);
+        Ok(state)
+    }
+
+    async fn handle(
+        &self,
+        myself: ActorRef<Message>,
+        message: Message,
+        state: &mut State,
+    ) -> Result<(), ActorProcessingErr> {
+        panic_point(ActorKind::SessionRunner);
+        state
+            .world
+            .store
+            .record_time(&state.id, state.budget.elapsed())
+            .await?;
+        let stop = match message {
+            Message::AgentStopped(stop) => stop??,
+            Message::Tick if state.budget.left().is_zero() => state.time_out().await?,
+            Message::Tick => {
+                state.wind_clock(&myself);
+                return Ok(());
+            }
+        };
+        if state
+            .reply
+            .take()
+            .is_some_and(|reply| reply.send(stop).is_err())
+        {
+            tracing::debug!(session = %state.id, "nobody waited for a session");
+        }
+        myself.stop(None);
+        Ok(())
+    }
+
+    /// A child's failure reaches the agent as that child's result.
+    async fn handle_supervisor_evt(
+        &self,
+        _: ActorRef<Message>,
+        event: SupervisionEvent,
+        state: &mut State,
+    ) -> Result<(), ActorProcessingErr> {
+        if let SupervisionEvent::ActorFailed(_, error) = event {
+            tracing::error!(session = %state.id, %error, "a child session failed");
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    fn wind_clock(&mut self, myself: &ActorRef<Message>) {
+        let (limit_seconds, used_seconds) = (
+            self.budget.limit.as_secs_f64(),
+            self.budget.used().as_secs_f64(),
+        );
+        self.presence.show_budget(BudgetStatus {
+            limit_seconds,
+            used_seconds,
+        });
+        self.tick = Some(Chore::after(
+            myself,
+            self.budget.left().min(TICK),
+            Message::Tick,
+        ));
+    }
+
+    async fn time_out(&mut self) -> Result<Stop, StoreError> {
+        self.agent = None;
+        let end = SessionEnd::Failed {
+            reason: format!("timed out after {}", wording::duration(self.budget.limit)),
+        };
+        self.world
+            .store
+            .append(&self.id, &Entry::Ended(end.clone()))
+            .await?;
+        Ok(Stop::Ended(end))
+    }
+}

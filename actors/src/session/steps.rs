@@ -1,0 +1,193 @@
+//! `complete_step`: the workflow's own checks, the phase's handoff, and any gate.
+
+use worktrain_config::{Gates, Phase};
+use worktrain_workflows::{Accepted, Contract, GateKind, Submission};
+
+use super::agent::{Agent, Made};
+use super::conversation::{handoff_after, step_text, submission_text};
+use super::delegation::Child;
+use super::moves::{failure, result};
+use super::{Stop, tools, workflow_of};
+use crate::domain::{Decision, Entry, SessionEnd, ToolCall};
+use crate::policy::pipeline::Parked;
+use crate::policy::wording::sections;
+use crate::policy::{brief, text};
+
+const MAX_REJECTIONS: u32 = 2;
+
+enum Ruling {
+    Approved,
+    Rejected(String),
+    Waits(Parked),
+}
+
+impl Agent {
+    pub(super) async fn complete_step(&mut self, call: &ToolCall) -> Made {
+        if self.conversation.has_advanced {
+            return self
+                .answer(
+                    call,
+                    "Not taken: you wrote this before you saw the current step.",
+                )
+                .await;
+        }
+        let (submission, accepted) = match self.check(call) {
+            Ok(checked) => checked,
+            Err(refusal) => {
+                let text = format!(
+                    "The step is not complete. Correct this, and call complete_step again.\n{refusal}"
+                );
+                return self.record(Entry::Blocked(result(call, text))).await;
+            }
+        };
+        match self.rule_on(accepted.gate, &submission).await {
+            Ruling::Waits(parked) => Ok(Some(parked)),
+            Ruling::Rejected(reason) if self.conversation.habits.rejections >= MAX_REJECTIONS => {
+                self.record(failure(format!(
+                    "a gate rejected one step {} times, last with: {reason}",
+                    MAX_REJECTIONS + 1
+                )))
+                .await
+            }
+            Ruling::Rejected(reason) => {
+                let text = format!("The step's gate rejected this. Do the step again.\n{reason}");
+                self.record(Entry::Rejected(result(call, text))).await
+            }
+            Ruling::Approved => {
+                let (workflow, mut progress) = (
+                    &self.conversation.workflow,
+                    self.conversation.progress.clone(),
+                );
+                workflow.apply(&mut progress, &submission);
+                let next = workflow.pending(&progress).map_or_else(
+                    || "The workflow is complete.".to_owned(),
+                    |step| step_text(&step),
+                );
+                self.record(Entry::Advanced {
+                    submission,
+                    result: result(call, next),
+                })
+                .await
+            }
+        }
+    }
+
+    fn check(&self, call: &ToolCall) -> Result<(Submission, Accepted), String> {
+        let conversation = &self.conversation;
+        let submission: Submission = tools::arguments(call)?;
+        let accepted = conversation
+            .workflow
+            .check(&conversation.progress, &submission)
+            .map_err(|blocked| blocked.to_string())?;
+        if accepted.finishes
+            && let Some(contract) = conversation.input.required
+        {
+            let handoff = handoff_after(&conversation.handoff, &submission);
+            contract
+                .find(&handoff.artifacts)
+                .map_err(|blocked| format!("{blocked}\n{}", contract.requirements()))?;
+        }
+        Ok((submission, accepted))
+    }
+
+    async fn rule_on(&self, gate: Option<GateKind>, submission: &Submission) -> Ruling {
+        // A judge's own gates would need a judge in turn.
+        let is_judge = self.conversation.input.phase == Phase::Gate;
+        match (gate, self.surroundings.site.trigger.gates) {
+            (None, _) | (_, Gates::Approve) => Ruling::Approved,
+            _ if is_judge => Ruling::Approved,
+            (Some(GateKind::Evaluation), Gates::Evaluate) => self.ask_a_judge(submission).await,
+            (Some(GateKind::Human), _) | (_, Gates::Ask) => self.ask_a_person(submission, ""),
+        }
+    }
+
+    async fn ask_a_judge(&self, submission: &Submission) -> Ruling {
+        let conversation = &self.conversation;
+        let brief = sections([
+            (
+                "The step to judge",
+                conversation
+                    .step
+                    .as_ref()
+                    .map(|step| format!("{}\n\n{}", step.title, step.prompt))
+                    .unwrap_or_default(),
+            ),
+            ("What was handed in", submission_text(submission)),
+            (
+                "The task behind it",
+                conversation
+                    .input
+                    .context
+                    .get("goal")
+                    .and_then(|goal| goal.as_str())
+                    .unwrap_or_default()
+                    .to_owned(),
+            ),
+        ]);
+        let mut context = conversation.input.context.clone();
+        context.insert(
+            "stepId".into(),
+            conversation
+                .step
+                .as_ref()
+                .map(|step| step.id.clone())
+                .into(),
+        );
+        context.insert(
+            "stepNotes".into(),
+            text::clip(&submission.notes, 4_000).into(),
+        );
+        let judge = Child {
+            name: format!("{}gate", conversation.calls_answered),
+            phase: Phase::Gate,
+            workflow: workflow_of(&self.surroundings.site, Phase::Gate)
+                .map_err(|error| error.to_string()),
+            brief,
+            context,
+            model_tier: None,
+            allowed_tools: Some(brief::read_only_tools()),
+            required: Some(Contract::GateVerdict),
+        };
+        let verdict = match self.run_child(judge).await {
+            Stop::Parked(parked) => return Ruling::Waits(parked),
+            Stop::Ended(SessionEnd::Failed { reason }) => {
+                return self.ask_a_person(submission, &format!("Its judge failed: {reason}"));
+            }
+            Stop::Ended(SessionEnd::Finished(handoff)) => handoff
+                .artifact(Contract::GateVerdict)
+                .cloned()
+                .unwrap_or_default(),
+        };
+        let rationale = verdict["rationale"].as_str().unwrap_or_default();
+        match verdict["verdict"].as_str() {
+            Some("approved") => Ruling::Approved,
+            Some("rejected") => Ruling::Rejected(rationale.to_owned()),
+            _ => self.ask_a_person(submission, &format!("Its judge is uncertain: {rationale}")),
+        }
+    }
+
+    fn ask_a_person(&self, submission: &Submission, why: &str) -> Ruling {
+        let heard = self.conversation.heard;
+        let remarks = self.surroundings.remarks.borrow();
+        match remarks
+            .iter()
+            .skip(heard)
+            .find_map(|remark| Some((remark.decision?, &remark.text)))
+        {
+            Some((Decision::Approve, _)) => Ruling::Approved,
+            Some((Decision::Reject, reason)) => Ruling::Rejected(reason.clone()),
+            None => {
+                let title = self
+                    .conversation
+                    .step
+                    .as_ref()
+                    .map_or("", |step| &step.title);
+                let text = format!(
+                    "{title}. {why}\n\n{}",
+                    text::clip(&submission_text(submission), 8_000)
+                );
+                Ruling::Waits(Parked::Gate { text, heard })
+            }
+        }
+    }
+}

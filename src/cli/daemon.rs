@@ -1,0 +1,144 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Subcommand;
+use serde_json::json;
+use worktrain_actors::Duty;
+
+use super::{Invocation, output};
+use crate::control::{self, NotRunning, Request, Status};
+use crate::daemon::logging::{self, Voice};
+use crate::daemon::{self, HomeLock, background};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start in the background, and return once it is healthy
+    Start {
+        /// Stay in the foreground, and log to standard error
+        #[arg(long)]
+        foreground: bool,
+        /// This is the process that `daemon start` leaves behind
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
+    /// Stop it. Its runs go on at the next start
+    Stop,
+    /// Say whether it runs. Exits 1 if it does not
+    Status,
+    /// Apply a changed triggers.yml. A wrong one changes nothing
+    Reload,
+}
+
+pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
+    match args.command {
+        None
+        | Some(Command::Start {
+            foreground: true, ..
+        }) => serve(invocation, Voice::Progress).await,
+        Some(Command::Start { detached: true, .. }) => {
+            rustix::process::setsid().context("cannot leave the terminal")?;
+            serve(invocation, Voice::Silent).await
+        }
+        Some(Command::Start { .. }) => {
+            invocation
+                .config()?
+                .warnings
+                .iter()
+                .for_each(|warning| output::note(format!("warning: {warning}")));
+            let Status { pid, .. } =
+                background::start(&invocation.home, invocation.config_file.as_deref()).await?;
+            let text = || {
+                format!(
+                    "The daemon is running, as process {pid}. `worktrain status --watch` follows it."
+                )
+            };
+            invocation.report(&json!({"running": true, "pid": pid}), text)
+        }
+        Some(Command::Stop) => stop(invocation).await,
+        Some(Command::Status) => status(invocation).await,
+        Some(Command::Reload) => {
+            let warnings: Vec<String> = control::ask(&invocation.home, &Request::Reload).await?;
+            warnings
+                .iter()
+                .for_each(|warning| output::note(format!("warning: {warning}")));
+            invocation.report(&json!({"reloaded": true, "warnings": warnings}), || {
+                "Reloaded.".to_owned()
+            })
+        }
+    }
+}
+
+async fn serve(invocation: &Invocation, voice: Voice) -> Result<ExitCode> {
+    let config = invocation.config()?;
+    let lock = HomeLock::take(&invocation.home, Duration::from_secs(1)).await?;
+    logging::start(&config.env, voice, Some(&invocation.home))?;
+    config
+        .warnings
+        .iter()
+        .for_each(|warning| tracing::warn!("{warning}"));
+    let for_ever = std::future::pending::<Result<()>>();
+    let ending = daemon::serve(
+        &lock,
+        config,
+        invocation.config_file.clone(),
+        Duty::Everything,
+        for_ever,
+    )
+    .await;
+    if let (Err(error), Voice::Silent) = (&ending, voice) {
+        tracing::error!("{error:#}");
+    }
+    // Commands are still being ended, so the lock must last as long as the process.
+    std::mem::forget(lock);
+    ending.map(|_| ExitCode::SUCCESS)
+}
+
+async fn stop(invocation: &Invocation) -> Result<ExitCode> {
+    let was_running = match control::ask::<()>(&invocation.home, &Request::Stop).await {
+        Err(error) if error.is::<NotRunning>() => false,
+        answer => answer.map(|()| true)?,
+    };
+    if was_running {
+        HomeLock::take(&invocation.home, Duration::from_secs(10))
+            .await
+            .context("the daemon has not stopped")?;
+    }
+    let text = if was_running {
+        "Stopped. Its runs go on at the next start."
+    } else {
+        "The daemon is not running."
+    };
+    invocation.report(
+        &json!({"running": false, "wasRunning": was_running}),
+        || text.to_owned(),
+    )
+}
+
+async fn status(invocation: &Invocation) -> Result<ExitCode> {
+    let pid = match control::ask::<Status>(&invocation.home, &Request::Status).await {
+        Err(error) if error.is::<NotRunning>() => None,
+        answer => Some(answer?.pid),
+    };
+    let text = || {
+        pid.map_or_else(
+            || NotRunning.to_string(),
+            |pid| format!("The daemon is running, as process {pid}."),
+        )
+    };
+    invocation.report(
+        &json!({"running": pid.is_some(), "pid": pid, "home": invocation.home.path()}),
+        text,
+    )?;
+    Ok(if pid.is_some() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,233 @@
+//! Starting a run now, and waiting for it.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use serde_json::json;
+use worktrain_actors::Duty;
+use worktrain_actors::domain::{Job, PipelineOutcome, RunId, RunSummary};
+use worktrain_actors::ports::Store;
+
+use super::view::RunView;
+use super::{Invocation, output};
+use crate::control::Request;
+use crate::daemon::logging::{self, Voice};
+use crate::daemon::{self, HomeLock};
+use crate::store::SqlStore;
+use crate::wiring::Wiring;
+
+const TIMED_OUT: u8 = 2;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to do. Its first line is the title
+    #[arg(required_unless_present_any = ["pr", "workflow"], value_parser = not_blank)]
+    task: Option<String>,
+    /// The checkout, whose trigger gives the settings
+    #[arg(short, long, value_name = "DIR", default_value = ".")]
+    workspace: PathBuf,
+    /// Run this one workflow, in place of the pipeline
+    #[arg(long, value_name = "ID")]
+    workflow: Option<String>,
+    /// Review this pull request
+    #[arg(long, value_name = "N", conflicts_with = "workflow")]
+    pr: Option<u64>,
+    /// Wait for the outcome. This needs no daemon
+    #[arg(long)]
+    wait: bool,
+    /// Stop waiting after this long, and exit 2. The run stays resumable
+    #[arg(long, value_name = "TIME", requires = "wait", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// Print the route, and start nothing
+    #[arg(long, conflicts_with = "wait")]
+    dry_run: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Fire {
+    /// Fire a trigger's cron now. Exits 1 if its last run is still going
+    Schedule {
+        id: String,
+        /// Print what grooming proposes, and write nothing to the forge
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
+    start_logging(invocation)?;
+    let checkout = root_of(&args.workspace)?;
+    let task = args.task.unwrap_or_default();
+    let (job, goal) = match (args.pr, args.workflow) {
+        (Some(pull), _) => (
+            Job::Review { pull },
+            format!("Review pull request #{pull}\n{task}"),
+        ),
+        (_, Some(id)) if task.is_empty() => (Job::Workflow { id: id.clone() }, format!("Run {id}")),
+        (_, Some(id)) => (Job::Workflow { id }, task),
+        (None, None) => (Job::Pipeline, task),
+    };
+    if args.dry_run {
+        return plan(invocation, &checkout, &job, &goal).await;
+    }
+    if !args.wait && !invocation.is_daemon_running().await {
+        bail!("the daemon is not running; start it with `worktrain daemon start`, or add --wait");
+    }
+    let id: RunId = invocation
+        .ask(Request::Dispatch {
+            checkout,
+            job,
+            goal,
+        })
+        .await?;
+    if args.wait {
+        return wait(invocation, &id, args.timeout).await;
+    }
+    let (_, run) = invocation.find_run(id.as_str()).await?;
+    invocation.report(&RunView::from(&run), || id.to_string())
+}
+
+pub async fn fire(
+    Fire::Schedule { id, dry_run }: Fire,
+    invocation: &Invocation,
+) -> Result<ExitCode> {
+    start_logging(invocation)?;
+    let request = Request::Fire {
+        trigger: id.clone(),
+        dry_run,
+    };
+    let run: Option<RunId> = invocation
+        .ask(request)
+        .await
+        .with_context(|| format!("{id} did not fire"))?;
+    if !dry_run && !invocation.is_daemon_running().await {
+        output::note(
+            "No daemon is running, so the work begins at the next `worktrain daemon start`.",
+        );
+    }
+    match run {
+        Some(run) if dry_run => wait(invocation, &run, None).await,
+        Some(run) => invocation.report(
+            &RunView::from(&invocation.find_run(run.as_str()).await?.1),
+            || run.to_string(),
+        ),
+        None => invocation.report(&json!({"fired": id}), || {
+            format!("{id} claims what it has room for.")
+        }),
+    }
+}
+
+fn start_logging(invocation: &Invocation) -> Result<()> {
+    daemon::create_home(&invocation.home)?;
+    logging::start(&invocation.env, Voice::Warnings, Some(&invocation.home))
+}
+
+async fn plan(invocation: &Invocation, checkout: &Path, job: &Job, goal: &str) -> Result<ExitCode> {
+    let mut wiring = Wiring::new(invocation.config()?);
+    let trigger = wiring.trigger_for(checkout);
+    let id = trigger.id.clone();
+    let scratch = tempfile::tempdir()?;
+    let desk = wiring
+        .desk_for(Arc::new(SqlStore::open(scratch.path()).await?), trigger)
+        .await?;
+    let plan = desk.plan(&id, job, goal).await?;
+    let phases: Vec<_> = plan.phases.iter().map(ToString::to_string).collect();
+    invocation.report(&plan, || {
+        format!(
+            "{}, because {}\nSessions: {}\nSettings: trigger {id}",
+            plan.route,
+            plan.reason,
+            phases.join(", ")
+        )
+    })
+}
+
+async fn wait(invocation: &Invocation, id: &RunId, timeout: Option<Duration>) -> Result<ExitCode> {
+    let (store, _) = invocation.find_run(id.as_str()).await?;
+    let ended = tokio::time::timeout(
+        timeout.unwrap_or(Duration::MAX),
+        see_through(invocation, &store, id),
+    )
+    .await;
+    let run = store.summary(id).await?.context("the run is gone")?;
+    let code = match (ended.ok().transpose()?, &run.outcome) {
+        (_, Some(PipelineOutcome::Merged | PipelineOutcome::Completed { .. })) => ExitCode::SUCCESS,
+        (None, None) => ExitCode::from(TIMED_OUT),
+        _ => ExitCode::FAILURE,
+    };
+    let unfinished = || format!("Run {id} has not ended. A running daemon goes on with it.");
+    invocation.report(&RunView::from(&run), || {
+        run.outcome
+            .as_ref()
+            .map_or_else(unfinished, |outcome| format!("Run {id} {outcome}"))
+    })?;
+    Ok(code)
+}
+
+/// Follows the run, and hosts the actors itself whenever no daemon does.
+async fn see_through(invocation: &Invocation, store: &SqlStore, id: &RunId) -> Result<()> {
+    let mut following = std::pin::pin!(follow(store, id));
+    loop {
+        if !invocation.is_daemon_running().await
+            && let Some(lock) = HomeLock::try_take(&invocation.home)?
+        {
+            let (config, file) = (invocation.config()?, invocation.config_file.clone());
+            return daemon::serve(&lock, config, file, Duty::Dispatches, following)
+                .await
+                .map(drop);
+        }
+        if let Ok(followed) = tokio::time::timeout(Duration::from_secs(2), &mut following).await {
+            return followed;
+        }
+    }
+}
+
+/// Prints the run's journal as it grows, until the run is settled.
+async fn follow(store: &SqlStore, id: &RunId) -> Result<()> {
+    let mut shown = 0;
+    loop {
+        let is_settled = store
+            .summary(id)
+            .await?
+            .is_some_and(|run: RunSummary| run.settlement.is_some());
+        let journal = store.journal(id).await?;
+        for (time, line) in journal.iter().skip(shown) {
+            output::note(format!(
+                "{}  {}",
+                time.with_timezone(&chrono::Local).format("%H:%M:%S"),
+                output::cell(line, 200)
+            ));
+        }
+        shown = journal.len();
+        if is_settled {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+/// The top of the checkout that holds `folder`.
+pub fn root_of(folder: &Path) -> Result<PathBuf> {
+    let folder = folder
+        .canonicalize()
+        .with_context(|| format!("cannot find {}", folder.display()))?;
+    let root = folder.ancestors().find(|above| above.join(".git").exists());
+    root.map(Path::to_owned).with_context(|| {
+        format!(
+            "{} is not in a git checkout; name one with -w",
+            folder.display()
+        )
+    })
+}
+
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        Err("say what is to be done")
+    } else {
+        Ok(text.to_owned())
+    }
+}

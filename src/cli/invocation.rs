@@ -1,0 +1,110 @@
+//! What every command has to hand.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use worktrain_actors::domain::RunSummary;
+use worktrain_config::{Config, Environment, Home};
+
+use super::output;
+use crate::control::{self, NotRunning, Operator, Request};
+use crate::daemon::HomeLock;
+use crate::daemon::logging::{self, Voice};
+use crate::store::SqlStore;
+
+#[derive(Clone)]
+pub struct Invocation {
+    pub home: Home,
+    pub env: Environment,
+    pub config_file: Option<PathBuf>,
+    pub json: bool,
+}
+
+impl Invocation {
+    pub fn new(config_file: Option<PathBuf>, json: bool) -> Result<Self> {
+        let env = Environment::from_process();
+        Ok(Self {
+            home: Home::locate(&env)?,
+            env,
+            config_file,
+            json,
+        })
+    }
+
+    pub fn log_warnings(&self) -> Result<()> {
+        logging::start(&self.env, Voice::Warnings, None)
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Ok(Config::load(
+            &self.home,
+            &self.env,
+            self.config_file.as_deref(),
+        )?)
+    }
+
+    /// `None` before the daemon's first start.
+    pub async fn history(&self) -> Result<Option<SqlStore>> {
+        Ok(SqlStore::open_existing(self.home.path()).await?)
+    }
+
+    /// `name` is an id, a prefix of one, or an issue's number.
+    pub async fn find_run(&self, name: &str) -> Result<(SqlStore, RunSummary)> {
+        let unknown =
+            || format!("no run has the id or issue number {name}; `worktrain runs` lists them");
+        let store = self.history().await?.with_context(unknown)?;
+        let mut runs = store.runs_named(name).await?;
+        if runs.len() > 1 {
+            let ids: Vec<_> = runs
+                .iter()
+                .map(|run| format!("{} ({})", run.id, run.trigger))
+                .collect();
+            bail!(
+                "{name} could mean {}; give one of those ids",
+                ids.join(" or ")
+            );
+        }
+        Ok((store, runs.pop().with_context(unknown)?))
+    }
+
+    /// Asks the daemon. If none runs, the request is carried out here, and the next daemon sees it.
+    pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        // A daemon that is starting holds the lock before it has a socket.
+        for _ in 0..200 {
+            match control::ask(&self.home, &request).await {
+                Err(error) if error.is::<NotRunning>() => {}
+                answer => return answer,
+            }
+            if let Some(_lock) = HomeLock::try_take(&self.home)? {
+                let operator = Operator::open(self.config()?, self.config_file.clone()).await?;
+                return Ok(serde_json::from_value(operator.handle(request).await?)?);
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        bail!("a daemon holds the home's lock, but does not answer")
+    }
+
+    pub async fn is_daemon_running(&self) -> bool {
+        control::ask::<control::Status>(&self.home, &Request::Status)
+            .await
+            .is_ok()
+    }
+
+    /// Prints `value` with `--json`, and otherwise the text.
+    pub fn report(
+        &self,
+        value: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<ExitCode> {
+        if self.json {
+            output::json(value)?
+        } else {
+            output::line(text())?
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

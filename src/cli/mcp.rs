@@ -1,0 +1,32 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::Invocation;
+use crate::mcp::{self, Transport};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How clients connect. HTTP listens on loopback, at /mcp
+    #[arg(long, env = "WORKRAIL_TRANSPORT", default_value = "stdio")]
+    transport: Kind,
+    /// The port for HTTP
+    #[arg(long, env = "WORKRAIL_HTTP_PORT", default_value_t = 3100)]
+    port: u16,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    Stdio,
+    Http,
+}
+
+pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
+    let transport = match args.transport {
+        Kind::Stdio => Transport::Stdio,
+        Kind::Http => Transport::Http { port: args.port },
+    };
+    mcp::serve(invocation.home.clone(), invocation.env.clone(), transport).await?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,117 @@
+//! The command line. One module a family of commands.
+
+mod daemon;
+mod dispatch;
+mod invocation;
+mod mcp;
+mod orders;
+mod output;
+mod runs;
+mod status;
+mod trigger;
+mod view;
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use invocation::Invocation;
+
+/// Turns GitHub issues into merged pull requests while you sleep.
+#[derive(Parser)]
+#[command(name = "worktrain", version, max_term_width = 100)]
+struct Cli {
+    /// The triggers.yml to use, in place of the home's
+    #[arg(
+        long,
+        global = true,
+        value_name = "PATH",
+        help_heading = "Global options"
+    )]
+    config: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start, stop or reload the daemon. With no command, run it in the foreground
+    Daemon(daemon::Args),
+    /// Show the live tree of actors
+    Status(status::Args),
+    /// List the runs, newest first
+    Runs(runs::Args),
+    /// Start one run now
+    Dispatch(dispatch::Args),
+    /// Fire a schedule now
+    #[command(subcommand)]
+    Run(dispatch::Fire),
+    #[command(flatten)]
+    Order(orders::Command),
+    /// Check triggers.yml, or see what a trigger would pick
+    #[command(subcommand)]
+    Trigger(trigger::Command),
+    /// Serve the workflow engine to an editor, over MCP
+    Mcp(mcp::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let result = tokio::runtime::Runtime::new()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let result = runtime.block_on(run(cli));
+            // Dropping the tasks ends their processes. A blocked file tool is not waited for.
+            runtime.shutdown_timeout(Duration::from_secs(1));
+            result
+        });
+    match result {
+        Ok(code) => code,
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::note(format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(cli: Cli) -> Result<ExitCode> {
+    let invocation = Invocation::new(cli.config, cli.json)?;
+    if !matches!(
+        cli.command,
+        Command::Daemon(_) | Command::Dispatch(_) | Command::Run(_)
+    ) {
+        invocation.log_warnings()?;
+    }
+    match cli.command {
+        Command::Daemon(args) => daemon::run(args, &invocation).await,
+        Command::Status(args) => status::run(args, &invocation).await,
+        Command::Runs(args) => runs::run(args, &invocation).await,
+        Command::Dispatch(args) => dispatch::run(args, &invocation).await,
+        Command::Run(command) => dispatch::fire(command, &invocation).await,
+        Command::Order(command) => orders::run(command, &invocation).await,
+        Command::Trigger(command) => trigger::run(command, &invocation).await,
+        Command::Mcp(args) => mcp::run(args, &invocation).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "worktrain", &mut script);
+            output::line(String::from_utf8_lossy(&script).trim_end())?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The operator's controls.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use serde_json::json;
+use worktrain_actors::domain::{PipelineOutcome, RunSummary};
+use worktrain_actors::ports::Store;
+use worktrain_actors::{Order, Retry};
+use worktrain_config::Phase;
+
+use super::view::{self, RunView};
+use super::{Invocation, output};
+use crate::control::{Request, SavedWork};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Approve the design, the push, the step or the merge that a run waits for
+    Approve(Named),
+    /// Reject it. This ends the run, or sends a gated step back
+    Reject {
+        #[command(flatten)]
+        run: Named,
+        reason: Option<String>,
+    },
+    /// Answer a run's question, or give its agent advice
+    Tell {
+        #[command(flatten)]
+        run: Named,
+        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        text: String,
+    },
+    /// End a run. Its branch and pull request stay
+    Cancel(Named),
+    /// End a run, and print how to get its work, uncommitted changes included
+    Takeover(Named),
+    /// Go on with a run that escalated or was cancelled, at the phase where it stopped
+    Retry {
+        #[command(flatten)]
+        run: Named,
+        /// Go back to classify, discovery, shaping, ux, coding or review
+        #[arg(long, value_name = "PHASE", conflicts_with = "fresh")]
+        from: Option<Phase>,
+        /// Begin again from the base, on a new branch
+        #[arg(long)]
+        fresh: bool,
+        /// The run's new ceiling in dollars, which covers what it has already spent
+        #[arg(long, value_name = "USD", value_parser = dollars)]
+        budget: Option<f64>,
+    },
+    /// Begin no new runs. Those at work go on
+    Pause(Triggers),
+    /// End a pause, whether you or a fault began it
+    Resume(Triggers),
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    /// A run's id, a prefix of it, or its issue's number
+    run: String,
+}
+
+#[derive(clap::Args)]
+pub struct Triggers {
+    /// One trigger's id, in place of all
+    trigger: Option<String>,
+}
+
+pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
+    let (run, order, done) = match command {
+        Command::Approve(run) => (run, Order::Approve, "Approved"),
+        Command::Reject { run, reason } => (run, Order::Reject { reason }, "Rejected"),
+        Command::Tell { run, text } => (run, Order::Tell { text }, "Told"),
+        Command::Cancel(run) => (
+            run,
+            Order::Cancel {
+                reason: "the operator cancelled it".to_owned(),
+            },
+            "Cancelled",
+        ),
+        Command::Retry {
+            run,
+            from,
+            fresh,
+            budget,
+        } => (
+            run,
+            Order::Retry(Retry {
+                from,
+                fresh,
+                budget,
+                task: None,
+            }),
+            "Retrying",
+        ),
+        Command::Takeover(run) => return take_over(&run.run, invocation).await,
+        Command::Pause(Triggers { trigger }) => {
+            return switch(Request::Pause { trigger }, "paused", invocation).await;
+        }
+        Command::Resume(Triggers { trigger }) => {
+            return switch(Request::Resume { trigger }, "resumed", invocation).await;
+        }
+    };
+    let (store, before) = invocation.find_run(&run.run).await?;
+    give(&before, order, invocation).await?;
+    if !invocation.is_daemon_running().await {
+        output::note(
+            "No daemon is running, so this takes effect at the next `worktrain daemon start`.",
+        );
+    }
+    let run = store.summary(&before.id).await?.unwrap_or(before);
+    invocation.report(&RunView::from(&run), || {
+        format!("{done}: run {}, {}", run.id, run.title)
+    })
+}
+
+async fn give(run: &RunSummary, order: Order, invocation: &Invocation) -> Result<()> {
+    let answer = invocation
+        .ask(Request::Order {
+            run: run.id.clone(),
+            order,
+        })
+        .await;
+    answer.with_context(|| format!("run {} ({})", run.id, view::standing(run)))
+}
+
+async fn switch(request: Request, state: &str, invocation: &Invocation) -> Result<ExitCode> {
+    let triggers: Vec<String> = invocation.ask(request).await?;
+    invocation.report(&json!({state: triggers}), || {
+        format!("{state}: {}", triggers.join(", "))
+    })
+}
+
+async fn take_over(name: &str, invocation: &Invocation) -> Result<ExitCode> {
+    let (store, mut run) = invocation.find_run(name).await?;
+    if run.outcome.is_none() {
+        give(
+            &run,
+            Order::Cancel {
+                reason: "the operator took it over".to_owned(),
+            },
+            invocation,
+        )
+        .await?;
+    }
+    while run.outcome.is_none() && invocation.is_daemon_running().await {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        run = store.summary(&run.id).await?.unwrap_or(run);
+    }
+    if run.outcome == Some(PipelineOutcome::Merged) {
+        bail!("run {} has merged", run.id);
+    }
+    let branch = run
+        .branch
+        .as_deref()
+        .with_context(|| format!("run {} ended before it began any work", run.id))?;
+    let SavedWork {
+        repository,
+        reference,
+    } = invocation
+        .ask(Request::SaveWork {
+            run: run.id.clone(),
+        })
+        .await?;
+    let quoted = |text: &str| shlex::try_quote(text).map(|quoted| quoted.into_owned());
+    let commands = [
+        format!(
+            "git fetch {} {reference}",
+            quoted(&repository.to_string_lossy())?
+        ),
+        format!("git switch -c {} FETCH_HEAD", quoted(branch)?),
+        "git reset HEAD~1".to_owned(),
+    ];
+    let value = json!({"run": run.id, "branch": branch, "repository": repository, "ref": reference, "commands": commands});
+    invocation.report(&value, || {
+        format!("Run {} has stopped. In your checkout, these bring its commits and its uncommitted work:\n\n  {}", run.id, commands.join("\n  "))
+    })
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|amount| amount.is_finite() && *amount > 0.0)
+        .ok_or("give an amount above zero, such as 20")
+}

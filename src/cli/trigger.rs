@@ -1,0 +1,139 @@
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use chrono::Utc;
+use clap::Subcommand;
+use serde_json::json;
+use worktrain_actors::{Candidate, Preview};
+use worktrain_config::{Config, ConfigError, Trigger};
+
+use super::output::{self, cell, table};
+use super::{Invocation, view};
+use crate::store::SqlStore;
+use crate::wiring::{self, Wiring};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check the file, and print the values in force
+    Validate,
+    /// Show what a trigger would pick, in order, and why it would skip the rest. Exits 1 if nothing
+    Test { id: String },
+}
+
+pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
+    match command {
+        Command::Validate => validate(invocation),
+        Command::Test { id } => test(&id, invocation).await,
+    }
+}
+
+fn validate(invocation: &Invocation) -> Result<ExitCode> {
+    let load = || -> Result<Config, ConfigError> {
+        let config = Config::load(
+            &invocation.home,
+            &invocation.env,
+            invocation.config_file.as_deref(),
+        )?;
+        wiring::check_workflows(&config).map(|()| config)
+    };
+    let config = match load() {
+        Ok(config) => config,
+        Err(error) => {
+            if invocation.json {
+                output::json(&json!({"valid": false, "errors": error.diagnostics}))?;
+            }
+            return Err(error.into());
+        }
+    };
+    config
+        .warnings
+        .iter()
+        .for_each(|warning| output::note(format!("warning: {warning}")));
+    if config.file.is_none() {
+        bail!("there is no triggers.yml; `worktrain init` writes one");
+    }
+    let mut values = config.describe();
+    let described = values["triggers"].as_array_mut().into_iter().flatten();
+    for (values, trigger) in described.zip(&config.triggers) {
+        if let Some(next) = trigger
+            .provider
+            .schedule()
+            .and_then(|schedule| schedule.next_after(Utc::now()))
+        {
+            values["nextFiring"] = json!(next);
+        }
+    }
+    let text = serde_saphyr::to_string(&values)?;
+    values["valid"] = json!(true);
+    values["warnings"] = json!(config.warnings);
+    invocation.report(&values, || format!("{text}# The file is valid."))
+}
+
+async fn test(id: &str, invocation: &Invocation) -> Result<ExitCode> {
+    let config = invocation.config()?;
+    let known: Vec<_> = config
+        .triggers
+        .iter()
+        .map(|trigger| trigger.id.as_str())
+        .collect();
+    let unknown = || {
+        format!(
+            "there is no trigger {id}; the file has: {}",
+            known.join(", ")
+        )
+    };
+    let trigger = Trigger::clone(
+        config
+            .triggers
+            .iter()
+            .find(|trigger| trigger.id == id)
+            .with_context(unknown)?,
+    );
+    let scratch = tempfile::tempdir()?;
+    let store = match invocation.history().await? {
+        Some(store) => store,
+        None => SqlStore::open(scratch.path()).await?,
+    };
+    let desk = Wiring::new(config)
+        .desk_for(Arc::new(store), trigger)
+        .await?;
+    if let Some(pause) = desk.pause_of(id).await? {
+        output::note(format!("{id} is {pause}"));
+    }
+    let preview = desk.preview(id).await?;
+    invocation.report(&preview, || listing(&preview))?;
+    Ok(if preview.picked.is_empty() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+fn listing(preview: &Preview) -> String {
+    if preview.picked.is_empty() && preview.skipped.is_empty() {
+        return "Nothing is waiting.".to_owned();
+    }
+    let row = |(candidate, place): (&Candidate, usize)| {
+        let verdict = candidate.reason.as_ref().map_or_else(
+            || format!("pick {place}"),
+            |reason| format!("skip: {reason}"),
+        );
+        vec![
+            view::number(candidate.issue),
+            cell(&candidate.title, 50),
+            format!("{:?}", candidate.maturity).to_lowercase(),
+            verdict,
+        ]
+    };
+    let heading = ["ISSUE", "TITLE", "MATURITY", "VERDICT"]
+        .map(str::to_owned)
+        .to_vec();
+    let rows = preview
+        .picked
+        .iter()
+        .chain(&preview.skipped)
+        .zip(1..)
+        .map(row);
+    table(&[heading].into_iter().chain(rows).collect::<Vec<_>>())
+}

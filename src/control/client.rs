@@ -1,0 +1,51 @@
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use worktrain_config::Home;
+
+use super::{Answer, Envelope, MAX_MESSAGE_BYTES, Request, SocketPath, Token};
+
+const DEADLINE: Duration = Duration::from_secs(50);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the daemon is not running; start it with `worktrain daemon start`")]
+pub struct NotRunning;
+
+pub async fn ask<T: DeserializeOwned>(home: &Home, request: &Request) -> Result<T> {
+    let connect = async { UnixStream::connect(&SocketPath::of(home)?.path).await };
+    let mut stream = connect.await.map_err(|cause| match cause.kind() {
+        ErrorKind::NotFound | ErrorKind::ConnectionRefused => anyhow!(NotRunning),
+        _ => anyhow!(cause).context("cannot connect to the daemon"),
+    })?;
+    let token = Token::read(home)
+        .context("cannot read the home's token")?
+        .expose()
+        .to_owned();
+    let line = serde_json::to_string(&Envelope {
+        token,
+        request: request.clone(),
+    })? + "\n";
+    ensure!(
+        line.len() as u64 <= MAX_MESSAGE_BYTES,
+        "the command is over the limit of 5 MB"
+    );
+
+    let mut reply = String::new();
+    let exchange = async {
+        stream.write_all(line.as_bytes()).await?;
+        stream.read_to_string(&mut reply).await
+    };
+    tokio::time::timeout(DEADLINE, exchange)
+        .await
+        .context("the daemon did not answer in time")?
+        .context("the daemon hung up")?;
+    let answer: Answer =
+        serde_json::from_str(&reply).context("the daemon stopped before it answered")?;
+    Ok(serde_json::from_value(
+        answer.map_err(|message| anyhow!(message))?,
+    )?)
+}

@@ -1,0 +1,85 @@
+//! The control socket: one line of JSON in, one out. Agents can reach sockets too, so each request
+//! carries a token that is kept in the home.
+
+mod client;
+mod operator;
+mod server;
+mod token;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use worktrain_actors::Order;
+use worktrain_actors::domain::{Job, RunId};
+use worktrain_config::Home;
+
+pub use client::{NotRunning, ask};
+pub use operator::{Operator, SavedWork, Status};
+pub use server::Listener;
+pub use token::{TOKEN_FILE, Token};
+
+const SOCKET_FILE: &str = "control.sock";
+const MAX_MESSAGE_BYTES: u64 = 5_000_000;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Request {
+    Status,
+    Stop,
+    Reload,
+    Order {
+        run: RunId,
+        order: Order,
+    },
+    SaveWork {
+        run: RunId,
+    },
+    /// With no trigger, all of them.
+    Pause {
+        trigger: Option<String>,
+    },
+    Resume {
+        trigger: Option<String>,
+    },
+    Dispatch {
+        checkout: PathBuf,
+        job: Job,
+        goal: String,
+    },
+    Fire {
+        trigger: String,
+        dry_run: bool,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope {
+    token: String,
+    request: Request,
+}
+
+type Answer = Result<serde_json::Value, String>;
+
+/// A socket's path holds about a hundred bytes, so on Linux the home is named by a descriptor.
+struct SocketPath {
+    path: PathBuf,
+    _home: File,
+}
+
+impl SocketPath {
+    fn of(home: &Home) -> io::Result<Self> {
+        let (folder, plain) = (File::open(home.path())?, home.path().join(SOCKET_FILE));
+        let is_too_long = cfg!(target_os = "linux") && plain.as_os_str().len() > 100;
+        let path = if is_too_long {
+            format!("/proc/self/fd/{}/{SOCKET_FILE}", folder.as_raw_fd()).into()
+        } else {
+            plain
+        };
+        Ok(Self {
+            path,
+            _home: folder,
+        })
+    }
+}

@@ -1,0 +1,183 @@
+//! Carries out the operator's requests, in the daemon or, when none runs, in the command itself.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, Notify};
+use worktrain_actors::domain::RunId;
+use worktrain_actors::ports::Store;
+use worktrain_actors::{ActorStatus, Admission, Desk};
+use worktrain_config::Config;
+
+use super::{Request, Token};
+use crate::store::SqlStore;
+use crate::wiring::Wiring;
+
+#[derive(Clone)]
+pub struct Operator {
+    pub desk: Desk,
+    pub store: Arc<SqlStore>,
+    pub token: Token,
+    pub stop: Arc<Notify>,
+    pub reloaded: Arc<Notify>,
+    wiring: Arc<Mutex<Wiring>>,
+    /// From `--config`.
+    config_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub pid: u32,
+    pub version: String,
+    pub actors: Vec<ActorStatus>,
+}
+
+/// Where an ended run's work is: one commit of what was uncommitted, on top of its own.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SavedWork {
+    pub repository: PathBuf,
+    pub reference: String,
+}
+
+impl Operator {
+    /// The caller holds the home's lock.
+    pub async fn open(config: Config, config_file: Option<PathBuf>) -> Result<Self> {
+        let store = Arc::new(SqlStore::open(config.home.path()).await?);
+        let token = Token::ensure(&config.home).context("cannot make the home's token")?;
+        let mut wiring = Wiring::new(config);
+        let desk = wiring.desk(store.clone()).await?;
+        Ok(Self {
+            desk,
+            store,
+            token,
+            stop: Arc::default(),
+            reloaded: Arc::default(),
+            wiring: Arc::new(Mutex::new(wiring)),
+            config_file,
+        })
+    }
+
+    pub async fn handle(&self, request: Request) -> Result<Value> {
+        Ok(match request {
+            Request::Status => {
+                let (pid, version) = (std::process::id(), env!("CARGO_PKG_VERSION").to_owned());
+                json!(Status {
+                    pid,
+                    version,
+                    actors: self.desk.status().await?
+                })
+            }
+            // The server stops the daemon once it has answered.
+            Request::Stop => Value::Null,
+            Request::Reload => json!(self.reload().await?),
+            Request::Order { run, order } => {
+                self.ensure_site_of(&run).await?;
+                json!(self.desk.order(&run, order).await?)
+            }
+            Request::SaveWork { run } => {
+                self.ensure_site_of(&run).await?;
+                let (repository, reference) = self.desk.save_work(&run).await?;
+                json!(SavedWork {
+                    repository,
+                    reference
+                })
+            }
+            Request::Pause { trigger } => {
+                let triggers = self.triggers(trigger);
+                for trigger in &triggers {
+                    self.desk.pause(trigger).await?;
+                }
+                json!(triggers)
+            }
+            Request::Resume { trigger } => {
+                let triggers = self.triggers(trigger);
+                for trigger in &triggers {
+                    self.desk.resume(trigger).await?;
+                }
+                json!(triggers)
+            }
+            Request::Dispatch {
+                checkout,
+                job,
+                goal,
+            } => {
+                let mut wiring = self.wiring.lock().await;
+                let trigger = wiring.trigger_for(&checkout);
+                let id = trigger.id.clone();
+                if self.desk.site(&id).is_none() {
+                    self.desk.add_site(wiring.site(trigger).await?);
+                }
+                json!(stored(self.desk.dispatch(&id, job, &goal).await?)?)
+            }
+            Request::Fire { trigger, dry_run } => {
+                json!(stored(self.desk.fire(&trigger, dry_run).await?)?)
+            }
+        })
+    }
+
+    /// Applies the file as it is now, or fails and keeps what is in force. Returns its warnings.
+    pub async fn reload(&self) -> Result<Vec<String>> {
+        let mut wiring = self.wiring.lock().await;
+        let config = Config::load(
+            &wiring.config.home,
+            &wiring.config.env,
+            self.config_file.as_deref(),
+        )?;
+        let before = std::mem::replace(&mut wiring.config, config);
+        match wiring.sites(&self.store).await {
+            Ok(sites) => self.desk.replace_sites(wiring.limits(), sites),
+            Err(error) => {
+                wiring.config = before;
+                return Err(error);
+            }
+        }
+        self.reloaded.notify_one();
+        Ok(wiring
+            .config
+            .warnings
+            .iter()
+            .map(ToString::to_string)
+            .collect())
+    }
+
+    async fn ensure_site_of(&self, run: &RunId) -> Result<()> {
+        let trigger = self
+            .store
+            .summary(run)
+            .await?
+            .with_context(|| format!("there is no run {run}"))?
+            .trigger;
+        if self.desk.site(&trigger).is_none() {
+            self.desk
+                .add_site(self.wiring.lock().await.site_named(&trigger).await?);
+        }
+        Ok(())
+    }
+
+    fn triggers(&self, named: Option<String>) -> Vec<String> {
+        named.map_or_else(
+            || {
+                self.desk
+                    .sites()
+                    .iter()
+                    .map(|site| site.trigger.id.clone())
+                    .collect()
+            },
+            |id| vec![id],
+        )
+    }
+}
+
+/// `None` for a queue, whose poller makes the runs.
+fn stored(admission: Admission) -> Result<Option<RunId>> {
+    match admission {
+        Admission::Stored(run) => Ok(Some(run)),
+        Admission::QueueWoken | Admission::Ignored => Ok(None),
+        Admission::Overlaps(run) => bail!("its last run, {run}, is still going"),
+        Admission::Full { limit, .. } => bail!("its queue is full, at {limit} runs"),
+    }
+}

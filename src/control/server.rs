@@ -1,0 +1,93 @@
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use worktrain_config::Home;
+
+use super::{Answer, Envelope, MAX_MESSAGE_BYTES, Operator, Request, SOCKET_FILE, SocketPath};
+
+const READ_DEADLINE: Duration = Duration::from_secs(10);
+
+pub struct Listener {
+    socket: UnixListener,
+    path: PathBuf,
+}
+
+impl Listener {
+    /// The caller holds the home's lock, so a socket that is there was left by a crash.
+    pub fn bind(home: &Home) -> io::Result<Self> {
+        let path = home.path().join(SOCKET_FILE);
+        std::fs::remove_file(&path).or_else(|error| {
+            if error.kind() == ErrorKind::NotFound {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
+        Ok(Self {
+            socket: UnixListener::bind(&SocketPath::of(home)?.path)?,
+            path,
+        })
+    }
+
+    pub async fn serve(&self, operator: &Operator) -> std::convert::Infallible {
+        loop {
+            match self.socket.accept().await {
+                Ok((stream, _)) => drop(tokio::spawn(answer(stream, operator.clone()))),
+                Err(error) => {
+                    tracing::warn!(%error, "a control connection was not accepted");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Err(error) = std::fs::remove_file(&self.path) {
+            tracing::debug!(%error, "the control socket stays");
+        }
+    }
+}
+
+async fn answer(mut stream: UnixStream, operator: Operator) {
+    let request = read(&mut stream, &operator).await;
+    let stops = matches!(request, Ok(Request::Stop));
+    let answer: Answer = match request {
+        Ok(request) => operator
+            .handle(request)
+            .await
+            .map_err(|error| format!("{error:#}")),
+        Err(complaint) => Err(complaint),
+    };
+    if let Err(error) = stream
+        .write_all(serde_json::json!(answer).to_string().as_bytes())
+        .await
+    {
+        tracing::debug!(%error, "a control client left before its answer");
+    }
+    if stops {
+        operator.stop.notify_one();
+    }
+}
+
+async fn read(stream: &mut UnixStream, operator: &Operator) -> Result<Request, String> {
+    let mut line = String::new();
+    let mut reader = BufReader::new(stream.take(MAX_MESSAGE_BYTES));
+    let read = tokio::time::timeout(READ_DEADLINE, reader.read_line(&mut line)).await;
+    read.map_err(|_| "no request came")?
+        .map_err(|error| error.to_string())?;
+    if line.len() as u64 == MAX_MESSAGE_BYTES && !line.ends_with('\n') {
+        return Err("the request is over the limit of 5 MB".to_owned());
+    }
+    let envelope: Envelope = serde_json::from_str(&line)
+        .map_err(|error| format!("the request is not understood: {error}"))?;
+    operator
+        .token
+        .matches(&envelope.token)
+        .then_some(envelope.request)
+        .ok_or_else(|| "the token is wrong".to_owned())
+}

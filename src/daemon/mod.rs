@@ -1,0 +1,97 @@
+//! The process that holds the home's lock and runs the actors.
+
+pub mod background;
+mod lock;
+pub mod logging;
+
+use std::future::IntoFuture;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use worktrain_actors::{Duty, Tree};
+use worktrain_config::Config;
+
+use crate::control::{Listener, Operator};
+use crate::{sandbox, webhook};
+
+pub use lock::{HomeLock, create_home};
+
+/// Runs until `done` resolves, or until it is told to stop, which gives `None`.
+pub async fn serve<T>(
+    lock: &HomeLock,
+    config: Config,
+    config_file: Option<PathBuf>,
+    duty: Duty,
+    done: impl Future<Output = Result<T>>,
+) -> Result<Option<T>> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let mut hangup = signal(SignalKind::hangup())?;
+    let (home, address) = (lock.home(), config.webhook_address);
+    sandbox::sweep(home.path());
+    let operator = Operator::open(config, config_file).await?;
+    let mut webhooks = JoinSet::new();
+    listen_if_needed(&operator, duty, address, &mut webhooks).await?;
+    let mut tree = Tree::start(&operator.desk, duty)
+        .await
+        .map_err(|error| anyhow!(error))?;
+    let control = Listener::bind(home).context("cannot open the control socket")?;
+    tracing::info!(home = %home.path().display(), triggers = operator.desk.sites().len(), "started");
+
+    let mut done = std::pin::pin!(done);
+    let ending = loop {
+        tokio::select! {
+            result = &mut done => break result.map(Some),
+            _ = terminate.recv() => break Ok(None),
+            _ = interrupt.recv() => break Ok(None),
+            () = operator.stop.notified() => break Ok(None),
+            failure = operator.store.failure() => break Err(anyhow!(failure).context("work has stopped")),
+            () = tree.failure() => break Err(anyhow!("the supervisor failed")),
+            Some(ended) = webhooks.join_next() => break Err(anyhow!("the webhook port closed: {ended:?}")),
+            never = control.serve(&operator) => match never {},
+            _ = hangup.recv() => match operator.reload().await {
+                Ok(warnings) => tracing::info!(?warnings, "reloaded"),
+                Err(error) => tracing::error!("the settings in force are kept: {error:#}"),
+            },
+            () = operator.reloaded.notified() => {
+                if let Err(error) = listen_if_needed(&operator, duty, address, &mut webhooks).await {
+                    tracing::error!("{error:#}");
+                }
+            }
+        }
+    };
+    tree.stop().await;
+    tracing::info!("stopped");
+    ending
+}
+
+async fn listen_if_needed(
+    operator: &Operator,
+    duty: Duty,
+    address: SocketAddr,
+    server: &mut JoinSet<std::io::Result<()>>,
+) -> Result<()> {
+    let is_needed = operator
+        .desk
+        .sites()
+        .iter()
+        .any(|site| webhook::is_needed(&site.trigger));
+    if duty == Duty::Everything && is_needed && server.is_empty() {
+        match TcpListener::bind(address).await {
+            Ok(listener) => drop(
+                server
+                    .spawn(axum::serve(listener, webhook::routes(operator.clone())).into_future()),
+            ),
+            Err(error) => bail!(
+                "cannot listen for webhooks on {address}: {error}; WORKRAIL_TRIGGER_PORT chooses another port"
+            ),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,215 @@
+//! The webhook port. A 202 means that the run is stored.
+
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{DefaultBodyLimit, Path, Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use hmac::{Hmac, Mac};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+use worktrain_actors::{Admission, Order};
+use worktrain_config::{Phase, Provider, Trigger};
+
+use crate::control::{self, Operator};
+
+const MAX_BYTES: usize = 5_000_000;
+/// A payload goes into a workflow's context, a few levels down.
+const MAX_DEPTH: usize = 60;
+
+pub fn is_needed(trigger: &Trigger) -> bool {
+    matches!(trigger.provider, Provider::Webhook(_)) || secret_of(trigger).is_some()
+}
+
+pub fn routes(operator: Operator) -> Router {
+    Router::new()
+        .route("/webhook/{trigger}", post(receive))
+        .route("/sessions/{session}/steer", post(steer))
+        .route("/health", get(async || Json(json!({"status": "ok"}))))
+        .layer(DefaultBodyLimit::max(MAX_BYTES))
+        .layer(middleware::from_fn(refuse_web_pages))
+        .with_state(operator)
+}
+
+struct Refused(StatusCode, String);
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({"error": self.1}))).into_response()
+    }
+}
+
+/// A browser sends `Origin` with every POST, whatever name the page has made resolve to this port.
+async fn refuse_web_pages(request: Request, next: Next) -> Result<Response, Refused> {
+    let headers = request.headers();
+    if headers.contains_key(header::ORIGIN)
+        || headers
+            .get("sec-fetch-site")
+            .is_some_and(|site| site != "none")
+    {
+        return Err(Refused(
+            StatusCode::FORBIDDEN,
+            "Requests from web pages are refused".into(),
+        ));
+    }
+    Ok(next.run(request).await)
+}
+
+async fn receive(
+    State(operator): State<Operator>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Response, Refused> {
+    let body = within_limit(body)?;
+    let payload = payload(&headers, &body)?;
+    let site = operator
+        .desk
+        .site(&id)
+        .ok_or_else(|| Refused(StatusCode::NOT_FOUND, format!("Unknown trigger: {id}")))?;
+    if secret_of(&site.trigger).is_some_and(|secret| !is_signed(&headers, &body, secret)) {
+        return Err(Refused(
+            StatusCode::UNAUTHORIZED,
+            "Invalid signature".into(),
+        ));
+    }
+    let accepted = (
+        StatusCode::ACCEPTED,
+        Json(json!({"status": "accepted", "triggerId": id})),
+    );
+    // GitHub sends one when the webhook is saved.
+    if text(&headers, "x-github-event") == Some("ping") {
+        return Ok(accepted.into_response());
+    }
+    let delivery = ["x-github-delivery", "x-gitea-delivery", "idempotency-key"]
+        .into_iter()
+        .find_map(|name| text(&headers, name));
+    match operator.desk.accept(&id, &payload, delivery).await {
+        Ok(Admission::Full { depth, limit }) => {
+            let wait = site
+                .trigger
+                .phase(Phase::Workflow)
+                .agent
+                .session_time
+                .as_secs()
+                .max(1);
+            let body = json!({"error": "Trigger queue is full", "queueDepth": depth, "maxQueueDepth": limit});
+            Ok((
+                StatusCode::TOO_MANY_REQUESTS,
+                [(header::RETRY_AFTER, wait.to_string())],
+                Json(body),
+            )
+                .into_response())
+        }
+        Ok(_) => Ok(accepted.into_response()),
+        Err(error) => Err(Refused(StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
+    }
+}
+
+/// Agents can reach this port, so steering one needs the home's token.
+async fn steer(
+    State(operator): State<Operator>,
+    Path(session): Path<String>,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Json<Value>, Refused> {
+    let token = text(&headers, "authorization").and_then(|value| value.strip_prefix("Bearer "));
+    if !token.is_some_and(|token| operator.token.matches(token)) {
+        let advice = format!("Send the home's {} as a bearer token", control::TOKEN_FILE);
+        return Err(Refused(StatusCode::UNAUTHORIZED, advice));
+    }
+    let payload = payload(&headers, &within_limit(body)?)?;
+    let text = payload["text"]
+        .as_str()
+        .filter(|text| !text.trim().is_empty());
+    let text = text
+        .ok_or_else(|| Refused(StatusCode::BAD_REQUEST, "text must not be empty".into()))?
+        .to_owned();
+    let unavailable =
+        |error: &dyn std::fmt::Display| Refused(StatusCode::SERVICE_UNAVAILABLE, error.to_string());
+    let sessions = operator
+        .store
+        .sessions_named(&session)
+        .await
+        .map_err(|error| unavailable(&error))?;
+    let live = sessions.into_iter().find(|found| found.end.is_none());
+    let run = live
+        .ok_or_else(|| {
+            Refused(
+                StatusCode::NOT_FOUND,
+                format!("Session not found: {session}"),
+            )
+        })?
+        .run;
+    operator
+        .desk
+        .order(&run, Order::Tell { text })
+        .await
+        .map_err(|error| unavailable(&error))?;
+    Ok(Json(json!({"status": "ok"})))
+}
+
+fn within_limit(body: Result<Bytes, BytesRejection>) -> Result<Bytes, Refused> {
+    body.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => Refused(
+            rejection.status(),
+            "The body is over the limit of 5 MB".into(),
+        ),
+        status => Refused(status, rejection.body_text()),
+    })
+}
+
+/// As in WorkRail, a body that is empty or is not declared to be JSON counts as `{}`.
+fn payload(headers: &HeaderMap, body: &[u8]) -> Result<Value, Refused> {
+    let bad = |why: &str| Refused(StatusCode::BAD_REQUEST, why.to_owned());
+    let is_json = text(headers, "content-type")
+        .is_some_and(|kind| kind.to_lowercase().starts_with("application/json"));
+    if body.is_empty() || !is_json {
+        return Ok(json!({}));
+    }
+    match serde_json::from_slice::<Value>(body.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(body))
+    {
+        Err(_) => Err(bad("Invalid JSON body")),
+        Ok(payload) if !payload.is_object() => Err(bad("Payload must be a JSON object")),
+        Ok(payload) if depth(&payload) > MAX_DEPTH => {
+            Err(bad("Payload is nested past the limit of 60 levels"))
+        }
+        Ok(payload) => Ok(payload),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn is_signed(headers: &HeaderMap, body: &[u8], secret: &SecretString) -> bool {
+    let Ok(mac) = Hmac::<sha2::Sha256>::new_from_slice(secret.expose_secret().as_bytes()) else {
+        return false;
+    };
+    let mac = mac.chain_update(body);
+    let signatures = ["x-workrail-signature", "x-hub-signature-256"]
+        .into_iter()
+        .filter_map(|name| text(headers, name));
+    let mut signatures = signatures
+        .filter_map(|signature| hex::decode(signature.trim_start_matches("sha256=")).ok());
+    // `verify_slice` compares in constant time.
+    signatures.any(|signature| mac.clone().verify_slice(&signature).is_ok())
+}
+
+fn secret_of(trigger: &Trigger) -> Option<&SecretString> {
+    match &trigger.provider {
+        Provider::Webhook(webhook) => webhook.hmac_secret.as_ref(),
+        provider => provider.queue()?.hmac_secret.as_ref(),
+    }
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}

@@ -1,0 +1,210 @@
+//! Joins the settings to the adapters that they call for.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use secrecy::{ExposeSecret, SecretString};
+use worktrain_actors::ports::{Forge, GitError, Store};
+use worktrain_actors::{Desk, Limits, Outside, Secrets, Site};
+use worktrain_config::{Config, ConfigError, Credentials, ForgeSource, Provider, Trigger};
+use worktrain_workflows::Catalog;
+
+use crate::files::OperatorFiles;
+use crate::forge::GitHub;
+use crate::git::{self, Repositories, TokenSource};
+use crate::model::Providers;
+use crate::sandbox::Sandbox;
+use crate::store::SqlStore;
+use crate::tools::Toolbox;
+use crate::web::Internet;
+
+/// The start of the id of a checkout's trigger, when the file has none for it.
+const MANUAL: &str = "manual:";
+
+pub struct Wiring {
+    pub config: Config,
+    repositories: Repositories,
+    /// One client for each repository and login, so that its rate limit and its cache are shared.
+    forges: HashMap<String, Arc<GitHub>>,
+}
+
+impl Wiring {
+    pub fn new(config: Config) -> Self {
+        Self {
+            repositories: Repositories::new(config.home.path()),
+            forges: HashMap::new(),
+            config,
+        }
+    }
+
+    pub async fn desk(&mut self, store: Arc<SqlStore>) -> Result<Desk> {
+        let sites = self.sites(&store).await?;
+        self.desk_with(store, sites)
+    }
+
+    /// For a command that only looks at one trigger.
+    pub async fn desk_for(&mut self, store: Arc<SqlStore>, trigger: Trigger) -> Result<Desk> {
+        let site = self.site(trigger).await?;
+        self.desk_with(store, vec![site])
+    }
+
+    fn desk_with(&self, store: Arc<SqlStore>, sites: Vec<Site>) -> Result<Desk> {
+        let outside = Outside {
+            store,
+            model: Arc::new(Providers::new()),
+            web: Arc::new(Internet::new()?),
+        };
+        Ok(Desk::new(outside, self.limits(), sites))
+    }
+
+    pub fn limits(&self) -> Limits {
+        let config = &self.config;
+        Limits {
+            concurrent_runs: config.max_concurrent_sessions,
+            daily: config.daily,
+            retention: config.retention,
+        }
+    }
+
+    /// The file's triggers, and those of the dispatched runs that are still open.
+    pub async fn sites(&mut self, store: &SqlStore) -> Result<Vec<Site>> {
+        check_workflows(&self.config)?;
+        let mut sites = Vec::new();
+        for trigger in self.config.triggers.clone() {
+            sites.push(self.site(Trigger::clone(&trigger)).await?);
+        }
+        for run in store.open_runs(None).await? {
+            if sites.iter().all(|site| site.trigger.id != run.trigger) {
+                match self.site_named(&run.trigger).await {
+                    Ok(site) => sites.push(site),
+                    Err(error) => tracing::warn!(run = %run.id, "the run cannot go on: {error:#}"),
+                }
+            }
+        }
+        Ok(sites)
+    }
+
+    /// For a run's trigger that is not in the file.
+    pub async fn site_named(&mut self, trigger: &str) -> Result<Site> {
+        let missing = || format!("the trigger {trigger} is no longer in triggers.yml; put it back");
+        let checkout = trigger.strip_prefix(MANUAL).with_context(missing)?;
+        self.site(self.config.manual_trigger(Path::new(checkout)))
+            .await
+    }
+
+    /// The trigger whose settings a task in `checkout` gets. A queue is the best fit.
+    pub fn trigger_for(&self, checkout: &Path) -> Trigger {
+        let holds_it = |trigger: &&Arc<Trigger>| {
+            trigger
+                .workspace
+                .canonicalize()
+                .is_ok_and(|it| it == checkout)
+        };
+        let fit = |trigger: &&Arc<Trigger>| match trigger.provider {
+            Provider::Grooming(_) => 2,
+            _ => usize::from(trigger.provider.queue().is_none()),
+        };
+        let found = self.config.triggers.iter().filter(holds_it).min_by_key(fit);
+        found.map_or_else(
+            || self.config.manual_trigger(checkout),
+            |trigger| Trigger::clone(trigger),
+        )
+    }
+
+    pub async fn site(&mut self, trigger: Trigger) -> Result<Site> {
+        let context = format!("the trigger {} cannot start", trigger.id);
+        self.build_site(trigger).await.context(context)
+    }
+
+    async fn build_site(&mut self, mut trigger: Trigger) -> Result<Site> {
+        let origin = git::origin_of(&trigger.workspace).await?;
+        if trigger.forge.is_none() && !matches!(trigger.provider, Provider::GitLab(..)) {
+            trigger.forge = ForgeSource::from_origin(&origin, &self.config.env);
+        }
+        let forge = trigger
+            .forge
+            .as_ref()
+            .map(|source| self.forge(source))
+            .transpose()?;
+        let (home, env) = (&self.config.home, &self.config.env);
+        let token = forge.clone().map(|forge| forge as Arc<dyn TokenSource>);
+        let sandbox =
+            Sandbox::choose(&trigger.sandbox, home.path(), &trigger.workspace, env).await?;
+        let own_token = trigger.forge.iter().filter_map(token_of).cloned();
+        let secrets = self.config.secrets().into_iter().chain(own_token);
+        Ok(Site {
+            workspace: Arc::new(self.repositories.workspace(
+                &origin,
+                trigger.delivery.committer.clone(),
+                token,
+            )),
+            forge: forge.map(|forge| forge as Arc<dyn Forge>),
+            tools: Arc::new(Toolbox::new(sandbox)),
+            files: Arc::new(OperatorFiles::new(&trigger)),
+            catalog: Arc::new(catalog_of(&self.config, &trigger)),
+            secrets: Secrets::new(secrets.map(|secret| secret.expose_secret().to_owned())),
+            trigger,
+        })
+    }
+
+    fn forge(&mut self, source: &ForgeSource) -> Result<Arc<GitHub>> {
+        let token = token_of(source).map_or("", |token| token.expose_secret());
+        let key = format!("{source:?} {token}");
+        if let Some(forge) = self.forges.get(&key) {
+            return Ok(forge.clone());
+        }
+        Ok(self
+            .forges
+            .entry(key)
+            .or_insert(Arc::new(GitHub::new(source)?))
+            .clone())
+    }
+}
+
+/// Every workflow that the file names must exist and compile.
+pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
+    let mut diagnostics = Vec::new();
+    for trigger in &config.triggers {
+        let catalog = catalog_of(config, trigger);
+        for mention in config
+            .workflow_mentions()
+            .iter()
+            .filter(|mention| mention.trigger == trigger.id)
+        {
+            diagnostics.extend(
+                catalog
+                    .get(&mention.id)
+                    .err()
+                    .map(|error| mention.diagnostic(error.to_string())),
+            );
+        }
+    }
+    if diagnostics.is_empty() {
+        Ok(())
+    } else {
+        Err(ConfigError { diagnostics })
+    }
+}
+
+fn catalog_of(config: &Config, trigger: &Trigger) -> Catalog {
+    crate::catalog::of(config, Some(&trigger.workspace), &[])
+}
+
+fn token_of(source: &ForgeSource) -> Option<&SecretString> {
+    match &source.credentials {
+        Credentials::Token(token) => Some(token),
+        Credentials::App { .. } => None,
+    }
+}
+
+#[async_trait]
+impl TokenSource for GitHub {
+    async fn token(&self) -> Result<SecretString, GitError> {
+        GitHub::token(self)
+            .await
+            .map_err(|error| GitError::Unavailable(error.to_string()))
+    }
+}
