@@ -7,6 +7,7 @@ mod daemon;
 mod files;
 mod forge;
 mod git;
+mod history;
 mod mcp;
 mod model;
 mod sandbox;

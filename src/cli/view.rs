@@ -1,55 +1,11 @@
-//! A run as programs and people see it. Its JSON fields are a promise.
+//! A run as people see it.
 
-use serde::Serialize;
 use worktrain_actors::domain::{
-    Activity, CommitId, PipelineOutcome, RunId, RunState, RunSummary, Spend, Timestamp, WaitingFor,
+    PipelineOutcome, RunState, RunSummary, Spend, Timestamp, WaitingFor,
 };
 
 use super::output::{Tone, tinted};
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RunView<'a> {
-    id: &'a RunId,
-    trigger: &'a str,
-    issue: Option<u64>,
-    title: &'a str,
-    state: RunState,
-    phase: Activity,
-    waiting_for: Option<WaitingFor>,
-    detail: Option<&'a str>,
-    outcome: Option<&'a PipelineOutcome>,
-    branch: Option<&'a str>,
-    pull_request: Option<u64>,
-    commits: &'a [CommitId],
-    tokens: u64,
-    cost_usd: Option<f64>,
-    created_at: Timestamp,
-    ended_at: Option<Timestamp>,
-}
-
-impl<'a> From<&'a RunSummary> for RunView<'a> {
-    fn from(run: &'a RunSummary) -> Self {
-        Self {
-            id: &run.id,
-            trigger: &run.trigger,
-            issue: run.issue,
-            title: &run.title,
-            state: run.state,
-            phase: run.phase,
-            waiting_for: run.waiting_for,
-            detail: run.detail.as_deref(),
-            outcome: run.outcome.as_ref(),
-            branch: run.branch.as_deref(),
-            pull_request: run.pull_request,
-            commits: &run.commits,
-            tokens: run.spend.tokens,
-            cost_usd: run.spend.dollars(),
-            created_at: run.created_at,
-            ended_at: run.ended_at,
-        }
-    }
-}
+pub use crate::history::RunView;
 
 /// Where a run stands, in a few coloured words.
 pub fn standing(run: &RunSummary) -> String {

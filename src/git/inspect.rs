@@ -8,6 +8,7 @@ use super::repository::Repository;
 
 const STAT_LIMIT: usize = 4 * 1024;
 const PATCH_LIMIT: usize = 100 * 1024;
+const WHOLE_PATCH_LIMIT: usize = 8 * 1024 * 1024;
 const HISTORY_LIMIT: usize = 100 * 1024;
 const FILE_LIMIT: usize = 256 * 1024;
 /// Room for the line that `git cat-file` writes before a file.
@@ -39,6 +40,13 @@ impl Repository {
             stat: cut_with_notice(&stat, STAT_LIMIT),
             patch: cut_with_notice(&patch, PATCH_LIMIT),
         })
+    }
+
+    /// For a person, who can take far more than a brief holds.
+    pub async fn whole_patch(&self, base: &CommitId, head: &CommitId) -> Result<String, GitError> {
+        let git = self.diff_of(&format!("{base}...{head}")).await?;
+        let patch = git.arg("--patch").start(WHOLE_PATCH_LIMIT + 1).await?;
+        Ok(cut_with_notice(&patch, WHOLE_PATCH_LIMIT))
     }
 
     pub async fn diff_of(&self, range: &str) -> Result<Git, GitError> {

@@ -33,6 +33,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use secrecy::SecretString;
+use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
 use worktrain_config::Committer;
 
@@ -76,18 +77,36 @@ impl Repositories {
         token: Option<Arc<dyn TokenSource>>,
     ) -> GitWorkspace {
         let origin = Address::new(origin);
-        let mut by_url = self.by_url.lock().unwrap_or_else(PoisonError::into_inner);
-        let repository = by_url.entry(origin.url.clone()).or_insert_with(|| {
-            let name = format!("{}.git", files::name_for(origin.url.as_bytes()));
-            let path = self.home.join("repositories").join(name);
-            Arc::new(Repository::new(path, self.environment.clone()))
-        });
         GitWorkspace {
             home: self.home.clone(),
-            repository: Arc::clone(repository),
+            repository: self.repository(&origin.url),
             origin,
             committer,
             token,
         }
+    }
+
+    /// What `head` changes, in the repository of the workspace with this key. It fetches nothing.
+    pub async fn patch(
+        &self,
+        key: &str,
+        base: &CommitId,
+        head: &CommitId,
+    ) -> Result<String, GitError> {
+        let repository = self.repository(key);
+        if !repository.path.is_dir() {
+            return Err(GitError::Failed(format!("this home has no copy of {key}")));
+        }
+        repository.whole_patch(base, head).await
+    }
+
+    fn repository(&self, url: &str) -> Arc<Repository> {
+        let mut by_url = self.by_url.lock().unwrap_or_else(PoisonError::into_inner);
+        let repository = by_url.entry(url.to_owned()).or_insert_with(|| {
+            let name = format!("{}.git", files::name_for(url.as_bytes()));
+            let path = self.home.join("repositories").join(name);
+            Arc::new(Repository::new(path, self.environment.clone()))
+        });
+        Arc::clone(repository)
     }
 }

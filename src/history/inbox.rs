@@ -1,0 +1,159 @@
+//! What needs the operator, each with the command that answers it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+use chrono::{TimeDelta, Utc};
+use serde::Serialize;
+use worktrain_actors::domain::{PipelineOutcome, RunId, RunSummary, Timestamp, WaitingFor};
+use worktrain_actors::pause_of;
+
+use crate::store::SqlStore;
+
+const ESCALATION_SHOWN_FOR: TimeDelta = TimeDelta::days(7);
+/// How a run's `detail` starts when words answer it, and an approval does not.
+const QUESTION: &str = "the agent asks";
+
+#[derive(Debug, Serialize)]
+pub struct Need {
+    /// `None` for a paused trigger.
+    pub run: Option<RunId>,
+    pub issue: Option<u64>,
+    pub trigger: String,
+    pub title: Option<String>,
+    pub kind: Kind,
+    pub message: String,
+    pub command: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Kind {
+    Question,
+    Approval,
+    Escalated,
+    Paused,
+}
+
+/// Questions, approvals, escalations and then pauses.
+pub async fn inbox(store: &SqlStore) -> Result<Vec<Need>> {
+    let runs = store.runs(None).await?;
+    let mut needs = needs_of(&runs, Utc::now());
+    let triggers: BTreeSet<String> = runs.into_iter().map(|run| run.trigger).collect();
+    for trigger in triggers {
+        if let Some(reason) = pause_of(store, &trigger).await? {
+            needs.push(Need {
+                run: None,
+                issue: None,
+                title: None,
+                kind: Kind::Paused,
+                message: reason,
+                command: format!("worktrain resume {}", shlex::try_quote(&trigger)?),
+                trigger,
+            });
+        }
+    }
+    Ok(needs)
+}
+
+/// What a later run can be another attempt at.
+#[derive(PartialEq, Eq, Hash)]
+enum Subject<'a> {
+    Issue { repository: &'a str, number: u64 },
+    Goal { trigger: &'a str, title: &'a str },
+}
+
+/// `runs` are newest first.
+fn needs_of(runs: &[RunSummary], now: Timestamp) -> Vec<Need> {
+    let mut seen = HashSet::new();
+    let mut needs = Vec::new();
+    for run in runs {
+        let is_newest = seen.insert(subject(run));
+        let is_recent = run
+            .ended_at
+            .is_some_and(|end| now - end < ESCALATION_SHOWN_FOR);
+        match &run.outcome {
+            None if run.waiting_for == Some(WaitingFor::Person) => needs.push(waiting(run)),
+            Some(outcome @ PipelineOutcome::Escalated { .. }) if is_newest && is_recent => {
+                let command = format!("worktrain retry {}", run.id);
+                needs.push(need(run, Kind::Escalated, outcome.to_string(), command));
+            }
+            _ => {}
+        }
+    }
+    needs.sort_by_key(|need| need.kind);
+    needs
+}
+
+fn subject(run: &RunSummary) -> Subject<'_> {
+    match run.issue {
+        Some(number) => Subject::Issue {
+            repository: &run.repository,
+            number,
+        },
+        None => Subject::Goal {
+            trigger: &run.trigger,
+            title: &run.title,
+        },
+    }
+}
+
+fn waiting(run: &RunSummary) -> Need {
+    let message = run.detail.clone().unwrap_or_default();
+    let (kind, command) = if message.starts_with(QUESTION) {
+        (
+            Kind::Question,
+            format!("worktrain tell {} 'ANSWER'", run.id),
+        )
+    } else {
+        (Kind::Approval, format!("worktrain approve {}", run.id))
+    };
+    need(run, kind, message, command)
+}
+
+fn need(run: &RunSummary, kind: Kind, message: String, command: String) -> Need {
+    Need {
+        run: Some(run.id.clone()),
+        issue: run.issue,
+        trigger: run.trigger.clone(),
+        title: Some(run.title.clone()),
+        kind,
+        message,
+        command,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::samples::{escalated, merged, noon, open};
+
+    #[test]
+    fn an_escalation_leaves_after_a_week_or_when_its_issue_is_tried_again() {
+        let runs = [
+            merged(1, 19),
+            escalated(1, 18),
+            escalated(2, 17),
+            escalated(3, 10),
+        ];
+        let needs = needs_of(&runs, noon(20));
+        assert_eq!(needs.len(), 1);
+        assert_eq!(needs[0].command, format!("worktrain retry {}", runs[2].id));
+    }
+
+    #[test]
+    fn only_a_wait_for_a_person_is_listed_and_questions_come_first() {
+        let waits = [
+            (WaitingFor::Person, "the merge needs approval"),
+            (WaitingFor::Ci, "build is running"),
+            (WaitingFor::Person, "the agent asks: which language?"),
+        ];
+        let runs = waits.map(|(on, detail)| RunSummary {
+            waiting_for: Some(on),
+            detail: Some(detail.to_owned()),
+            ..open(1, 1)
+        });
+        let kinds: Vec<_> = needs_of(&runs, noon(20)).iter().map(|it| it.kind).collect();
+        assert_eq!(kinds, [Kind::Question, Kind::Approval]);
+    }
+}

@@ -1,0 +1,17 @@
+//! What happened, as views of the store. The command line and the console both show these.
+
+mod inbox;
+mod lessons;
+mod report;
+mod run;
+#[cfg(test)]
+mod samples;
+mod story;
+mod transcript;
+
+pub use inbox::{Need, inbox};
+pub use lessons::{Gap, lessons};
+pub use report::{Report, Tally, report};
+pub use run::RunView;
+pub use story::{Finding, SessionState, SessionView, Story, diff, story};
+pub use transcript::{Event, EventKind, Transcript, transcript};
