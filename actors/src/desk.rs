@@ -14,7 +14,7 @@ use crate::intake::{self, Admission, Occasion};
 use crate::policy::pause::Pause;
 use crate::policy::pipeline::{Event, Order, Refusal};
 use crate::policy::routing::{self, RouteKind};
-use crate::ports::{Remote, StoreError};
+use crate::ports::{Remote, Store, StoreError};
 use crate::queue_poller::{self, Preview};
 use crate::runtime::{ActorKind, ActorStatus, Limits, Outside, Setback, Site, World};
 use crate::{memos, run_supervisor, supervisor};
@@ -191,15 +191,6 @@ impl Desk {
         Ok(())
     }
 
-    /// Why the trigger is paused, if it is.
-    pub async fn pause_of(&self, trigger: &str) -> Result<Option<String>, DeskError> {
-        Ok(memos::standstill(trigger)
-            .get(&self.0)
-            .await?
-            .pause
-            .map(|pause| pause.to_string()))
-    }
-
     pub async fn dispatch(
         &self,
         trigger: &str,
@@ -326,6 +317,11 @@ impl Desk {
     fn is_live(&self) -> bool {
         self.0.duty.get().is_some()
     }
+}
+
+/// Why the trigger is paused, if it is.
+pub async fn pause_of(store: &dyn Store, trigger: &str) -> Result<Option<String>, StoreError> {
+    Ok(memos::standstill(trigger).read(store).await?.pause.map(|pause| pause.to_string()))
 }
 
 async fn only_bumps(site: &Site, number: u64) -> Result<bool, Setback> {

@@ -28,7 +28,7 @@ mod runtime;
 mod session;
 mod supervisor;
 
-pub use desk::{Desk, DeskError, Plan};
+pub use desk::{Desk, DeskError, Plan, pause_of};
 pub use intake::Admission;
 pub use policy::pipeline::{Order, Refusal, Retry, Run};
 pub use policy::secrets::Secrets;

@@ -9,7 +9,7 @@ use crate::Run;
 use crate::domain::{CommitId, Settlement, Timestamp};
 use crate::policy::items::Baseline;
 use crate::policy::{backlog, pause::Standstill};
-use crate::ports::StoreError;
+use crate::ports::{Store, StoreError};
 use crate::runtime::World;
 
 pub struct Memo<T> {
@@ -75,7 +75,11 @@ pub fn called_back(run: &Run) -> Memo<bool> {
 
 impl<T: Serialize + DeserializeOwned + Default + Clone + PartialEq> Memo<T> {
     pub async fn get(&self, world: &World) -> Result<T, StoreError> {
-        match world.store.memo(&self.key).await? {
+        self.read(&*world.store).await
+    }
+
+    pub async fn read(&self, store: &dyn Store) -> Result<T, StoreError> {
+        match store.memo(&self.key).await? {
             Some(text) => serde_json::from_str(&text).map_err(|cause| self.unreadable(&cause)),
             None => Ok(T::default()),
         }

@@ -95,12 +95,12 @@ async fn test(id: &str, invocation: &Invocation) -> Result<ExitCode> {
         Some(store) => store,
         None => SqlStore::open(scratch.path()).await?,
     };
+    if let Some(pause) = worktrain_actors::pause_of(&store, id).await? {
+        output::note(format!("{id} is {pause}"));
+    }
     let desk = Wiring::new(config)
         .desk_for(Arc::new(store), trigger)
         .await?;
-    if let Some(pause) = desk.pause_of(id).await? {
-        output::note(format!("{id} is {pause}"));
-    }
     let preview = desk.preview(id).await?;
     invocation.report(&preview, || listing(&preview))?;
     Ok(if preview.picked.is_empty() {

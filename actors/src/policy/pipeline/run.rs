@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::work::{Branch, PullRecord, Work};
 use super::{Effect, Pending, Ticket};
 use crate::domain::{
-    Activity, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement, Spend, Task,
+    Activity, CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement, Spend, Task,
     Timestamp, WaitingFor,
 };
 use crate::policy::text;
@@ -128,6 +128,11 @@ impl Run {
             .route
             .as_ref()
             .map(|route| (route.kind.name(), route.reason.as_str()))
+    }
+
+    /// The two ends of the run's change.
+    pub fn base_and_head(&self) -> Option<(&CommitId, &CommitId)> {
+        self.work.branch.as_ref().map(|branch| (&branch.base, &branch.head))
     }
 
     pub fn pull_request_url(&self) -> Option<&str> {
