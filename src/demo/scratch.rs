@@ -1,0 +1,81 @@
+//! A folder that does not outlast the command, even one that is interrupted.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use tokio::signal::unix::{SignalKind, signal};
+use walkdir::WalkDir;
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn within(parent: &Path) -> Result<Self> {
+        let create = || {
+            // A short name, since the path of a socket in it has a small limit.
+            tempfile::Builder::new()
+                .prefix("wt-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(parent.canonicalize()?)
+        };
+        let folder =
+            create().with_context(|| format!("cannot make a folder in {}", parent.display()))?;
+        Ok(Self(folder.keep()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn remove(&self) -> io::Result<()> {
+        // Go's cache, for one, makes its folders read-only.
+        for entry in WalkDir::new(&self.0) {
+            let entry = entry?;
+            if entry.file_type().is_dir() {
+                fs::set_permissions(entry.path(), Permissions::from_mode(0o700))?;
+            }
+        }
+        fs::remove_dir_all(&self.0)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if let Err(error) = self.remove() {
+            tracing::warn!("cannot remove {}: {error}", self.0.display());
+        }
+    }
+}
+
+/// Turns a signal to stop into an error, so that the caller gets to clean up.
+pub async fn unless_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    tokio::select! {
+        result = work => return result,
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+        _ = hangup.recv() => {}
+    }
+    bail!("interrupted")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn read_only_folders_go_too() {
+        let parent = tempfile::tempdir().unwrap();
+        let scratch = Scratch::within(parent.path()).unwrap();
+        let cache = scratch.path().join("cache");
+        fs::create_dir(&cache).unwrap();
+        fs::write(cache.join("module"), "").unwrap();
+        fs::set_permissions(&cache, Permissions::from_mode(0o500)).unwrap();
+        drop(scratch);
+        assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 0);
+    }
+}
