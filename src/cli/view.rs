@@ -26,9 +26,11 @@ pub fn standing(run: &RunSummary) -> String {
 }
 
 pub fn cost(spend: Spend) -> String {
-    spend
-        .dollars()
-        .map_or_else(|| "unknown".to_owned(), |dollars| format!("${dollars:.2}"))
+    dollars(spend.dollars())
+}
+
+pub fn dollars(amount: Option<f64>) -> String {
+    amount.map_or_else(|| "unknown".to_owned(), |dollars| format!("${dollars:.2}"))
 }
 
 pub fn number(number: Option<u64>) -> String {
@@ -39,4 +41,27 @@ pub fn local_time(time: Timestamp) -> String {
     time.with_timezone(&chrono::Local)
         .format("%Y-%m-%d %H:%M")
         .to_string()
+}
+
+pub fn clock(time: Timestamp) -> String {
+    time.with_timezone(&chrono::Local)
+        .format("%H:%M:%S")
+        .to_string()
+}
+
+/// A titled block, or nothing if it has no lines.
+pub fn section(title: &str, body: &str) -> Option<String> {
+    (!body.is_empty()).then(|| format!("{}\n{}", tinted(Tone::Bold, title), indented(body)))
+}
+
+pub fn indented(text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(|line| format!("  {line}")).collect();
+    lines.join("\n")
+}
+
+pub fn title(run: &RunSummary) -> String {
+    match run.issue {
+        Some(issue) => format!("#{issue} {}", run.title),
+        None => run.title.clone(),
+    }
 }

@@ -42,13 +42,14 @@ pub async fn inbox(store: &SqlStore) -> Result<Vec<Need>> {
     let triggers: BTreeSet<String> = runs.into_iter().map(|run| run.trigger).collect();
     for trigger in triggers {
         if let Some(reason) = pause_of(store, &trigger).await? {
+            let command = format!("worktrain resume {}", shlex::try_quote(&trigger)?);
             needs.push(Need {
                 run: None,
                 issue: None,
                 title: None,
                 kind: Kind::Paused,
                 message: reason,
-                command: format!("worktrain resume {}", shlex::try_quote(&trigger)?),
+                command,
                 trigger,
             });
         }

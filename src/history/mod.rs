@@ -11,7 +11,7 @@ mod transcript;
 
 pub use inbox::{Need, inbox};
 pub use lessons::{Gap, lessons};
-pub use report::{Report, Tally, report};
+pub use report::{Interval, Period, Report, Tally, report};
 pub use run::RunView;
 pub use story::{Finding, SessionState, SessionView, Story, diff, story};
 pub use transcript::{Event, EventKind, Transcript, transcript};

@@ -1,0 +1,29 @@
+//! A copy of the store, which is safe to take while the daemon writes.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::Invocation;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The new file. To restore it, copy it into a new home as worktrain.db
+    file: PathBuf,
+}
+
+pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
+    let store = invocation.history().await?.with_context(|| {
+        let home = invocation.home.path().display();
+        format!("{home} has no store to back up; the daemon's first start makes it")
+    })?;
+    store.backup(&args.file).await?;
+    let file = args.file.display().to_string();
+    invocation.report(&json!({ "file": file }), || {
+        format!(
+            "Backed up the store to {file}. To restore it, copy it into a new home as worktrain.db."
+        )
+    })
+}

@@ -1,0 +1,115 @@
+//! Why faults got past coding or review, and which of those lessons later sessions get.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use worktrain_actors::domain::Lesson;
+use worktrain_actors::ports::Store;
+
+use super::output::{Tone, tinted};
+use super::{Invocation, view};
+use crate::history::{self, Gap};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Give a lesson to later sessions on its repository
+    Accept(Named),
+    /// Stop giving a lesson to sessions. It stays in the list
+    Dismiss(Named),
+}
+
+#[derive(clap::Args)]
+struct Named {
+    /// A lesson's id, or a prefix of it
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    id: String,
+}
+
+pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
+    let (name, accepted, result) = match args.command {
+        None => return list(invocation).await,
+        Some(Command::Accept(Named { id })) => (id, true, "Later sessions get"),
+        Some(Command::Dismiss(Named { id })) => (id, false, "Later sessions do not get"),
+    };
+    let store = invocation
+        .history()
+        .await?
+        .with_context(|| unknown(&name))?;
+    let lesson = Lesson {
+        accepted,
+        ..named(store.lessons(None).await?, &name)?
+    };
+    store.save_lesson(&lesson).await?;
+    invocation.report(&lesson, || {
+        format!("{result} lesson {}: {}", lesson.id, lesson.proposal)
+    })
+}
+
+async fn list(invocation: &Invocation) -> Result<ExitCode> {
+    let gaps = match invocation.history().await? {
+        Some(store) => history::lessons(&store).await?,
+        None => Vec::new(),
+    };
+    invocation.report(&gaps, || {
+        if gaps.is_empty() {
+            return "No lessons yet. One is drawn when a review finds a major fault.".to_owned();
+        }
+        let mut blocks: Vec<_> = gaps.iter().filter_map(group).collect();
+        blocks.push("`worktrain lessons accept ID` gives one to later sessions.".to_owned());
+        blocks.join("\n\n")
+    })
+}
+
+fn named(mut lessons: Vec<Lesson>, name: &str) -> Result<Lesson> {
+    lessons.retain(|lesson| lesson.id.as_str().starts_with(name));
+    if let Some(exact) = lessons.iter().position(|it| it.id.as_str() == name) {
+        return Ok(lessons.swap_remove(exact));
+    }
+    if lessons.len() > 1 {
+        let ids: Vec<_> = lessons.iter().map(|lesson| lesson.id.as_str()).collect();
+        bail!(
+            "{name} could mean {}; give one of those ids",
+            ids.join(" or ")
+        );
+    }
+    lessons.pop().with_context(|| unknown(name))
+}
+
+fn unknown(name: &str) -> String {
+    format!("no lesson has the id {name}; `worktrain lessons` lists them")
+}
+
+fn group(gap: &Gap) -> Option<String> {
+    let title = if gap.is_hard_case() {
+        format!("Hard cases, with no gap ({})", gap.count)
+    } else {
+        format!("A gap in the {} ({})", gap.gap, gap.count)
+    };
+    let entries: Vec<_> = gap.lessons.iter().map(entry).collect();
+    view::section(&title, &entries.join("\n"))
+}
+
+fn entry(lesson: &Lesson) -> String {
+    let mark = if lesson.accepted {
+        tinted(Tone::Good, "  accepted")
+    } else {
+        String::new()
+    };
+    format!(
+        "{}  {}  missed by {}{mark}\n{}",
+        lesson.id,
+        view::local_time(lesson.created_at),
+        lesson.missed_by,
+        view::indented(&format!(
+            "{}\nProposal: {}",
+            lesson.summary, lesson.proposal
+        ))
+    )
+}

@@ -1,0 +1,283 @@
+//! The morning's one screen.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use chrono::{Days, Local, NaiveDate, TimeDelta, Utc};
+use worktrain_actors::domain::{RunSummary, Timestamp};
+
+use super::output::{self, Tone, cell, table, tinted};
+use super::view::{self, section};
+use super::{Invocation, inbox};
+use crate::history::{self, Interval, Need, Period, Report, Tally};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const RUNS_SHOWN: usize = 6;
+const PERIODS_SHOWN: usize = 8;
+const WIDTH: usize = 96;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How far back to look, such as 12h or 2w, or from which date (YYYY-MM-DD)
+    #[arg(long, value_name = "WHEN", default_value = "24h", value_parser = start)]
+    since: Start,
+    /// The same as --since Nd
+    #[arg(long, value_name = "N", conflicts_with = "since", value_parser = clap::value_parser!(u32).range(1..))]
+    days: Option<u32>,
+    /// The last day to include (YYYY-MM-DD). A length of time is counted back from its end
+    #[arg(long, value_name = "DATE", value_parser = end_of_day)]
+    until: Option<Timestamp>,
+    /// Write the report to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Start {
+    Back(Duration),
+    At(Timestamp),
+}
+
+pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
+    let until = args.until.unwrap_or_else(Utc::now);
+    let start = args.days.map_or(args.since, |days| Start::Back(DAY * days));
+    let since = start.before(until);
+    ensure!(
+        since <= until,
+        "the report would start after it ends; check --since and --until"
+    );
+    let report = match invocation.history().await? {
+        Some(store) => history::report(&store, since, until).await?,
+        None => Report::new(&[], Vec::new(), since, until),
+    };
+    let Some(file) = args.out else {
+        return invocation.report(&report, || screen(&report));
+    };
+    std::fs::write(&file, serde_json::to_string_pretty(&report)? + "\n")
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    output::note(format!("Wrote {}.", file.display()));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// With `workflow`, only the runs that had a session of it.
+pub(super) async fn last_days(
+    days: u32,
+    workflow: Option<&str>,
+    invocation: &Invocation,
+) -> Result<Report> {
+    let until = Utc::now();
+    let since = Start::Back(DAY * days).before(until);
+    let Some(store) = invocation.history().await? else {
+        return Ok(Report::new(&[], Vec::new(), since, until));
+    };
+    let Some(workflow) = workflow else {
+        return history::report(&store, since, until).await;
+    };
+    let mut runs = Vec::new();
+    for run in store.runs(Some(since)).await? {
+        let sessions = store.sessions_of(&run.id).await?;
+        if sessions.iter().any(|it| it.workflow_id == workflow) {
+            runs.push(run);
+        }
+    }
+    let mut needs = history::inbox(&store).await?;
+    needs.retain(|need| runs.iter().any(|run| need.run.as_ref() == Some(&run.id)));
+    Ok(Report::new(&runs, needs, since, until))
+}
+
+pub(super) fn screen(report: &Report) -> String {
+    let (since, until) = (
+        view::local_time(report.since),
+        view::local_time(report.until),
+    );
+    let blocks = [
+        section(&format!("{since} to {until}"), &totals(&report.total)),
+        section("Merged", &first(&report.merged, merge, "runs")),
+        section("Needs you", &first(&report.needs_you, need, "inbox")),
+        section("Failed", &first(&report.failed, failure, "runs")),
+        section("Over time", &trend(report)),
+    ];
+    blocks
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+fn totals(total: &Tally) -> String {
+    if total.runs == 0 {
+        return "No runs.".to_owned();
+    }
+    let counts = [
+        (total.merged, "merged"),
+        (total.escalated, "escalated"),
+        (total.completed, "completed"),
+        (total.cancelled, "cancelled"),
+        (total.open, "open"),
+    ];
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+    let counts: Vec<_> = counts
+        .map(|(count, name)| format!("{count} {name}"))
+        .collect();
+    let cost = view::dollars(total.cost_usd);
+    format!(
+        "{}. Cost: {cost} ({} tokens).",
+        counts.join(", "),
+        total.tokens
+    )
+}
+
+/// As many as fit the screen, and the command that lists the rest.
+fn first<T>(items: &[T], line: fn(&T) -> String, command: &str) -> String {
+    let mut lines: Vec<_> = items.iter().take(RUNS_SHOWN).map(line).collect();
+    let hidden = items.len() - lines.len();
+    if hidden > 0 {
+        lines.push(tinted(
+            Tone::Dim,
+            format!("and {hidden} more: worktrain {command}"),
+        ));
+    }
+    lines.join("\n")
+}
+
+fn merge(run: &RunSummary) -> String {
+    let pull = run
+        .pull_request
+        .map(|number| format!(", pull request #{number}"));
+    format!(
+        "{} ({}{})",
+        name(run),
+        view::cost(run.spend),
+        pull.unwrap_or_default()
+    )
+}
+
+fn need(need: &Need) -> String {
+    let what = format!("{}: {}", cell(&inbox::subject(need), 40), need.message);
+    format!(
+        "{}\n  {}",
+        cell(&what, WIDTH),
+        tinted(Tone::Waiting, &need.command)
+    )
+}
+
+fn failure(run: &RunSummary) -> String {
+    let why = run
+        .outcome
+        .as_ref()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    let why = tinted(Tone::Bad, cell(&why, WIDTH));
+    format!(
+        "{} ({}, run {})\n  {why}",
+        name(run),
+        view::cost(run.spend),
+        run.id
+    )
+}
+
+fn name(run: &RunSummary) -> String {
+    cell(&view::title(run), 60)
+}
+
+fn trend(report: &Report) -> String {
+    if report.trend.is_empty() {
+        return String::new();
+    }
+    let interval = match report.trend_by {
+        Interval::Day => "DAY",
+        Interval::Week => "WEEK OF",
+    };
+    let heading = [
+        interval,
+        "RUNS",
+        "MERGED",
+        "MERGE RATE",
+        "COST",
+        "COST A MERGE",
+    ];
+    let older = report.trend.len().saturating_sub(PERIODS_SHOWN);
+    let mut rows = vec![heading.map(str::to_owned).to_vec()];
+    rows.extend(report.trend.iter().skip(older).map(period));
+    if older > 0 {
+        return format!("{}\n{older} earlier with --json", table(&rows));
+    }
+    table(&rows)
+}
+
+fn period(Period { start, tally }: &Period) -> Vec<String> {
+    let percent = |rate: f64| format!("{:.0}%", rate * 100.0);
+    vec![
+        start.to_string(),
+        tally.runs.to_string(),
+        tally.merged.to_string(),
+        tally.merge_rate.map_or_else(|| "-".to_owned(), percent),
+        view::dollars(tally.cost_usd),
+        match tally.merged {
+            0 => "-".to_owned(),
+            _ => view::dollars(tally.cost_per_merge_usd),
+        },
+    ]
+}
+
+impl Start {
+    fn before(self, until: Timestamp) -> Timestamp {
+        match self {
+            Self::At(time) => time,
+            Self::Back(span) => TimeDelta::from_std(span)
+                .ok()
+                .and_then(|span| until.checked_sub_signed(span))
+                .unwrap_or_default()
+                .max(Timestamp::UNIX_EPOCH),
+        }
+    }
+}
+
+fn start(text: &str) -> Result<Start, &'static str> {
+    let start = match text.parse::<NaiveDate>() {
+        Ok(date) => dawn(date).map(Start::At),
+        Err(_) => humantime::parse_duration(text).ok().map(Start::Back),
+    };
+    start.ok_or("give a length of time, such as 12h, or a date, such as 2026-03-31")
+}
+
+fn end_of_day(text: &str) -> Result<Timestamp, &'static str> {
+    let date = text.parse::<NaiveDate>().ok();
+    date.and_then(|date| dawn(date.checked_add_days(Days::new(1))?))
+        .map(|midnight| midnight - TimeDelta::nanoseconds(1))
+        .filter(|end| *end > Timestamp::UNIX_EPOCH)
+        .ok_or("give a date, such as 2026-03-31")
+}
+
+/// A local day's first moment. Where summer time starts at midnight, that is one o'clock.
+fn dawn(date: NaiveDate) -> Option<Timestamp> {
+    let local = |hour| {
+        date.and_hms_opt(hour, 0, 0)?
+            .and_local_timezone(Local)
+            .earliest()
+    };
+    local(0).or_else(|| local(1)).map(|time| time.to_utc())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_date_as_both_ends_covers_that_whole_day() {
+        let until = end_of_day("2026-01-15").unwrap();
+        let since = start("2026-01-15").unwrap().before(until);
+        assert_eq!(
+            until - since,
+            TimeDelta::days(1) - TimeDelta::nanoseconds(1)
+        );
+    }
+
+    #[test]
+    fn a_length_beyond_the_calendar_means_everything() {
+        let since = start("99999999years").unwrap().before(Utc::now());
+        assert_eq!(since, Timestamp::UNIX_EPOCH);
+    }
+}

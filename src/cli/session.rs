@@ -1,0 +1,137 @@
+//! A session's transcript.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use worktrain_actors::domain::{RunSummary, SessionSummary};
+use worktrain_actors::ports::Store;
+
+use super::output::{Tone, cell, tinted};
+use super::{Invocation, view};
+use crate::history::{self, Event, EventKind, Transcript};
+use crate::store::SqlStore;
+
+const LINES_SHOWN: usize = 12;
+const LINE_WIDTH: usize = 200;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Replay a session, turn by turn
+    Events {
+        /// A session's id or a prefix of it. A run's id or issue number gives all its sessions
+        id: String,
+        /// Shorten nothing
+        #[arg(long)]
+        full: bool,
+    },
+}
+
+pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
+    let Command::Events { id, full } = command;
+    let (store, run, sessions) = find(&id, invocation).await?;
+    let mut transcripts = Vec::new();
+    for session in &sessions {
+        transcripts.push(history::transcript(&store, &session.id).await?);
+    }
+    let fit: fn(&str) -> String = if full { str::to_owned } else { shortened };
+    invocation.report(&transcripts, || {
+        if transcripts.is_empty() {
+            return format!("Run {} has begun no session.", run.id);
+        }
+        let replays: Vec<_> = transcripts.iter().map(|it| replay(it, fit)).collect();
+        replays.join("\n\n")
+    })
+}
+
+/// The sessions that `name` means, and their run. Runs are tried first, since an issue's number
+/// can be the start of an unrelated session's id.
+pub(super) async fn find(
+    name: &str,
+    invocation: &Invocation,
+) -> Result<(SqlStore, RunSummary, Vec<SessionSummary>)> {
+    let unknown = || {
+        format!("no session or run is called {name}; `worktrain show RUN` lists a run's sessions")
+    };
+    let store = invocation.history().await?.with_context(unknown)?;
+    if !store.runs_named(name).await?.is_empty() {
+        let (store, run) = invocation.find_run(name).await?;
+        let sessions = store.sessions_of(&run.id).await?;
+        return Ok((store, run, sessions));
+    }
+    // A session's id starts with its run's, so what names no run matches within one run.
+    let sessions = store.sessions_named(name).await?;
+    let Some(first) = sessions.first() else {
+        bail!(unknown());
+    };
+    let run = store.summary(&first.run).await?.with_context(unknown)?;
+    Ok((store, run, sessions))
+}
+
+fn replay(transcript: &Transcript, fit: fn(&str) -> String) -> String {
+    let Transcript {
+        session,
+        phase,
+        workflow_id,
+        ..
+    } = transcript;
+    let mut lines = vec![
+        tinted(
+            Tone::Bold,
+            format!("Session {session}: {phase}, {workflow_id}"),
+        ),
+        view::indented(&fit(&transcript.brief)),
+    ];
+    for event in &transcript.events {
+        lines.push(format!(
+            "{} {}",
+            tinted(Tone::Dim, view::clock(event.at)),
+            label(event)
+        ));
+        if !event.text.is_empty() {
+            lines.push(view::indented(&fit(&event.text)));
+        }
+    }
+    if transcript.events.is_empty() {
+        lines.push("It has had no turn yet, or its transcript has expired.".to_owned());
+    }
+    lines.join("\n")
+}
+
+fn label(event: &Event) -> String {
+    let tool = event.tool.as_deref().unwrap_or_default();
+    match event.kind {
+        EventKind::Said => tinted(Tone::Bold, "the agent says"),
+        EventKind::Call => tinted(Tone::Bold, tool),
+        EventKind::Result => tinted(Tone::Dim, format!("{tool} returned")),
+        EventKind::Refused => tinted(Tone::Bad, format!("{tool} was refused")),
+        EventKind::Step => tinted(Tone::Good, "step done"),
+        EventKind::Told => tinted(Tone::Waiting, "a person says"),
+        EventKind::Notice => tinted(Tone::Waiting, "the daemon says"),
+        EventKind::Finished => tinted(Tone::Good, "finished"),
+        EventKind::Failed => tinted(Tone::Bad, "failed"),
+    }
+}
+
+fn shortened(text: &str) -> String {
+    let mut rest = text.lines();
+    let shown = rest.by_ref().take(LINES_SHOWN);
+    let mut lines: Vec<_> = shown.map(|line| cell(line, LINE_WIDTH)).collect();
+    let hidden = rest.count();
+    if hidden > 0 {
+        lines.push(tinted(Tone::Dim, format!("({hidden} more with --full)")));
+    }
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_output_is_cut_and_says_how_much_is_hidden() {
+        let text = shortened(&"line\n".repeat(LINES_SHOWN + 3));
+        assert_eq!(text.matches("line").count(), LINES_SHOWN);
+        assert!(text.contains("3 more"), "{text}");
+    }
+}
