@@ -12,7 +12,8 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::keyword::Keyword;
 use crate::read::{self, TriggersFile};
 use crate::{
-    Allowance, ConfigError, Credentials, Diagnostic, Environment, Home, Trigger, Vendor, forge,
+    Allowance, ConfigError, Credentials, Diagnostic, Environment, GitSource, Home, Trigger, Vendor,
+    forge,
 };
 
 #[derive(Debug, Clone)]
@@ -27,6 +28,9 @@ pub struct Config {
     pub daily: Allowance,
     pub retention: Duration,
     pub webhook_address: SocketAddr,
+    /// Repositories of workflows, lowest priority first.
+    pub git_sources: Vec<GitSource>,
+    pub git_sync_interval: Duration,
     pub warnings: Vec<Diagnostic>,
     /// A trigger that sets nothing.
     pub(crate) default_trigger: Trigger,
@@ -97,6 +101,11 @@ impl Config {
             .collect();
         let mut secrets: BTreeSet<&str> = ambient.iter().map(|key| key.expose_secret()).collect();
         let mut variables: Vec<_> = self.env.assignments().collect();
+        let logins = self
+            .git_sources
+            .iter()
+            .filter_map(|source| source.login.as_ref());
+        variables.extend(logins.map(|login| ("PASSWORD", login.password.expose_secret())));
         for trigger in &self.triggers {
             secrets.extend(
                 trigger

@@ -12,7 +12,7 @@ use worktrain_config::{Environment, Home};
 use worktrain_workflows::Catalog;
 
 const WORKSPACES: usize = 16;
-/// Bounds how stale a source can be that is not watched, such as a git repository.
+/// Only a load fetches a git source that is due.
 const MAX_AGE: Duration = Duration::from_secs(60);
 
 pub struct Library {
@@ -38,8 +38,9 @@ impl Library {
 
     /// Blocks.
     pub fn catalog(&self, workspace: &Path, attached: &[PathBuf]) -> Arc<Catalog> {
+        let inputs = crate::catalog::inputs(&self.home, &self.env, Some(workspace), attached);
         // Taken before the load, so that an edit during it is seen by the next call.
-        let fingerprint = fingerprint(&self.watched(workspace, attached));
+        let fingerprint = fingerprint(&inputs);
         if let Some(loaded) = self.loaded().get(workspace)
             && loaded.fingerprint == fingerprint
             && loaded.at.elapsed() < MAX_AGE
@@ -61,21 +62,6 @@ impl Library {
         catalog
     }
 
-    fn watched(&self, workspace: &Path, attached: &[PathBuf]) -> Vec<PathBuf> {
-        let mut paths = vec![
-            self.home.path().join("workflows"),
-            self.home.path().join("config.json"),
-            self.home.path().join(".env"),
-            workspace.join(".workrail/workflows"),
-            workspace.join(".workrail/bindings.json"),
-        ];
-        if let Some(folders) = self.env.get("WORKFLOW_STORAGE_PATH") {
-            paths.extend(std::env::split_paths(folders));
-        }
-        paths.extend_from_slice(attached);
-        paths
-    }
-
     fn loaded(&self) -> MutexGuard<'_, LruCache<PathBuf, Loaded>> {
         self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -87,6 +73,7 @@ fn fingerprint(paths: &[PathBuf]) -> u64 {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
     let mut hasher = DefaultHasher::new();
+    paths.hash(&mut hasher);
     for path in paths {
         let entries = WalkDir::new(path).follow_links(true).into_iter();
         for entry in entries.filter_entry(is_visible).flatten() {
@@ -120,5 +107,22 @@ mod tests {
         assert!(Arc::ptr_eq(&first, &library.catalog(root, &[])));
         std::fs::write(nested.join("a.json"), "{}").unwrap();
         assert!(!Arc::ptr_eq(&first, &library.catalog(root, &[])));
+    }
+
+    #[test]
+    fn a_folder_that_config_json_names_is_watched() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        let settings = r#"{"WORKFLOW_STORAGE_PATH": "team"}"#;
+        std::fs::write(root.join("config.json"), settings).unwrap();
+        std::fs::create_dir(root.join("team")).unwrap();
+        let library = Library::new(
+            Home::at(root.to_owned()),
+            Environment::new([], root.to_owned()),
+        );
+
+        assert!(library.catalog(root, &[]).problems().is_empty());
+        std::fs::write(root.join("team/a.json"), "{").unwrap();
+        assert_eq!(library.catalog(root, &[]).problems().len(), 1);
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use worktrain_workflows::{Catalog, Workflow};
+use worktrain_workflows::{Catalog, Reference, Workflow};
 
 use super::input::{List, Mode};
 
@@ -76,13 +76,31 @@ pub fn list(catalog: &Catalog, attached: &[PathBuf], request: &List) -> Value {
     reply
 }
 
-pub fn inspect(workflow: &Workflow, mode: Mode) -> Value {
+pub fn inspect(workflow: &Workflow, workspace: &Path, mode: Mode) -> Value {
     let mut compiled = describe(workflow);
+    if let Some(about) = workflow.about() {
+        compiled["about"] = json!(about);
+    }
+    let references: Vec<Value> = workflow
+        .references()
+        .iter()
+        .map(|reference| locate(reference, workspace))
+        .collect();
     if mode == Mode::Preview {
         compiled["guidance"] = json!(workflow.preamble());
         compiled["steps"] = json!(workflow.outline());
     }
-    json!({"workflowId": workflow.id(), "workflowHash": hash(workflow), "mode": mode, "compiled": compiled})
+    json!({"workflowId": workflow.id(), "workflowHash": hash(workflow), "mode": mode, "compiled": compiled, "references": references})
+}
+
+fn locate(reference: &Reference, workspace: &Path) -> Value {
+    let mut located = json!(reference);
+    located["status"] = if reference.resolves_in(workspace) {
+        json!("resolved")
+    } else {
+        json!("unresolved")
+    };
+    located
 }
 
 fn describe(workflow: &Workflow) -> Value {
@@ -99,6 +117,7 @@ fn describe(workflow: &Workflow) -> Value {
         "kind": kind,
         "workflowHash": hash(workflow),
         "tags": tags_of(workflow),
+        "examples": workflow.examples(),
     })
 }
 

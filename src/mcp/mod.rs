@@ -13,6 +13,7 @@ mod reply;
 mod resume;
 mod server;
 mod sessions;
+mod stdio;
 mod token;
 mod tools;
 
@@ -21,7 +22,6 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
@@ -29,6 +29,7 @@ use worktrain_config::{Environment, Home};
 
 use crate::store::SqlStore;
 use server::Server;
+use stdio::StandardStreams;
 
 const MAX_MESSAGE_BYTES: usize = 5_000_000;
 const LOCAL_HOSTS: [&str; 2] = ["localhost", "127.0.0.1"];
@@ -59,10 +60,7 @@ pub async fn serve(home: Home, env: Environment, transport: Transport) -> anyhow
 }
 
 async fn over_stdio(server: Server) -> anyhow::Result<()> {
-    let (input, output) = rmcp::transport::stdio();
-    let transport =
-        AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
-    let running = match rmcp::serve_server(server, transport).await {
+    let running = match rmcp::serve_server(server, StandardStreams::open()).await {
         Ok(running) => running,
         Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
         Err(error) => return Err(error).context("the client did not open an MCP connection"),

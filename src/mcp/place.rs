@@ -1,6 +1,5 @@
 //! Where a session stands at one node, and where a submission takes it. No I/O.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -33,7 +32,6 @@ pub struct Place {
 pub struct Session {
     pub heading: Heading,
     pub workflow: Arc<Workflow>,
-    gated_steps: HashSet<String>,
 }
 
 #[derive(Serialize)]
@@ -60,7 +58,7 @@ impl Place {
         };
         let pending = self.session.workflow.pending(progress)?;
         Some(Step {
-            needs_confirmation: self.session.gated_steps.contains(&pending.id),
+            needs_confirmation: pending.gate.is_some(),
             step_id: pending.id,
             title: pending.title,
             prompt: pending.prompt,
@@ -80,13 +78,7 @@ impl Place {
 
 impl Session {
     pub fn new(heading: Heading, workflow: Arc<Workflow>) -> Self {
-        let steps = workflow.outline().into_iter();
-        let gated_steps = steps.filter(|step| step.gate).map(|step| step.id).collect();
-        Self {
-            heading,
-            workflow,
-            gated_steps,
-        }
+        Self { heading, workflow }
     }
 
     /// Completes the pending step without checking it.

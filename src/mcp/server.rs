@@ -119,11 +119,11 @@ impl Server {
     async fn inspect(&self, arguments: JsonObject) -> Answer {
         let request: input::Inspect = input::parse(arguments)?;
         let workspace = workspace_at(&request.workspace_path).await?;
-        let id = request.workflow_id;
-        let workflow = self
-            .with_catalog(workspace, move |catalog, _| catalog.get(&id))
-            .await??;
-        Ok(listing::inspect(&workflow, request.mode).to_string())
+        self.with_catalog(workspace.clone(), move |catalog, _| -> Answer {
+            let workflow = catalog.get(&request.workflow_id)?;
+            Ok(listing::inspect(&workflow, &workspace, request.mode).to_string())
+        })
+        .await?
     }
 
     async fn start(&self, arguments: JsonObject) -> Answer {

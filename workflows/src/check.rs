@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::condition::allows;
 use crate::criteria::Criteria;
 use crate::plan::{Output, Plan, Step};
 use crate::template::Scope;
@@ -57,12 +56,8 @@ pub(crate) fn check(
     blockers.extend(loop_blockers);
     Blocked::if_any(blockers)?;
 
-    let gate = step
-        .gate
-        .as_ref()
-        .filter(|gate| allows(gate.condition.as_ref(), &Scope::new(after.context())));
     Ok(Accepted {
-        gate: gate.map(|gate| gate.kind),
+        gate: step.gate_in(after.context()),
         finishes: after.current(plan).is_none(),
     })
 }

@@ -14,6 +14,7 @@ use crate::criteria::Criteria;
 use crate::limits::{MAX_DEPTH, nests_deeper, too_deep};
 use crate::plan::{DelegationRule, Fragment, Gate, GateKind, ModelTier};
 use crate::problem::Fault;
+use crate::reference::Reference;
 use crate::schema::Schema;
 
 #[derive(Debug, Default, Deserialize)]
@@ -24,6 +25,8 @@ pub(crate) struct Definition {
     pub description: String,
     pub version: String,
     pub tags: Vec<String>,
+    pub about: Option<String>,
+    pub examples: Vec<String>,
     pub steps: Vec<StepDefinition>,
     pub preconditions: Vec<String>,
     pub meta_guidance: Vec<String>,
@@ -181,24 +184,6 @@ pub(crate) struct Synthesis {
 pub(crate) struct ExtensionPoint {
     pub slot_id: String,
     pub default: String,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Reference {
-    pub id: String,
-    pub title: String,
-    pub source: String,
-    pub purpose: String,
-    pub authoritative: bool,
-    pub resolve_from: Option<ReferenceBase>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum ReferenceBase {
-    Workspace,
-    Package,
 }
 
 #[derive(Clone, Debug, Deserialize)]

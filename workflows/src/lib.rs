@@ -21,6 +21,7 @@ mod plan;
 mod problem;
 mod progress;
 mod prompt;
+mod reference;
 mod schema;
 mod template;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub use plan::{GateKind, ModelTier};
 pub use problem::{Level, Problem};
 pub use progress::Progress;
 pub use prompt::{Delegation, PendingStep};
+pub use reference::Reference;
 pub use workflow::{PinError, Workflow};
 
 /// A session's variables.

@@ -6,9 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::assessment::{Assessment, Consequence};
-use crate::condition::Condition;
+use crate::condition::{Condition, allows};
 use crate::criteria::Criteria;
-use crate::{Context, Contract};
+use crate::template::Scope;
+use crate::{Context, Contract, Reference};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,6 +19,11 @@ pub(crate) struct Plan {
     pub description: String,
     pub version: String,
     pub tags: Vec<String>,
+    pub about: Option<String>,
+    #[serde(default)]
+    pub examples: Vec<String>,
+    #[serde(default)]
+    pub references: Vec<Reference>,
     pub is_routine: bool,
     pub preamble: String,
     pub step_count: usize,
@@ -175,6 +181,12 @@ impl Step {
             texts.extend(rule.args.values().filter_map(|value| value.as_str()));
         }
         texts
+    }
+
+    /// The gate, if its condition holds. It does not see a loop's variables.
+    pub fn gate_in(&self, context: &Context) -> Option<GateKind> {
+        let gate = self.gate.as_ref()?;
+        allows(gate.condition.as_ref(), &Scope::new(context)).then_some(gate.kind)
     }
 
     pub fn controls_loop(&self) -> bool {

@@ -7,7 +7,7 @@ use crate::condition::allows;
 use crate::plan::{DelegationRule, Loop, Output, Plan, Step};
 use crate::progress::Current;
 use crate::template::{self, Scope, display, paragraphs, section};
-use crate::{Context, ModelTier};
+use crate::{Context, GateKind, ModelTier};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PendingStep {
@@ -22,6 +22,8 @@ pub struct PendingStep {
     pub model_tier: Option<ModelTier>,
     /// A parallel step's delegations whose condition holds.
     pub delegations: Vec<Delegation>,
+    /// As the context stands. The step's own submission may still change it.
+    pub gate: Option<GateKind>,
 }
 
 /// A child session's whole work package.
@@ -76,6 +78,7 @@ pub(crate) fn present(plan: &Plan, current: &Current<'_>) -> PendingStep {
         agent_role,
         model_tier: step.model_tier,
         delegations,
+        gate: step.gate_in(scope.context),
     }
 }
 
@@ -179,6 +182,16 @@ mod tests {
             session.pending().prompt,
             "You are a tester.\n\nFix it.\n\n## Guidance\n- Go slowly.\n\nShown."
         );
+    }
+
+    #[test]
+    fn a_conditional_gate_shows_only_while_its_condition_holds() {
+        let gate = |context: Value| {
+            let gated = step("only", json!({"requireConfirmation": {"var": "risky"}}));
+            Session::of(json!([gated]), context).pending().gate
+        };
+        assert_eq!(gate(json!({})), None);
+        assert_eq!(gate(json!({"risky": true})), Some(GateKind::Evaluation));
     }
 
     #[test]

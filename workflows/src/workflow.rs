@@ -7,7 +7,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::plan::Plan;
-use crate::{Accepted, Blocked, Context, PendingStep, Progress, StepOutline, Submission};
+use crate::{
+    Accepted, Blocked, Context, PendingStep, Progress, Reference, StepOutline, Submission,
+};
 use crate::{check, limits, outline, prompt};
 
 const PIN_FORMAT: u32 = 1;
@@ -81,6 +83,20 @@ impl Workflow {
 
     pub fn tags(&self) -> &[String] {
         &self.plan.tags
+    }
+
+    /// A longer description, for a person who is choosing a workflow.
+    pub fn about(&self) -> Option<&str> {
+        self.plan.about.as_deref()
+    }
+
+    /// Goals that the workflow suits.
+    pub fn examples(&self) -> &[String] {
+        &self.plan.examples
+    }
+
+    pub fn references(&self) -> &[Reference] {
+        &self.plan.references
     }
 
     pub fn is_routine(&self) -> bool {

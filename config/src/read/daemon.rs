@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use super::field::Field;
 use super::section::Section;
-use crate::{Allowance, Environment, Home};
+use crate::git_source::GitDefaults;
+use crate::{Allowance, Environment, GitSource, Home};
 
 const MAX_CONCURRENT_SESSIONS: NonZeroUsize = NonZeroUsize::new(3).expect("3 is not zero");
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
@@ -22,6 +23,8 @@ pub(super) struct Daemon<'a> {
     pub webhook_address: SocketAddr,
     pub default_workspace: Option<PathBuf>,
     pub workflow_storage: Vec<PathBuf>,
+    pub git_sources: Vec<GitSource>,
+    pub git_sync_interval: Duration,
     pub workspaces: BTreeMap<String, Workspace>,
     pub inherited: Inherited<'a>,
 }
@@ -78,6 +81,8 @@ impl<'a> Daemon<'a> {
                 env.resolve(Path::new(text), folder)
             }),
             workflow_storage: variables.workflow_storage(),
+            git_sources: variables.git_sources(),
+            git_sync_interval: variables.git_sync_interval(),
             workspaces: workspaces(settings.section("workspaces"), env),
             inherited: Inherited::read(settings, queue_settings),
         };
@@ -167,5 +172,38 @@ impl Variables<'_> {
                 .collect::<Result<Vec<_>, _>>()
         });
         folders.unwrap_or_default()
+    }
+
+    fn git_sources(self) -> Vec<GitSource> {
+        let env = self.env;
+        let branch = self.read("WORKFLOW_GIT_REPO_BRANCH", |text, _| Ok(text.to_owned()));
+        let branch = branch.as_deref().unwrap_or("main");
+        let listed = self.read("WORKFLOW_GIT_REPOS", |text, folder| {
+            GitDefaults {
+                env,
+                branch,
+                folder,
+            }
+            .sources(text)
+        });
+        let single = self.read("WORKFLOW_GIT_REPO_URL", |text, folder| {
+            GitDefaults {
+                env,
+                branch,
+                folder,
+            }
+            .source(text)
+        });
+        listed.into_iter().flatten().chain(single).collect()
+    }
+
+    fn git_sync_interval(self) -> Duration {
+        let interval = self.read("WORKFLOW_GIT_SYNC_INTERVAL", |text, _| {
+            let minutes = text.parse::<f64>().ok();
+            minutes
+                .and_then(|minutes| Duration::try_from_secs_f64(minutes * 60.0).ok())
+                .ok_or("must be a number of minutes, such as 60")
+        });
+        interval.unwrap_or(Duration::from_secs(60 * 60))
     }
 }

@@ -68,6 +68,8 @@ pub(crate) fn config(
         daily: daemon.daily,
         retention: daemon.retention,
         webhook_address: daemon.webhook_address,
+        git_sources: daemon.git_sources,
+        git_sync_interval: daemon.git_sync_interval,
         warnings,
         default_trigger,
         workflow_storage: daemon.workflow_storage,

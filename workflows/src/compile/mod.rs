@@ -12,9 +12,10 @@ use std::sync::Arc;
 
 pub(crate) use bindings::Bindings;
 
-use crate::definition::{Definition, Reference, ReferenceBase, StepDefinition};
+use crate::definition::{Definition, StepDefinition};
 use crate::plan::{Node, Plan};
 use crate::problem::{Fault, Level};
+use crate::reference::{Reference, ReferenceBase};
 use crate::template::{paragraphs, section};
 
 /// Finds the routine that a template id names, or says why it cannot.
@@ -78,6 +79,9 @@ pub(crate) fn compile<'a>(
         description: definition.description.clone(),
         version: definition.version.clone(),
         tags: definition.tags.clone(),
+        about: definition.about.clone(),
+        examples: definition.examples.clone(),
+        references: definition.references.clone(),
         is_routine: surroundings.in_routines_folder || local_name.starts_with("routine-"),
         preamble,
         step_count: compiler.step_count,
@@ -210,8 +214,8 @@ fn cite(reference: &Reference) -> String {
         ..
     } = reference;
     let place = match reference.resolve_from {
-        Some(ReferenceBase::Package) => "in the workflow's own package, which may not be here",
-        Some(ReferenceBase::Workspace) | None => "in the workspace",
+        ReferenceBase::Package => "in the workflow's own package, which may not be here",
+        ReferenceBase::Workspace => "in the workspace",
     };
     let weight = if reference.authoritative {
         "; authoritative"

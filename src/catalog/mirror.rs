@@ -1,0 +1,135 @@
+//! The home's copies of the git sources.
+//!
+//! ```text
+//! workflow-sources/lock           held to renew a copy, and to read one
+//! workflow-sources/HASH/files     the branch, as it was last downloaded
+//! workflow-sources/HASH/attempt   dated by the last attempt; it holds the cause if that failed
+//! ```
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+use worktrain_config::{Config, GitSource};
+
+use super::git::{self, DownloadError};
+
+const ROOT: &str = "workflow-sources";
+/// The longest wait between attempts while there is no copy to fall back on.
+const RETRY_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Renews the copies that are due. No process changes one until the returned lock is dropped.
+pub fn refresh(config: &Config) -> Option<File> {
+    if config.git_sources.is_empty() {
+        return None;
+    }
+    let lock = lock(config)
+        .inspect_err(|error| {
+            tracing::warn!("the git sources of workflows are not renewed: {error}")
+        })
+        .ok()?;
+    for mirror in mirrors(config) {
+        if let Err(error) = mirror.refresh(config) {
+            let GitSource { url, branch, .. } = mirror.source;
+            let consequence = if mirror.files().is_dir() {
+                "the last copy is used"
+            } else {
+                "its workflows are missing"
+            };
+            tracing::warn!("cannot fetch {branch} of {url}, so {consequence}: {error}");
+        }
+    }
+    Some(lock)
+}
+
+/// Where each source's workflows are, lowest priority first.
+pub fn folders(config: &Config) -> impl Iterator<Item = PathBuf> {
+    mirrors(config).map(|mirror| {
+        let files = mirror.files();
+        let usual = files.join("workflows");
+        if usual.is_dir() { usual } else { files }
+    })
+}
+
+fn lock(config: &Config) -> io::Result<File> {
+    let root = config.home.path().join(ROOT);
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&root)?;
+    let file = File::create(root.join("lock"))?;
+    let deadline = Instant::now() + git::DEADLINE;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                thread::sleep(git::POLL_INTERVAL);
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other("another process is still fetching them"));
+            }
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+}
+
+fn mirrors(config: &Config) -> impl Iterator<Item = Mirror<'_>> {
+    let root = config.home.path().join(ROOT);
+    config.git_sources.iter().map(move |source| {
+        let digest = Sha256::digest(format!("{}\n{}", source.url, source.branch));
+        Mirror {
+            source,
+            folder: root.join(hex::encode(&digest[..8])),
+        }
+    })
+}
+
+struct Mirror<'a> {
+    source: &'a GitSource,
+    folder: PathBuf,
+}
+
+impl Mirror<'_> {
+    fn files(&self) -> PathBuf {
+        self.folder.join("files")
+    }
+
+    /// A failure is reported again until the next attempt is due.
+    fn refresh(&self, config: &Config) -> Result<(), DownloadError> {
+        let attempt = self.folder.join("attempt");
+        let interval = if self.files().is_dir() {
+            config.git_sync_interval
+        } else {
+            config.git_sync_interval.min(RETRY_INTERVAL)
+        };
+        if age(&attempt).is_none_or(|age| age >= interval) {
+            fs::create_dir_all(&self.folder)?;
+            let failure = self.replace(config).err().map(|error| error.to_string());
+            fs::write(&attempt, failure.unwrap_or_default())?;
+        }
+        match fs::read_to_string(attempt)? {
+            cause if cause.is_empty() => Ok(()),
+            cause => Err(DownloadError::Failed(cause)),
+        }
+    }
+
+    /// The old copy goes only once the new one is whole.
+    fn replace(&self, config: &Config) -> Result<(), DownloadError> {
+        let staging = tempfile::tempdir_in(&self.folder)?;
+        let new = staging.path().join("new");
+        git::download(self.source, &config.env, &new)?;
+        match fs::rename(self.files(), staging.path().join("old")) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(fs::rename(new, self.files())?),
+        }
+    }
+}
+
+/// None if the file is missing, or is dated in the future.
+fn age(file: &Path) -> Option<Duration> {
+    file.metadata().ok()?.modified().ok()?.elapsed().ok()
+}

@@ -1,0 +1,75 @@
+//! Where workflows are found.
+
+mod git;
+mod mirror;
+
+use std::path::{Path, PathBuf};
+
+use worktrain_config::{Config, ConfigError, Environment, Home};
+use worktrain_workflows::Catalog;
+
+/// `workspace` is the operator's checkout, and never a worktree. Blocks while a git source that is
+/// due is fetched.
+pub fn of(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> Catalog {
+    let _lock = mirror::refresh(config);
+    let folders = folders(config, workspace, attached);
+    Catalog::load(&folders, workspace.map(bindings).as_deref())
+}
+
+/// For commands that need no trigger, and so work whatever state `triggers.yml` is in.
+pub fn load(
+    home: &Home,
+    env: &Environment,
+    workspace: Option<&Path>,
+    attached: &[PathBuf],
+) -> Catalog {
+    match settings(home, env) {
+        Ok(config) => of(&config, workspace, attached),
+        Err(error) => {
+            tracing::warn!("WORKFLOW_STORAGE_PATH and git sources are left out: {error}");
+            let folders = fixed_folders(home, workspace, attached);
+            Catalog::load(&folders, workspace.map(bindings).as_deref())
+        }
+    }
+}
+
+/// The folders and files that [`load`] would read now.
+pub fn inputs(
+    home: &Home,
+    env: &Environment,
+    workspace: Option<&Path>,
+    attached: &[PathBuf],
+) -> Vec<PathBuf> {
+    let mut paths = match settings(home, env) {
+        Ok(config) => folders(&config, workspace, attached),
+        // `load` reports it.
+        Err(_) => fixed_folders(home, workspace, attached),
+    };
+    paths.extend(workspace.map(bindings));
+    paths
+}
+
+fn settings(home: &Home, env: &Environment) -> Result<Config, ConfigError> {
+    Config::parse(home, env, &home.path().join("triggers.yml"), "triggers: []")
+}
+
+/// Lowest priority first: the home's, the attached, the storage path, git sources, the workspace's.
+fn folders(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> Vec<PathBuf> {
+    let mut folders = config.workflow_folders(workspace);
+    let own = workspace.and_then(|_| folders.pop());
+    folders.splice(1..1, attached.iter().cloned());
+    folders.extend(mirror::folders(config).chain(own));
+    folders
+}
+
+/// Those that no setting names.
+fn fixed_folders(home: &Home, workspace: Option<&Path>, attached: &[PathBuf]) -> Vec<PathBuf> {
+    let mut folders = vec![home.path().join("workflows")];
+    folders.extend_from_slice(attached);
+    folders.extend(workspace.map(|workspace| workspace.join(".workrail/workflows")));
+    folders
+}
+
+fn bindings(workspace: &Path) -> PathBuf {
+    workspace.join(".workrail/bindings.json")
+}

@@ -1,0 +1,206 @@
+//! Commands for a workflow's author.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Subcommand;
+use serde::Serialize;
+use serde_json::json;
+use worktrain_workflows::{Catalog, Level, Problem, SCHEMA, StepOutline, Workflow};
+
+use super::Invocation;
+use super::output::{self, Tone, cell, table, tinted};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the workflows that can run in this checkout
+    List,
+    /// Print a workflow's compiled steps, and where each came from
+    Show {
+        /// An id or an alias
+        id: String,
+        /// Print a Mermaid diagram instead
+        #[arg(long)]
+        mermaid: bool,
+    },
+    /// Check workflow files. Exits 1 if any has an error
+    Validate {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Print the JSON Schema of a workflow file, for an editor
+    Schema,
+}
+
+pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
+    match command {
+        Command::List => list(&catalog(invocation, &[])?, invocation),
+        Command::Show { id, mermaid } => {
+            let workflow = catalog(invocation, &[])?.get(&id)?;
+            if mermaid {
+                diagram(&workflow, invocation)
+            } else {
+                show(&workflow, invocation)
+            }
+        }
+        Command::Validate { files } => validate(&files, invocation),
+        Command::Schema => {
+            output::line(SCHEMA.trim_end())?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// What the checkout around the current folder sees, with `files` added.
+fn catalog(invocation: &Invocation, files: &[PathBuf]) -> Result<Catalog> {
+    let here = std::env::current_dir().context("cannot find the current folder")?;
+    let checkout = here
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or(&here);
+    let Invocation { home, env, .. } = invocation;
+    Ok(crate::catalog::load(home, env, Some(checkout), files))
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    id: &'a str,
+    name: &'a str,
+    description: &'a str,
+    version: &'a str,
+    kind: &'static str,
+    tags: &'a [String],
+    /// None if it is bundled.
+    file: Option<&'a Path>,
+}
+
+impl<'a> Summary<'a> {
+    fn of(workflow: &'a Workflow) -> Self {
+        Self {
+            id: workflow.id(),
+            name: workflow.name(),
+            description: workflow.description(),
+            version: workflow.version(),
+            kind: if workflow.is_routine() {
+                "routine"
+            } else {
+                "workflow"
+            },
+            tags: workflow.tags(),
+            file: workflow.origin(),
+        }
+    }
+
+    fn source(&self) -> String {
+        self.file
+            .map_or_else(|| "bundled".to_owned(), |file| file.display().to_string())
+    }
+}
+
+fn list(catalog: &Catalog, invocation: &Invocation) -> Result<ExitCode> {
+    catalog.problems().iter().for_each(output::note);
+    let workflows = catalog.list();
+    let summaries: Vec<_> = workflows
+        .iter()
+        .map(|workflow| Summary::of(workflow))
+        .collect();
+    let rows = summaries.iter().map(|summary| {
+        vec![
+            summary.id.to_owned(),
+            summary.kind.to_owned(),
+            cell(summary.name, 40),
+            summary.source(),
+        ]
+    });
+    invocation.report(&summaries, || {
+        headed(["ID", "KIND", "NAME", "SOURCE"], rows)
+    })
+}
+
+#[derive(Serialize)]
+struct Details<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    hash: &'a str,
+    steps: Vec<StepOutline>,
+}
+
+fn show(workflow: &Workflow, invocation: &Invocation) -> Result<ExitCode> {
+    let details = Details {
+        summary: Summary::of(workflow),
+        hash: workflow.hash(),
+        steps: workflow.outline(),
+    };
+    let summary = &details.summary;
+    let rows = details.steps.iter().map(|step| {
+        let from = step.injected_from.as_deref().unwrap_or(summary.id);
+        vec![
+            step.id.clone(),
+            cell(&step.title, 50),
+            from.to_owned(),
+            remarks(step),
+        ]
+    });
+    invocation.report(&details, || {
+        format!(
+            "{} ({} {}, {})\n{}\n\n{}",
+            tinted(Tone::Bold, summary.name),
+            summary.id,
+            summary.version,
+            summary.source(),
+            summary.description,
+            headed(["STEP", "TITLE", "FROM", "NOTES"], rows)
+        )
+    })
+}
+
+fn remarks(step: &StepOutline) -> String {
+    let remarks = [
+        step.in_loop.as_ref().map(|id| format!("in the loop {id}")),
+        step.conditional.then(|| "conditional".to_owned()),
+        step.gate.then(|| "gate".to_owned()),
+        step.contract.as_ref().map(|kind| format!("gives {kind}")),
+    ];
+    remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn diagram(workflow: &Workflow, invocation: &Invocation) -> Result<ExitCode> {
+    let mermaid = workflow.mermaid();
+    invocation.report(&json!({"id": workflow.id(), "mermaid": mermaid}), || {
+        mermaid
+    })
+}
+
+#[derive(Serialize)]
+struct Verdict {
+    valid: bool,
+    problems: Vec<Problem>,
+}
+
+fn validate(files: &[PathBuf], invocation: &Invocation) -> Result<ExitCode> {
+    // One of the files may be a routine that another uses.
+    let catalog = catalog(invocation, files)?;
+    let (mut problems, mut lines, mut valid) = (Vec::new(), Vec::new(), true);
+    for file in files {
+        let found = catalog.validate(file);
+        lines.extend(found.iter().map(Problem::to_string));
+        if found.iter().any(|problem| problem.level == Level::Error) {
+            valid = false;
+        } else {
+            lines.push(format!("{} is valid.", file.display()));
+        }
+        problems.extend(found);
+    }
+    invocation.report(&Verdict { valid, problems }, || lines.join("\n"))?;
+    Ok(if valid {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn headed(heading: [&str; 4], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let heading = heading.map(str::to_owned).to_vec();
+    table(&[heading].into_iter().chain(rows).collect::<Vec<_>>())
+}

@@ -1,0 +1,192 @@
+//! MCP over standard input and output. rmcp's own reader leaves a client waiting after a line that
+//! it cannot parse; this one answers with the cause.
+
+use std::io::{self, BufRead, Read};
+
+use rmcp::model::{ErrorCode, RequestId};
+use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::{ErrorData, RoleServer};
+use serde::Deserialize;
+use tokio::io::{Empty, Stdout};
+use tokio::sync::mpsc;
+use tokio::task::{JoinError, JoinSet};
+
+use super::MAX_MESSAGE_BYTES;
+
+/// More is read than is accepted, because a client may write the id last.
+const MAX_READ_BYTES: u64 = 4 * MAX_MESSAGE_BYTES as u64;
+
+type Incoming = Result<RxJsonRpcMessage<RoleServer>, Refusal>;
+
+pub struct StandardStreams {
+    incoming: mpsc::Receiver<Incoming>,
+    output: AsyncRwTransport<RoleServer, Empty, Stdout>,
+    /// Tasks, because `receive` may be cancelled at any await.
+    refusing: JoinSet<io::Result<()>>,
+}
+
+#[derive(Debug)]
+struct Refusal {
+    id: Option<RequestId>,
+    code: ErrorCode,
+    cause: String,
+}
+
+impl StandardStreams {
+    pub fn open() -> Self {
+        let (sender, incoming) = mpsc::channel(1);
+        std::thread::spawn(move || {
+            if let Err(error) = forward(io::stdin().lock(), &sender) {
+                tracing::error!(%error, "standard input cannot be read");
+            }
+        });
+        Self {
+            incoming,
+            output: AsyncRwTransport::new_server(tokio::io::empty(), tokio::io::stdout()),
+            refusing: JoinSet::new(),
+        }
+    }
+
+    fn refuse(&mut self, Refusal { id, code, cause }: Refusal) {
+        while let Some(sent) = self.refusing.try_join_next() {
+            note_failure(sent);
+        }
+        let reply = TxJsonRpcMessage::<RoleServer>::error(ErrorData::new(code, cause, None), id);
+        self.refusing.spawn(self.output.send(reply));
+    }
+}
+
+impl Transport<RoleServer> for StandardStreams {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        item: TxJsonRpcMessage<RoleServer>,
+    ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
+        self.output.send(item)
+    }
+
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
+        while let Some(incoming) = self.incoming.recv().await {
+            match incoming {
+                Ok(message) => return Some(message),
+                Err(refusal) => self.refuse(refusal),
+            }
+        }
+        while let Some(sent) = self.refusing.join_next().await {
+            note_failure(sent);
+        }
+        None
+    }
+
+    async fn close(&mut self) -> Result<(), Self::Error> {
+        self.output.close().await
+    }
+}
+
+fn note_failure(sent: Result<io::Result<()>, JoinError>) {
+    if let Err(error) = sent.unwrap_or_else(|error| Err(error.into())) {
+        tracing::warn!(%error, "a refusal could not be sent");
+    }
+}
+
+/// Returns when the input or the server ends.
+fn forward(mut input: impl BufRead, sender: &mpsc::Sender<Incoming>) -> io::Result<()> {
+    loop {
+        let mut line = Vec::new();
+        let mut bounded = input.by_ref().take(MAX_READ_BYTES);
+        if bounded.read_until(b'\n', &mut line)? == 0 {
+            return Ok(());
+        }
+        if let Some(incoming) = parse(&line)
+            && sender.blocking_send(incoming).is_err()
+        {
+            return Ok(());
+        }
+        if !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+        }
+    }
+}
+
+/// None for a blank line, and for a notification of unknown shape, which may get no answer.
+fn parse(line: &[u8]) -> Option<Incoming> {
+    let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
+    let line = line.trim_ascii();
+    let (code, cause) = if line.is_empty() {
+        return None;
+    } else if line.len() > MAX_MESSAGE_BYTES {
+        let cause = "the message is larger than the limit of 5 MB";
+        (ErrorCode::INVALID_REQUEST, cause.to_owned())
+    } else {
+        match serde_json::from_slice(line) {
+            Ok(message) => return Some(Ok(message)),
+            Err(error) => explain(&error),
+        }
+    };
+    // Skipped fields are not built, so this reads the id of a message of any depth.
+    let Envelope { id, method } = serde_json::from_slice(line).unwrap_or_default();
+    if id.is_none() && method.is_some() {
+        tracing::warn!("a notification is ignored: {cause}");
+        return None;
+    }
+    Some(Err(Refusal { id, code, cause }))
+}
+
+#[derive(Default, Deserialize)]
+struct Envelope {
+    id: Option<RequestId>,
+    method: Option<String>,
+}
+
+fn explain(error: &serde_json::Error) -> (ErrorCode, String) {
+    match error.to_string() {
+        // The parser has no error code for it.
+        text if text.starts_with("recursion limit") => (
+            ErrorCode::INVALID_REQUEST,
+            "the message is nested past the limit of 127 levels".to_owned(),
+        ),
+        _ if error.is_data() => (
+            ErrorCode::INVALID_REQUEST,
+            "the message is not a JSON-RPC 2.0 request, notification or response".to_owned(),
+        ),
+        text => (
+            ErrorCode::PARSE_ERROR,
+            format!("the message is not valid JSON ({text}); send each on one line"),
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ping(value: &str) -> String {
+        format!(r#"{{"jsonrpc":"2.0","method":"ping","params":{{"x":{value}}},"id":7}}"#)
+    }
+
+    #[test]
+    fn a_bad_line_is_refused_with_its_cause_and_any_id_that_it_has() {
+        let large = format!("\"{}\"", "x".repeat(MAX_MESSAGE_BYTES));
+        let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+        for (line, cause, id) in [
+            (ping(&large), "5 MB", Some(RequestId::Number(7))),
+            (ping(&deep), "127 levels", Some(RequestId::Number(7))),
+            (ping("oops"), "not valid JSON", None),
+            ("42".to_owned(), "JSON-RPC 2.0", None),
+        ] {
+            let refusal = parse(line.as_bytes()).unwrap().unwrap_err();
+            assert!(refusal.cause.contains(cause), "{refusal:?}");
+            assert_eq!(refusal.id, id);
+        }
+    }
+
+    #[test]
+    fn a_byte_order_mark_crlf_and_blank_lines_change_nothing() {
+        let line = format!("\u{FEFF}{}\r\n", ping("1"));
+        assert!(parse(line.as_bytes()).unwrap().is_ok());
+        assert!(parse(b" \r\n").is_none());
+    }
+}
