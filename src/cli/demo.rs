@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use worktrain_actors::ActorStatus;
-use worktrain_actors::domain::{PipelineOutcome, RunSummary};
+use worktrain_actors::domain::{PipelineOutcome, RunSummary, WaitingFor};
 
 use super::output::{self, Tone, tinted};
 use super::view::RunView;
@@ -81,7 +81,7 @@ async fn follow(demo: &mut Demo, screen: &mut Screen) -> Result<(RunSummary, Str
         screen.show(&moment)?;
         match moment.run {
             Some(run) if run.outcome.is_some() => return Ok((run, demo.merged_diff().await?)),
-            Some(run) if run.waiting_for.is_some() && run.detail.is_some() => {
+            Some(run) if run.waiting_for.is_some_and(|it| it != WaitingFor::Ci) => {
                 bail!("the run cannot go on: {}", run.detail.unwrap_or_default())
             }
             _ => tokio::time::sleep(FRAME).await,

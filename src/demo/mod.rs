@@ -64,7 +64,7 @@ impl Demo {
         // The script cannot mend what it did not foresee.
         trigger["maxFixRounds"] = json!(0);
         trigger["agentConfig"] = json!({"model": "anthropic/scripted", "baseUrl": model.url});
-        let triggers = json!({"triggers": [trigger]}).to_string();
+        let triggers = format!("{:#}", json!({"triggers": [trigger]}));
         fs::write(home.path().join("triggers.yml"), triggers)?;
 
         let daemon = Daemon::start(&home, &scenario.variables).await?;

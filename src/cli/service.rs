@@ -1,0 +1,121 @@
+//! `daemon install` and `daemon uninstall`.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use tokio::fs;
+use worktrain_config::{Config, Environment};
+
+use super::{Invocation, output};
+use crate::daemon::create_home;
+use crate::service::{Manager, Service};
+
+const MANAGER: Manager = Manager::HERE;
+
+pub async fn install(invocation: &Invocation) -> Result<ExitCode> {
+    let file = own_file(invocation)?;
+    let (home, env) = (&invocation.home, &invocation.env);
+    let usual = home.path().join("triggers.yml");
+    let config_file = invocation.config()?.file.filter(|file| *file != usual);
+    let service = Service {
+        program: text_of(&std::env::current_exe()?)?,
+        home: text_of(home.path())?,
+        search_path: env.get("PATH").unwrap_or("/usr/bin:/bin").to_owned(),
+        config_file: config_file.as_deref().map(text_of).transpose()?,
+    };
+    let text = MANAGER.text(&service)?;
+    create_home(home)?;
+    let write = async {
+        fs::create_dir_all(file.parent().unwrap_or(&file)).await?;
+        fs::write(&file, text).await
+    };
+    write
+        .await
+        .with_context(|| format!("cannot write {}", file.display()))?;
+
+    let mut warnings = complaints_as_a_service(invocation, config_file.as_deref());
+    if !warnings.is_empty() {
+        let dotenv = home.path().join(".env");
+        warnings.push(format!(
+            "a service does not get this shell's variables; put secrets in {}",
+            dotenv.display()
+        ));
+    }
+    if invocation.is_daemon_running().await {
+        warnings.push("a daemon is running; `worktrain daemon stop` makes way".to_owned());
+    }
+    for warning in &warnings {
+        output::note(format!("warning: {warning}"));
+    }
+    let command = MANAGER.enable_command();
+    let facts = json!({"installed": true, "file": file, "command": command, "warnings": warnings});
+    invocation.report(&facts, || {
+        let file = file.display();
+        format!("Wrote {file}. To start it now, and from now on:\n\n  {command}")
+    })
+}
+
+pub async fn uninstall(invocation: &Invocation) -> Result<ExitCode> {
+    let file = own_file(invocation)?;
+    if !is_installed(invocation) {
+        let facts = json!({"installed": false, "wasInstalled": false});
+        return invocation.report(&facts, || "No service is installed.".to_owned());
+    }
+    for path in MANAGER.link(&file).iter().chain([&file]) {
+        match fs::remove_file(path).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            removed => removed.with_context(|| format!("cannot remove {}", path.display()))?,
+        }
+    }
+    let command = MANAGER.stop_command();
+    let facts = json!({"installed": false, "wasInstalled": true, "file": file, "command": command});
+    invocation.report(&facts, || {
+        format!(
+            "Removed {}. To stop it, if it runs:\n\n  {command}",
+            file.display()
+        )
+    })
+}
+
+/// Whether this home has a service.
+pub fn is_installed(invocation: &Invocation) -> bool {
+    own_file(invocation).is_ok_and(|file| file.exists())
+}
+
+/// Where the service is or will be. One that is there for another home is an error.
+fn own_file(invocation: &Invocation) -> Result<PathBuf> {
+    let env = &invocation.env;
+    let user_home = env.user_home().context("HOME is not set; set it")?;
+    let file = MANAGER.file(user_home, env.get("XDG_CONFIG_HOME").map(Path::new));
+    let text = match std::fs::read_to_string(&file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(file),
+        text => text.with_context(|| format!("cannot read {}", file.display()))?,
+    };
+    ensure!(
+        MANAGER.serves(&text, &text_of(invocation.home.path())?),
+        "{} is the service of another home; set WORKRAIL_HOME as it does, and run \
+         `worktrain daemon uninstall`",
+        file.display()
+    );
+    Ok(file)
+}
+
+/// What is wrong with the settings, given only the variables that a service has.
+fn complaints_as_a_service(invocation: &Invocation, config_file: Option<&Path>) -> Vec<String> {
+    let inherited = |name: &str| Some((name.to_owned(), invocation.env.get(name)?.to_owned()));
+    let variables = ["HOME", "PATH"].into_iter().filter_map(inherited);
+    let env = Environment::new(variables, invocation.home.path().to_owned());
+    let diagnostics = match Config::load(&invocation.home, &env, config_file) {
+        Ok(config) => config.warnings,
+        Err(error) => error.diagnostics,
+    };
+    diagnostics.iter().map(ToString::to_string).collect()
+}
+
+fn text_of(path: &Path) -> Result<String> {
+    let text = path.to_str().map(str::to_owned);
+    text.with_context(|| format!("{} is not UTF-8; rename it", path.display()))
+}

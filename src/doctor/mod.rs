@@ -1,0 +1,104 @@
+//! Tries everything that a run will need, and writes nothing to a forge, a remote or a checkout.
+
+mod commands;
+mod finding;
+mod forge;
+mod machine;
+mod model;
+mod remote;
+mod trigger;
+
+use anyhow::{Result, ensure};
+use secrecy::ExposeSecret;
+use serde::Serialize;
+use worktrain_actors::Secrets;
+use worktrain_config::{Config, ConfigError, Home};
+
+use crate::wiring::check_workflows;
+pub use finding::{Finding, Verdict};
+
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    /// `None` for what all triggers share.
+    pub trigger: Option<String>,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+/// Tries the trigger `only`, or else all. `tell` hears of each finding as it is made.
+pub async fn examine(
+    home: &Home,
+    config: Result<Config, ConfigError>,
+    only: Option<&str>,
+    tell: &mut dyn FnMut(&Entry),
+) -> Result<Vec<Entry>> {
+    let secrets = config.iter().flat_map(Config::secrets);
+    let mut chart = Chart {
+        secrets: Secrets::new(secrets.map(|secret| secret.expose_secret().to_owned())),
+        trigger: None,
+        entries: Vec::new(),
+        tell,
+    };
+    chart.add(machine::git().await);
+    chart.add(machine::disk(home));
+    let config = match config.and_then(|config| check_workflows(&config).map(|()| config)) {
+        Ok(config) => config,
+        Err(error) => {
+            let remedy = "correct that, and run `worktrain doctor` again to try the triggers";
+            chart.add(Finding::failed("settings", error, remedy));
+            return Ok(chart.entries);
+        }
+    };
+    let mut triggers = config.triggers.clone();
+    if let Some(id) = only {
+        triggers.retain(|trigger| trigger.id == id);
+        ensure!(
+            !triggers.is_empty(),
+            "no trigger has the id {id}; `worktrain trigger validate` lists them"
+        );
+    }
+    chart.add(settings(&config));
+    for model in model::in_use(&triggers) {
+        chart.add(model::call(model).await);
+    }
+    for each in &triggers {
+        chart.trigger = Some(each.id.clone());
+        trigger::examine(&config, each, &mut chart).await?;
+    }
+    Ok(chart.entries)
+}
+
+fn settings(config: &Config) -> Finding {
+    let file = config.file.as_ref().filter(|_| !config.triggers.is_empty());
+    let Some(file) = file else {
+        let remedy = "run `worktrain init` in a checkout";
+        return Finding::failed("settings", "there are no triggers", remedy);
+    };
+    if config.warnings.is_empty() {
+        return Finding::ok("settings", file.display());
+    }
+    let warnings: Vec<_> = config.warnings.iter().map(ToString::to_string).collect();
+    let remedy = "`worktrain trigger validate` shows the values in force";
+    Finding::warning("settings", warnings.join("\n"), remedy)
+}
+
+/// The findings so far, free of secrets.
+struct Chart<'a> {
+    secrets: Secrets,
+    trigger: Option<String>,
+    entries: Vec<Entry>,
+    tell: &'a mut dyn FnMut(&Entry),
+}
+
+impl Chart<'_> {
+    /// False for a failure.
+    fn add(&mut self, mut finding: Finding) -> bool {
+        let passed = !finding.is_failure();
+        finding.detail = self.secrets.redact(&finding.detail);
+        let trigger = self.trigger.clone();
+        let entry = Entry { trigger, finding };
+        (self.tell)(&entry);
+        self.entries.push(entry);
+        passed
+    }
+}

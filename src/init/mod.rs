@@ -1,0 +1,160 @@
+//! A first trigger for a checkout.
+
+mod file;
+mod project;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
+use tokio::process::Command;
+use worktrain_config::{Config, Environment, ForgeSource, Vendor};
+
+pub use file::TriggersFile;
+use project::Commands;
+
+const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
+
+/// The first whose key is set is chosen.
+const MODELS: [(Vendor, &str); 3] = [
+    (Vendor::Anthropic, "claude-sonnet-4-6"),
+    (Vendor::OpenAi, "gpt-5.1"),
+    (Vendor::Gemini, "gemini-2.5-pro"),
+];
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Draft {
+    pub id: String,
+    pub source: Source,
+    /// The variables that the trigger needs, and that are not set.
+    pub missing_variables: Vec<&'static str>,
+    workspace_path: String,
+    default_branch: Option<String>,
+    model: String,
+    #[serde(flatten)]
+    commands: Commands,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    /// On GitHub, as `owner/name`.
+    Repo(String),
+    Dir(PathBuf),
+}
+
+impl Draft {
+    pub async fn for_checkout(
+        checkout: &Path,
+        file: &TriggersFile,
+        config: &Config,
+    ) -> Result<Self> {
+        let origin = crate::git::origin_of(checkout).await?;
+        let id = file.free_id(&name_of(checkout));
+        let source = match repository_on_github(&origin) {
+            Some(repository) => Source::Repo(repository),
+            None => Source::Dir(config.home.path().join("queues").join(&id)),
+        };
+        let is_set = |variable: &str| config.env.get(variable).is_some();
+        let has_key = |(vendor, _): &(Vendor, &str)| vendor.key_variable().is_some_and(is_set);
+        let (vendor, model) = MODELS.into_iter().find(has_key).unwrap_or(MODELS[0]);
+        let token = matches!(source, Source::Repo(_)).then_some(TOKEN_VARIABLE);
+        let needed = token.into_iter().chain(vendor.key_variable());
+        let path = checkout.to_str();
+        Ok(Self {
+            id,
+            source,
+            missing_variables: needed.filter(|variable| !is_set(variable)).collect(),
+            workspace_path: path
+                .context("the checkout's path is not UTF-8; rename it")?
+                .to_owned(),
+            default_branch: default_branch(checkout).await?,
+            model: format!("{vendor}/{model}"),
+            commands: Commands::guess(checkout),
+        })
+    }
+
+    /// One item of a YAML list. Values are written as JSON, which YAML reads as it is.
+    pub fn yaml(&self) -> String {
+        let (provider, source) = match &self.source {
+            Source::Repo(repository) => (
+                "github_queue_poll  # Takes the issues that a writer labels `worktrain`.",
+                format!("repo: {}\n    token: ${TOKEN_VARIABLE}", json!(repository)),
+            ),
+            Source::Dir(folder) => (
+                "local_queue_poll  # Takes each Markdown file in `dir` as an issue.",
+                format!("dir: {}", json!(folder.to_string_lossy())),
+            ),
+        };
+        let branch = self.default_branch.as_deref().unwrap_or("main");
+        let lines = [
+            format!("- id: {}", json!(self.id)),
+            format!("provider: {provider}"),
+            format!(
+                "workspacePath: {}  # Read, never written.",
+                json!(self.workspace_path)
+            ),
+            format!("source:\n    {source}"),
+            "# Runs start from the remote's default branch, unless this names another.".to_owned(),
+            format!("# baseBranch: {}", json!(branch)),
+            format!(
+                "setup: {}  # Once in each worktree.",
+                list(&self.commands.setup)
+            ),
+            format!("checks: {}  # On each commit.", list(&self.commands.checks)),
+            "autoMerge: false  # If true, what passes checks, review and CI is merged.".to_owned(),
+            "budget: {maxCostUsd: 10}  # The most that one run spends.".to_owned(),
+            format!("agentConfig:\n    model: {}\n", self.model),
+        ];
+        lines.join("\n  ")
+    }
+}
+
+fn list(commands: &[String]) -> String {
+    let quoted: Vec<_> = commands.iter().map(|it| json!(it).to_string()).collect();
+    format!("[{}]", quoted.join(", "))
+}
+
+/// The folder's name, as far as an id may hold it.
+fn name_of(checkout: &Path) -> String {
+    let name = checkout.file_name().unwrap_or_default().to_string_lossy();
+    let words = name.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    match words.as_slice() {
+        [] => "app".to_owned(),
+        words => words.join("-").chars().take(60).collect(),
+    }
+}
+
+fn repository_on_github(origin: &str) -> Option<String> {
+    // Only the name is wanted, whether or not the user has a token yet.
+    let token = (TOKEN_VARIABLE.to_owned(), "any".to_owned());
+    let source = ForgeSource::from_origin(origin, &Environment::new([token], PathBuf::new()))?;
+    Some(source.repository.to_string())
+}
+
+/// As the checkout last heard of it, so that no network is needed.
+async fn default_branch(checkout: &Path) -> Result<Option<String>> {
+    let output = Command::new("git")
+        .args(["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"])
+        .current_dir(checkout)
+        .output()
+        .await
+        .context("cannot run git; install it")?;
+    let target = String::from_utf8_lossy(&output.stdout);
+    let branch = target.trim().strip_prefix("refs/remotes/origin/");
+    Ok(branch.map(str::to_owned))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_folder_gives_a_valid_id() {
+        assert_eq!(name_of(Path::new("/src/.my app #2")), "my-app-2");
+        assert_eq!(name_of(Path::new("/src/日本")), "app");
+    }
+}
