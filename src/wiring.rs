@@ -9,11 +9,13 @@ use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use worktrain_actors::ports::{Forge, GitError, Store};
 use worktrain_actors::{Desk, Limits, Outside, Secrets, Site};
-use worktrain_config::{Config, ConfigError, Credentials, ForgeSource, Provider, Trigger};
+use worktrain_config::{
+    Config, ConfigError, Credentials, ForgeKind, ForgeSource, Provider, Trigger,
+};
 use worktrain_workflows::Catalog;
 
 use crate::files::OperatorFiles;
-use crate::forge::GitHub;
+use crate::forge::{GitHub, Gitea};
 use crate::git::{self, Repositories, TokenSource};
 use crate::model::Providers;
 use crate::sandbox::Sandbox;
@@ -28,8 +30,13 @@ pub struct Wiring {
     pub config: Config,
     repositories: Repositories,
     /// One client for each repository and login, so that its rate limit and its cache are shared.
-    forges: HashMap<String, Arc<GitHub>>,
+    forges: HashMap<String, Arc<dyn Host>>,
 }
+
+/// A forge that also signs git in.
+trait Host: Forge + TokenSource {}
+
+impl<T: Forge + TokenSource> Host for T {}
 
 impl Wiring {
     pub fn new(config: Config) -> Self {
@@ -150,17 +157,18 @@ impl Wiring {
         })
     }
 
-    fn forge(&mut self, source: &ForgeSource) -> Result<Arc<GitHub>> {
+    fn forge(&mut self, source: &ForgeSource) -> Result<Arc<dyn Host>> {
         let token = token_of(source).map_or("", |token| token.expose_secret());
         let key = format!("{source:?} {token}");
         if let Some(forge) = self.forges.get(&key) {
             return Ok(forge.clone());
         }
-        Ok(self
-            .forges
-            .entry(key)
-            .or_insert(Arc::new(GitHub::new(source)?))
-            .clone())
+        let forge: Arc<dyn Host> = match source.kind {
+            ForgeKind::GitHub => Arc::new(GitHub::new(source)?),
+            ForgeKind::Gitea => Arc::new(Gitea::new(source)?),
+        };
+        self.forges.insert(key, forge.clone());
+        Ok(forge)
     }
 }
 
@@ -204,6 +212,15 @@ fn token_of(source: &ForgeSource) -> Option<&SecretString> {
 impl TokenSource for GitHub {
     async fn token(&self) -> Result<SecretString, GitError> {
         GitHub::token(self)
+            .await
+            .map_err(|error| GitError::Unavailable(error.to_string()))
+    }
+}
+
+#[async_trait]
+impl TokenSource for Gitea {
+    async fn token(&self) -> Result<SecretString, GitError> {
+        Gitea::token(self)
             .await
             .map_err(|error| GitError::Unavailable(error.to_string()))
     }

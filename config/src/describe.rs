@@ -87,6 +87,7 @@ fn forge(forge: &ForgeSource) -> Value {
         }}),
     };
     let place = json!({
+        "forge": forge.kind.keyword(),
         "repo": forge.repository.to_string(),
         "baseUrl": forge.base_url,
         "writeIntervalSeconds": seconds(forge.write_interval),

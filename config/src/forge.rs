@@ -1,4 +1,4 @@
-//! Naming a repository on GitHub.
+//! Naming a repository on a forge.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::{Credentials, Environment, ForgeSource, RepositoryName};
+use crate::{Credentials, Environment, ForgeKind, ForgeSource, RepositoryName};
 
 pub(crate) const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
 pub(crate) const WRITE_INTERVAL: Duration = Duration::from_secs(1);
@@ -15,11 +15,25 @@ pub(crate) fn github_api() -> Url {
     Url::parse("https://api.github.com/").expect("the address is a valid constant")
 }
 
+pub(crate) fn is_gitea_api(url: &Url) -> bool {
+    url.path().ends_with("/api/v1/")
+}
+
+/// `url` is the API's root or the server's, and ends in a slash.
+pub(crate) fn gitea_api(url: &Url) -> Url {
+    let mut api = url.clone();
+    if !is_gitea_api(url) {
+        api.set_path(&format!("{}api/v1/", url.path()));
+    }
+    api
+}
+
 impl ForgeSource {
     /// The repository behind a checkout's origin. `GITHUB_TOKEN` is for github.com only, so any
     /// other origin gives `None`, as does an unset token.
     pub fn from_origin(origin_url: &str, env: &Environment) -> Option<ForgeSource> {
         Some(Self {
+            kind: ForgeKind::GitHub,
             repository: repository_on_github(origin_url.trim())?,
             base_url: github_api(),
             credentials: Credentials::Token(env.secret(TOKEN_VARIABLE)?),

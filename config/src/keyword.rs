@@ -1,6 +1,6 @@
 //! How the settings that take one of a few words are spelled.
 
-use crate::{Gates, MergeMethod, Mode, RunOn, SandboxMode, Vendor, WhenStuck};
+use crate::{ForgeKind, Gates, MergeMethod, Mode, RunOn, SandboxMode, Vendor, WhenStuck};
 
 pub(crate) trait Keyword: Copy + 'static {
     const ALL: &'static [Self];
@@ -35,6 +35,7 @@ macro_rules! keywords {
 }
 pub(crate) use keywords;
 
+keywords!(ForgeKind { GitHub => "github", Gitea => "gitea" });
 keywords!(Gates { Evaluate => "evaluate", Approve => "approve", Ask => "ask" });
 keywords!(MergeMethod { Squash => "squash", Merge => "merge", Rebase => "rebase" });
 keywords!(Mode { Auto => "auto", Full => "full", Implement => "implement" });

@@ -39,6 +39,6 @@ pub use provider::{
 pub use schedule::Schedule;
 pub use text::read_text;
 pub use trigger::{
-    Allowance, Committer, Credentials, Delivery, ForgeSource, Gates, MergeMethod, Mode,
+    Allowance, Committer, Credentials, Delivery, ForgeKind, ForgeSource, Gates, MergeMethod, Mode,
     PhaseSettings, RepositoryName, Sandbox, SandboxMode, Trigger, Verification,
 };

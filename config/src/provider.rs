@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::{PayloadPath, Schedule};
+use crate::{ForgeKind, PayloadPath, Schedule};
 
 #[derive(Debug, Clone)]
 pub enum Provider {
+    /// A queue of issues on any forge.
     GitHubQueue(Queue),
     LocalQueue {
         folder: PathBuf,
@@ -31,6 +32,7 @@ impl Provider {
     /// The value of the `provider` key.
     pub fn name(&self) -> &'static str {
         match self {
+            Self::GitHubQueue(queue) if queue.named_for == ForgeKind::Gitea => "gitea_queue_poll",
             Self::GitHubQueue(_) => "github_queue_poll",
             Self::LocalQueue { .. } => "local_queue_poll",
             Self::Webhook(_) => "generic",
@@ -80,6 +82,8 @@ impl Provider {
 
 #[derive(Debug, Clone)]
 pub struct Queue {
+    /// The forge in the name of a forge queue's provider.
+    pub(crate) named_for: ForgeKind,
     pub by: QueuedBy,
     /// Always holds `worktrain:skip`.
     pub exclude_labels: Vec<String>,

@@ -51,11 +51,19 @@ pub struct PhaseSettings {
 
 #[derive(Debug, Clone)]
 pub struct ForgeSource {
+    pub kind: ForgeKind,
     pub repository: RepositoryName,
     /// The API's root, such as `https://api.github.com/`.
     pub base_url: Url,
     pub credentials: Credentials,
     pub write_interval: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ForgeKind {
+    GitHub,
+    /// Or Forgejo.
+    Gitea,
 }
 
 /// `owner/name`. Both parts are safe in a URL's path.

@@ -51,6 +51,8 @@ pub trait Forge: Send + Sync {
     /// A review that neither approves nor requests changes.
     async fn post_review(&self, pull: u64, review: NewReview<'_>) -> Result<(), ForgeError>;
     async fn merge(&self, pull: u64, merge: MergeRequest<'_>) -> Result<MergeAnswer, ForgeError>;
+    /// Takes it out of the merge queue. One that is not in it counts as taken out.
+    async fn dequeue(&self, pull: u64) -> Result<(), ForgeError>;
 
     /// The latest check runs and commit statuses together.
     async fn checks(&self, commit: &CommitId) -> Result<Vec<Check>, ForgeError>;

@@ -8,7 +8,9 @@ use super::field::Field;
 use super::section::Section;
 use super::{errand, queue, schedule, source};
 use crate::keyword::keywords;
-use crate::{DispatchCondition, ForgeSource, Grooming, ItemPoll, Provider, Scheduled, Webhook};
+use crate::{
+    DispatchCondition, ForgeKind, ForgeSource, Grooming, ItemPoll, Provider, Scheduled, Webhook,
+};
 
 const MAX_QUEUE_DEPTH: NonZeroUsize = NonZeroUsize::new(10).expect("10 is not zero");
 const MAX_WRITES: usize = 20;
@@ -17,6 +19,7 @@ const BACKLOG_PATHS: [&str; 2] = ["docs/ideas/backlog.md", "docs/roadmap/now-nex
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     GitHubQueue,
+    GiteaQueue,
     LocalQueue,
     Webhook,
     Schedule,
@@ -28,6 +31,7 @@ pub(super) enum Kind {
 
 keywords!(Kind {
     GitHubQueue => "github_queue_poll",
+    GiteaQueue => "gitea_queue_poll",
     LocalQueue => "local_queue_poll",
     Webhook => "generic",
     Schedule => "schedule",
@@ -39,7 +43,10 @@ keywords!(Kind {
 
 impl Kind {
     pub fn has_errand(self) -> bool {
-        !matches!(self, Self::GitHubQueue | Self::LocalQueue | Self::Grooming)
+        !matches!(
+            self,
+            Self::GitHubQueue | Self::GiteaQueue | Self::LocalQueue | Self::Grooming
+        )
     }
 }
 
@@ -60,13 +67,7 @@ pub(super) struct Intake {
 }
 
 pub(super) fn kind(section: Section<'_>) -> Option<Kind> {
-    let field = section.require("provider", "github_queue_poll")?;
-    if field.text()? == "gitea_queue_poll" {
-        return field.refuse(
-            "is gitea_queue_poll, which is not built yet; use github_queue_poll or local_queue_poll",
-        );
-    }
-    field.keyword()
+    section.require("provider", "github_queue_poll")?.keyword()
 }
 
 pub(super) fn read(kind: Kind, section: Section<'_>, daemon: &Daemon<'_>) -> Option<Intake> {
@@ -74,7 +75,12 @@ pub(super) fn read(kind: Kind, section: Section<'_>, daemon: &Daemon<'_>) -> Opt
     let forge = source::forge(kind, source, daemon);
     let poll = |subject| item_poll(kind, section, subject);
     let provider = match kind {
-        Kind::GitHubQueue => Provider::GitHubQueue(queue::on_github(section, daemon)),
+        Kind::GitHubQueue => {
+            Provider::GitHubQueue(queue::on_forge(ForgeKind::GitHub, section, daemon))
+        }
+        Kind::GiteaQueue => {
+            Provider::GitHubQueue(queue::on_forge(ForgeKind::Gitea, section, daemon))
+        }
         Kind::LocalQueue => Provider::LocalQueue {
             queue: queue::local(section, daemon),
             folder: source

@@ -1,11 +1,15 @@
 //! The repository in a `source` block, and the credentials for it.
 
+use std::time::Duration;
+
+use url::Url;
+
 use super::daemon::Daemon;
 use super::field::Field;
 use super::provider::Kind;
 use super::section::Section;
-use crate::forge::{TOKEN_VARIABLE, WRITE_INTERVAL, github_api};
-use crate::{Credentials, Environment, ForgeSource, GitLabSource};
+use crate::forge::{TOKEN_VARIABLE, WRITE_INTERVAL, gitea_api, github_api, is_gitea_api};
+use crate::{Credentials, Environment, ForgeKind, ForgeSource, GitLabSource};
 
 pub(super) fn forge(kind: Kind, source: Section<'_>, daemon: &Daemon<'_>) -> Option<ForgeSource> {
     if kind == Kind::GitLab {
@@ -18,10 +22,15 @@ pub(super) fn forge(kind: Kind, source: Section<'_>, daemon: &Daemon<'_>) -> Opt
     let (token, app) = (source.get("token"), source.get("app"));
     let base_url = source.read("baseUrl", Field::base_url);
     let write_interval = source.read("writeIntervalSeconds", Field::seconds_or_zero);
+    let forge_kind = forge_kind(kind, source, base_url.as_ref());
+    let on_gitea = forge_kind == ForgeKind::Gitea;
+    if on_gitea && source.get("baseUrl").is_none() {
+        source.missing::<()>("baseUrl", "https://git.example.com");
+    }
 
     let required = matches!(
         kind,
-        Kind::GitHubQueue | Kind::GitHubIssues | Kind::GitHubPulls
+        Kind::GitHubQueue | Kind::GiteaQueue | Kind::GitHubIssues | Kind::GitHubPulls
     );
     let is_described = repository.or(token).or(app).is_some() || base_url.is_some();
     if !required && !is_described {
@@ -39,17 +48,59 @@ pub(super) fn forge(kind: Kind, source: Section<'_>, daemon: &Daemon<'_>) -> Opt
         (None, Some(app)) => app_credentials(app.section(), daemon.env),
         (token, None) => match token.or(inherited_token) {
             Some(token) => token.secret(daemon.env).map(Credentials::Token),
+            None if required && on_gitea => source.missing("token", "$GITEA_TOKEN"),
             None if required => source.missing("token", "$GITHUB_TOKEN"),
             None => usual_token(source, on_github, daemon.env),
         },
     };
     let repository = repository.or_else(|| source.missing("repo", "acme/app"));
-    Some(ForgeSource {
+    let mut forge = ForgeSource {
+        kind: ForgeKind::GitHub,
         repository: repository?.parsed()?,
         base_url,
         credentials: credentials?,
         write_interval: write_interval.unwrap_or(WRITE_INTERVAL),
+    };
+    if on_gitea {
+        place_on_gitea(&mut forge, source);
+    }
+    Some(forge)
+}
+
+fn forge_kind(kind: Kind, source: Section<'_>, base_url: Option<&Url>) -> ForgeKind {
+    let named = source.read("forge", |field| match field.keyword::<ForgeKind>()? {
+        ForgeKind::GitHub if kind == Kind::GiteaQueue => {
+            field.refuse("cannot be github on a Gitea queue; remove it, or use github_queue_poll")
+        }
+        named => Some(named),
+    });
+    let is_implied = kind == Kind::GiteaQueue || base_url.is_some_and(is_gitea_api);
+    named.unwrap_or(if is_implied {
+        ForgeKind::Gitea
+    } else {
+        ForgeKind::GitHub
     })
+}
+
+/// A source that names no forge is on Gitea if it has the address of one of these APIs.
+pub(super) fn recognise_gitea(forge: &mut ForgeSource, source: Section<'_>, apis: &[Url]) {
+    if forge.kind == ForgeKind::GitHub
+        && source.get("forge").is_none()
+        && apis.contains(&gitea_api(&forge.base_url))
+    {
+        place_on_gitea(forge, source);
+    }
+}
+
+fn place_on_gitea(forge: &mut ForgeSource, source: Section<'_>) {
+    forge.kind = ForgeKind::Gitea;
+    forge.base_url = gitea_api(&forge.base_url);
+    if source.get("writeIntervalSeconds").is_none() {
+        forge.write_interval = Duration::ZERO;
+    }
+    if let Some(app) = source.get("app") {
+        app.refuse::<()>("is for GitHub only; on Gitea, use `token`");
+    }
 }
 
 /// `GITHUB_TOKEN` goes to another host only if the file says so.

@@ -7,11 +7,12 @@ use super::daemon::Daemon;
 use super::document::Value;
 use super::field::Field;
 use super::section::Section;
-use super::trigger;
-use crate::{Phase, Provider, Trigger, WorkflowMention};
+use super::{source, trigger};
+use crate::{ForgeKind, Phase, Provider, Trigger, WorkflowMention};
 
 pub(super) fn read(root: Section<'_>, daemon: &Daemon<'_>) -> (Vec<Trigger>, Vec<WorkflowMention>) {
     let (mut triggers, mut mentions) = (Vec::new(), Vec::new());
+    let mut sources = Vec::new();
     let mut lines_by_id = BTreeMap::new();
     for section in sections(root) {
         let id = section
@@ -24,9 +25,11 @@ pub(super) fn read(root: Section<'_>, daemon: &Daemon<'_>) -> (Vec<Trigger>, Vec
         section.warn_about_unread(&format!("on this {} trigger", trigger.provider.name()));
         warn_about_missing_keys(section, &trigger);
         mentions.extend(workflow_mentions(section, &trigger));
+        sources.push(section.section("source"));
         triggers.push(trigger);
     }
     root.warn_about_unread("at the top of this file, except as a place for anchors");
+    share_gitea(&mut triggers, &sources);
     share_merge_own_work(&mut triggers);
     (triggers, mentions)
 }
@@ -97,6 +100,21 @@ fn workflow_mentions(section: Section<'_>, trigger: &Trigger) -> Vec<WorkflowMen
         })
     });
     mentions.collect()
+}
+
+/// What one trigger says of a server holds for the others there.
+fn share_gitea(triggers: &mut [Trigger], sources: &[Section<'_>]) {
+    let apis: Vec<_> = triggers
+        .iter()
+        .filter_map(|trigger| trigger.forge.as_ref())
+        .filter(|forge| forge.kind == ForgeKind::Gitea)
+        .map(|forge| forge.base_url.clone())
+        .collect();
+    for (trigger, &section) in triggers.iter_mut().zip(sources) {
+        if let Some(forge) = &mut trigger.forge {
+            source::recognise_gitea(forge, section, &apis);
+        }
+    }
 }
 
 /// Grooming files the issues, but the queues of its repository are what merges them.

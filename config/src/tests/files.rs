@@ -7,6 +7,7 @@ use crate::QueuedBy;
 fn user_of_the_examples() -> User {
     User::new()
         .with("WEBHOOK_SECRET", "hush-hook")
+        .with("GITEA_TOKEN", "hush-gitea")
         .with("GITLAB_TOKEN", "hush-gitlab")
 }
 
@@ -26,7 +27,7 @@ fn every_example_loads_without_a_warning() {
     }
     providers.sort_unstable();
     providers.dedup();
-    assert_eq!(providers.len(), 8, "{providers:?}");
+    assert_eq!(providers.len(), 9, "{providers:?}");
 }
 
 #[test]

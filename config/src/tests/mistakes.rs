@@ -101,10 +101,6 @@ fn a_key_with_no_effect_is_a_warning_with_the_nearest_real_one() {
 fn what_is_not_built_is_an_error_that_says_so() {
     let user = User::new();
     assert_found(
-        &user.errors(&trigger("gitea_queue_poll", "")),
-        &[(3, "not built yet")],
-    );
-    assert_found(
         &user.errors(&queue("agentConfig: {command: [x]}")),
         &[(5, "not built yet")],
     );

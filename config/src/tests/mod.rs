@@ -1,6 +1,7 @@
 //! Whole files in, settings or diagnostics out.
 
 mod files;
+mod gitea;
 mod mistakes;
 mod settings;
 

@@ -24,16 +24,23 @@ const REFUSAL_LIFE: Duration = Duration::from_secs(10 * 60);
 
 pub struct Api {
     pub client: Client,
-    /// By name at first, and by id once GitHub has said that the name is out of date.
+    /// By the name in the settings, until the forge has said that it is out of date.
     root: Mutex<Route>,
+    root_after_rename: fn(&Repository) -> Route,
     refusals: Mutex<HashMap<Route, (Instant, ForgeError)>>,
 }
 
 impl Api {
-    pub fn new(client: Client, owner: &str, name: &str) -> Self {
+    pub fn new(
+        client: Client,
+        owner: &str,
+        name: &str,
+        root_after_rename: fn(&Repository) -> Route,
+    ) -> Self {
         Self {
             client,
             root: Mutex::new(Route::new("repos").at(owner).at(name)),
+            root_after_rename,
             refusals: Mutex::default(),
         }
     }
@@ -159,7 +166,7 @@ impl Api {
                 repository.owner.login,
                 repository.name
             );
-            *self.root.lock().await = by_id(&repository);
+            *self.root.lock().await = (self.root_after_rename)(&repository);
         }
         Ok(repository)
     }
@@ -196,10 +203,7 @@ impl Api {
         };
         self.client.require_own_origin(&url)?;
         let repository = self.repository().await?;
-        let by_name = Route::new("repos")
-            .at(&repository.owner.login)
-            .at(&repository.name);
-        for root in [by_id(&repository), by_name] {
+        for root in [by_id(&repository), by_name(&repository)] {
             if is_under(&url, &root.under(&self.client.base)?) {
                 return self.send_following_moves(Call { url, ..call }).await;
             }
@@ -222,7 +226,13 @@ impl Api {
     }
 }
 
-fn by_id(repository: &Repository) -> Route {
+pub fn by_name(repository: &Repository) -> Route {
+    Route::new("repos")
+        .at(&repository.owner.login)
+        .at(&repository.name)
+}
+
+pub fn by_id(repository: &Repository) -> Route {
     Route::new("repositories").at(repository.id)
 }
 

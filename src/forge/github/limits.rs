@@ -24,7 +24,7 @@ impl Limits {
     pub fn admit(&self, now: Instant) -> Result<(), ForgeError> {
         match self.silent_until {
             Some(end) if now < end => Err(ForgeError::Unavailable {
-                reason: "waiting for GitHub's rate limit to pass".to_owned(),
+                reason: "waiting for the forge's rate limit to pass".to_owned(),
                 retry_after: Some(end - now),
             }),
             _ => Ok(()),
@@ -54,7 +54,7 @@ impl Limits {
 
     fn fall_silent(&mut self, now: Instant, wait: Duration) {
         tracing::warn!(
-            "GitHub limits our requests; sending none for {} s",
+            "the forge limits our requests; sending none for {} s",
             wait.as_secs()
         );
         self.silent_until = self.silent_until.max(Some(now + wait));

@@ -2,13 +2,21 @@
 
 use http::{Method, StatusCode};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use worktrain_actors::ports::{ForgeError, MergeAnswer, MergeRequest};
 use worktrain_config::MergeMethod;
 
 use super::api::Api;
 use super::reply::Reply;
 use super::route::Route;
+
+const QUEUE_PLACE: &str = "query($owner: String!, $name: String!, $number: Int!) {
+    repository(owner: $owner, name: $name) { pullRequest(number: $number) { id isInMergeQueue } }
+}";
+
+const DEQUEUE: &str = "mutation($id: ID!) {
+    dequeuePullRequest(input: {id: $id}) { clientMutationId }
+}";
 
 pub async fn request(
     api: &Api,
@@ -26,16 +34,38 @@ pub async fn request(
             return queued_answer(&reply);
         }
     }
-    let method = match merge.method {
-        MergeMethod::Squash => "squash",
-        MergeMethod::Merge => "merge",
-        MergeMethod::Rebase => "rebase",
-    };
-    let body = json!({"sha": merge.head, "merge_method": method});
+    let body = json!({"sha": merge.head, "merge_method": method_name(merge.method)});
     direct_answer(
         &api.write(Method::PUT, Route::pull(pull).at("merge"), body)
             .await?,
     )
+}
+
+pub fn method_name(method: MergeMethod) -> &'static str {
+    match method {
+        MergeMethod::Squash => "squash",
+        MergeMethod::Merge => "merge",
+        MergeMethod::Rebase => "rebase",
+    }
+}
+
+/// Looks first, so that a pull request which has left the queue is no error.
+pub async fn dequeue(api: &Api, pull: u64) -> Result<(), ForgeError> {
+    let repository = api.repository().await?;
+    let variables =
+        json!({"owner": repository.owner.login, "name": repository.name, "number": pull});
+    let place: Value = api
+        .client
+        .query(QUEUE_PLACE, variables, "/repository/pullRequest")
+        .await?;
+    if place["isInMergeQueue"] == false {
+        return Ok(());
+    }
+    let variables = json!({"id": place["id"]});
+    api.client
+        .query::<Value>(DEQUEUE, variables, "/dequeuePullRequest")
+        .await
+        .map(drop)
 }
 
 fn direct_answer(reply: &Reply) -> Result<MergeAnswer, ForgeError> {

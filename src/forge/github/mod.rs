@@ -2,20 +2,21 @@
 //!
 //! Each layer knows only the next: this module names the routes, `api` follows pages and renames,
 //! `client` signs and caches, and `transport` sends one request at the pace that GitHub allows.
+//! The Gitea adapter stands on the same layers.
 
-mod api;
+pub(super) mod api;
 mod auth;
 mod cache;
-mod client;
+pub(super) mod client;
 mod job_log;
 mod limits;
-mod merge;
-mod reply;
-mod route;
+pub(super) mod merge;
+pub(super) mod reply;
+pub(super) mod route;
 #[cfg(test)]
 mod tests;
-mod transport;
-mod wire;
+pub(super) mod transport;
+pub(super) mod wire;
 
 use std::collections::HashSet;
 
@@ -47,7 +48,7 @@ const MARK_READY: &str = "mutation($id: ID!) {
 
 /// One repository on GitHub or on an Enterprise Server.
 pub struct GitHub {
-    api: Api,
+    pub(super) api: Api,
     identity: OnceCell<Identity>,
 }
 
@@ -61,8 +62,12 @@ impl GitHub {
     }
 
     fn at(client: client::Client, owner: &str, name: &str) -> Self {
+        Self::over(Api::new(client, owner, name, api::by_id))
+    }
+
+    pub(super) fn over(api: Api) -> Self {
         Self {
-            api: Api::new(client, owner, name),
+            api,
             identity: OnceCell::new(),
         }
     }
@@ -331,6 +336,10 @@ impl Forge for GitHub {
         merge::request(&self.api, pull, merge).await
     }
 
+    async fn dequeue(&self, pull: u64) -> Result<(), ForgeError> {
+        merge::dequeue(&self.api, pull).await
+    }
+
     async fn checks(&self, commit: &CommitId) -> Result<Vec<Check>, ForgeError> {
         let route = Route::new("commits").at(commit);
         let runs = self.api.pages(route.clone().at("check-runs")).await?;
@@ -374,6 +383,6 @@ impl Forge for GitHub {
     }
 }
 
-fn convert<Wire, Ours: From<Wire>>(items: Vec<Wire>) -> Vec<Ours> {
+pub(super) fn convert<Wire, Ours: From<Wire>>(items: Vec<Wire>) -> Vec<Ours> {
     items.into_iter().map(Ours::from).collect()
 }

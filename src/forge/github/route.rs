@@ -50,7 +50,7 @@ impl Route {
         let vanishes = |segment: &&String| segment.chars().all(|c| c == '.' || c.is_control());
         if let Some(segment) = self.segments.iter().find(vanishes) {
             return Err(ForgeError::Invalid(format!(
-                "GitHub's API cannot address the name {segment:?}"
+                "the forge's API cannot address the name {segment:?}"
             )));
         }
         let mut url = root.clone();

@@ -215,3 +215,22 @@ async fn a_server_without_queued_merges_gets_a_plain_one_of_the_same_commit() {
             .all(|request| request.body.contains(head.as_str()))
     );
 }
+
+#[tokio::test]
+async fn only_a_pull_request_in_the_merge_queue_is_taken_out() {
+    for is_queued in [true, false] {
+        let server = Server::start(move |request| {
+            if request.line != "POST /graphql" {
+                return repository();
+            }
+            let pull = json!({"id": "PR_7", "isInMergeQueue": is_queued});
+            let data = json!({"repository": {"pullRequest": pull}, "dequeuePullRequest": {}});
+            respond(200, &[], json!({"data": data}))
+        })
+        .await;
+        github(&server).dequeue(7).await.unwrap();
+        let last = server.requests().pop().unwrap().body;
+        let was_taken_out = last.contains("dequeuePullRequest") && last.contains("PR_7");
+        assert_eq!(was_taken_out, is_queued);
+    }
+}

@@ -105,7 +105,7 @@ impl Transport {
         let _turn = timeout(LONGEST_QUEUEING, self.turn.lock()).await;
         self.limits.lock().await.admit(Instant::now())?;
         let reply = self.exchange(call, request).await?;
-        tracing::debug!(method = %call.method, path = call.url.path(), status = reply.status.as_u16(), "GitHub answered");
+        tracing::debug!(method = %call.method, path = call.url.path(), status = reply.status.as_u16(), "the forge answered");
         self.limits.lock().await.observe(&reply, Instant::now())?;
         Ok(reply)
     }

@@ -52,7 +52,7 @@ impl Permission {
 
 #[derive(Deserialize)]
 pub struct Label {
-    name: String,
+    pub name: String,
 }
 
 /// GitHub ignores case in the names of labels.
@@ -99,7 +99,7 @@ impl From<Alert> for ports::Alert {
     }
 }
 
-fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+pub fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de> + Default,
@@ -107,10 +107,10 @@ where
     Ok(Option::<T>::deserialize(deserializer)?.unwrap_or_default())
 }
 
-fn names(labels: Vec<Label>) -> Vec<String> {
+pub fn names(labels: Vec<Label>) -> Vec<String> {
     labels.into_iter().map(|label| label.name).collect()
 }
 
-fn logins(users: Vec<Option<User>>) -> Vec<String> {
+pub fn logins(users: Vec<Option<User>>) -> Vec<String> {
     users.into_iter().flatten().map(|user| user.login).collect()
 }

@@ -1,0 +1,84 @@
+//! One contract for every forge, and what only a real Gitea can show. The tests on Gitea start the
+//! program that `WORKTRAIN_TEST_GITEA` names.
+
+mod contract;
+mod people;
+mod real;
+mod server;
+mod stand_in;
+
+use serde_json::json;
+
+use crate::harness::model::Reply;
+use crate::harness::{Phase, QUEUED, assert_mentions};
+use contract::{assert_merged_once, pass_ci, queue_issue, set_up, until_pull};
+use people::{People, Who};
+use real::OnGitea;
+use stand_in::OnGitHub;
+
+macro_rules! on_every_forge {
+    ($($clause:ident),+ $(,)?) => {$(
+        mod $clause {
+            #[test]
+            fn on_github() {
+                super::contract::$clause::<super::OnGitHub>();
+            }
+
+            #[test]
+            #[ignore = "needs a Gitea server: set WORKTRAIN_TEST_GITEA to the gitea program"]
+            fn on_gitea() {
+                super::contract::$clause::<super::OnGitea>();
+            }
+        }
+    )+};
+}
+
+on_every_forge!(
+    a_writers_labelled_issue_merges_and_closes,
+    an_outsiders_issue_does_not_run,
+    a_request_for_changes_gets_a_fix,
+    a_red_commit_is_not_merged,
+    removing_the_failed_label_retries,
+    grooming_files_an_issue_once,
+);
+
+#[test]
+#[ignore = "needs a Gitea server: set WORKTRAIN_TEST_GITEA to the gitea program"]
+fn an_issue_is_pushed_over_http_and_merged_once_despite_two_kills() {
+    let (mut world, people) = set_up::<OnGitea>();
+    // The repository is private, so only the token lets the daemon in.
+    assert_eq!(world.checkout.try_run(&["ls-remote", "origin"]), None);
+    world.script_first(
+        Phase::Coding,
+        [Reply::bash("echo once >> tally.txt"), Reply::hang()],
+    );
+    let issue = queue_issue(&people);
+    world.start();
+    world.until("the first command to end", || {
+        world.turns(Phase::Coding).len() == 2
+    });
+    world.restart();
+    let pull = until_pull(&world, &people);
+    world.restart();
+    pass_ci(&people, &pull);
+
+    assert_merged_once(&world, &people, issue);
+    assert_eq!(people.file_on_main("tally.txt"), "once");
+    assert_eq!(world.sessions(Phase::Coding), 1);
+}
+
+#[test]
+#[ignore = "needs a Gitea server: set WORKTRAIN_TEST_GITEA to the gitea program"]
+fn a_writers_label_does_not_run_an_issue_that_an_outsider_could_have_edited() {
+    let (world, people) = set_up::<OnGitea>();
+    let outsiders = people.open_issue(Who::Outsider);
+    people.label(outsiders, QUEUED);
+    let writers = queue_issue(&people);
+    world.write_settings();
+
+    let report = world.cli(&["trigger", "test", "app", "--json"]).json();
+    let picked = report["picked"].as_array().unwrap();
+    assert_eq!(picked.len(), 1, "{report:#}");
+    assert_eq!(picked[0]["issue"], json!(writers));
+    assert_mentions(&report.to_string(), &["have a writer file it again"]);
+}

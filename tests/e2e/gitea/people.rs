@@ -1,0 +1,55 @@
+//! What people do on a forge, and what they see there.
+
+use crate::harness::World;
+
+/// The maintainer acts, unless a method asks who does.
+pub trait People {
+    /// Points the world's trigger at a fresh repository that has no CI of its own.
+    fn join(world: &mut World) -> Self;
+
+    fn open_issue(&self, author: Who) -> u64;
+    fn label(&self, issue: u64, label: &str);
+    fn unlabel(&self, issue: u64, label: &str);
+    /// `remark` goes on the first line of the greeting.
+    fn request_changes(&self, pull: u64, body: &str, remark: &str);
+    fn report_status(&self, commit: &str, status: Status);
+    fn add_to_main(&self, path: &str, text: &str);
+
+    fn issue(&self, number: u64) -> Issue;
+    fn issue_titles(&self) -> Vec<String>;
+    fn pulls(&self) -> Vec<Pull>;
+    /// Trimmed.
+    fn file_on_main(&self, path: &str) -> String;
+}
+
+#[derive(Clone, Copy)]
+pub enum Who {
+    Maintainer,
+    Outsider,
+}
+
+#[derive(Clone, Copy)]
+pub enum Status {
+    Green,
+    Red(&'static str),
+}
+
+#[derive(Debug)]
+pub struct Issue {
+    pub is_open: bool,
+    pub labels: Vec<String>,
+    pub comments: Vec<String>,
+}
+
+impl Issue {
+    pub fn has_label(&self, label: &str) -> bool {
+        self.labels.iter().any(|held| held == label)
+    }
+}
+
+#[derive(Debug)]
+pub struct Pull {
+    pub number: u64,
+    pub head: String,
+    pub is_merged: bool,
+}

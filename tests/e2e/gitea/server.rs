@@ -1,0 +1,176 @@
+//! A real Gitea on loopback, in a scratch folder.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use http::Method;
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+pub const MAINTAINER: &str = "maintainer";
+pub const OPERATOR: &str = "operator";
+pub const OUTSIDER: &str = "passer-by";
+
+const LONGEST_START: Duration = Duration::from_secs(60);
+
+pub struct Server {
+    /// Such as `127.0.0.1:3000`.
+    pub host: String,
+    tokens: HashMap<&'static str, String>,
+    process: Child,
+    client: reqwest::Client,
+    runtime: Runtime,
+    folder: TempDir,
+}
+
+impl Server {
+    /// Tests that overlap share one, and the last of them stops it.
+    pub fn shared() -> Arc<Self> {
+        static RUNNING: Mutex<Weak<Server>> = Mutex::new(Weak::new());
+        let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+        let server = running.upgrade().unwrap_or_else(|| Arc::new(Self::start()));
+        *running = Arc::downgrade(&server);
+        server
+    }
+
+    fn start() -> Self {
+        let folder = TempDir::with_prefix("gitea").unwrap();
+        let root = folder.path();
+        let address = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap();
+        fs::create_dir_all(root.join("custom/conf")).unwrap();
+        fs::write(root.join("custom/conf/app.ini"), settings(address.port())).unwrap();
+        output_of(gitea(root).arg("migrate"));
+        let tokens =
+            [MAINTAINER, OPERATOR, OUTSIDER].map(|login| (login, create_user(root, login)));
+        let log = File::create(root.join("web.log")).unwrap();
+        let mut web = gitea(root);
+        web.arg("web").stdout(log.try_clone().unwrap()).stderr(log);
+        let mut server = Self {
+            host: address.to_string(),
+            tokens: tokens.into(),
+            client: reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only([])
+                .timeout(LONGEST_START)
+                .build()
+                .unwrap(),
+            runtime: Runtime::new().unwrap(),
+            process: web.spawn().unwrap(),
+            folder,
+        };
+        server.until_healthy();
+        server
+    }
+
+    fn until_healthy(&mut self) {
+        let (start, url) = (Instant::now(), format!("http://{}/api/healthz", self.host));
+        while self
+            .runtime
+            .block_on(async { self.client.get(&url).send().await })
+            .is_err()
+        {
+            assert!(
+                self.process.try_wait().unwrap().is_none() && start.elapsed() < LONGEST_START,
+                "Gitea did not start:\n{}",
+                fs::read_to_string(self.folder.path().join("web.log")).unwrap()
+            );
+            thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    pub fn token(&self, login: &str) -> &str {
+        &self.tokens[login]
+    }
+
+    /// A request that must succeed. A reply that is not JSON comes back as a string.
+    #[track_caller]
+    pub fn call(&self, login: &str, method: Method, path: &str, body: &Value) -> Value {
+        let url = format!("http://{}/api/v1/{path}", self.host);
+        let mut request = self
+            .client
+            .request(method, url)
+            .bearer_auth(self.token(login));
+        if !body.is_null() {
+            request = request.json(body);
+        }
+        let (status, text) = self.runtime.block_on(async {
+            let response = request.send().await.unwrap();
+            (response.status(), response.text().await.unwrap())
+        });
+        assert!(status.is_success(), "{path} gave {status}: {text}");
+        serde_json::from_str(&text).unwrap_or(Value::String(text))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}
+
+fn settings(port: u16) -> String {
+    format!(
+        "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[security]
+INSTALL_LOCK = true
+[cron.update_checker]
+ENABLED = false
+"
+    )
+}
+
+/// Returns the user's token, which is the last word printed.
+fn create_user(root: &Path, login: &str) -> String {
+    let printed = output_of(
+        gitea(root)
+            .args(["admin", "user", "create", "--username", login])
+            .args(["--email", &format!("{login}@example.invalid")])
+            .args([
+                "--random-password",
+                "--must-change-password=false",
+                "--access-token",
+            ]),
+    );
+    printed.split_whitespace().last().unwrap().to_owned()
+}
+
+fn gitea(root: &Path) -> Command {
+    let program =
+        env::var_os("WORKTRAIN_TEST_GITEA").expect("WORKTRAIN_TEST_GITEA names the gitea program");
+    let mut command = Command::new(program);
+    command
+        .current_dir(root)
+        .stdin(Stdio::null())
+        .env_clear()
+        .env("PATH", env::var_os("PATH").unwrap())
+        .env("HOME", root)
+        .env("GITEA_WORK_DIR", root);
+    command
+}
+
+fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}

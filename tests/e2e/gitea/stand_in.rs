@@ -1,0 +1,92 @@
+//! People on the stand-in for GitHub.
+
+use super::people::{Issue, People, Pull, Status, Who};
+use crate::harness::github::{Ci, GitHub, Reporter};
+use crate::harness::{BODY, GREETING, Git, TITLE, World};
+
+pub struct OnGitHub {
+    github: GitHub,
+    origin: Git,
+}
+
+impl People for OnGitHub {
+    fn join(world: &mut World) -> Self {
+        world.github.set_ci(|_| Ci::Absent);
+        Self {
+            github: world.github.clone(),
+            origin: world.origin.clone(),
+        }
+    }
+
+    fn open_issue(&self, author: Who) -> u64 {
+        let author = match author {
+            Who::Maintainer => self.github.maintainer(),
+            Who::Outsider => self.github.outsider(),
+        };
+        author.open_issue(TITLE, BODY, &[])
+    }
+
+    fn label(&self, issue: u64, label: &str) {
+        self.github.maintainer().label(issue, label);
+    }
+
+    fn unlabel(&self, issue: u64, label: &str) {
+        self.github.maintainer().unlabel(issue, label);
+    }
+
+    fn request_changes(&self, pull: u64, body: &str, remark: &str) {
+        self.github
+            .maintainer()
+            .request_changes(pull, body, &[(GREETING, 1, remark)]);
+    }
+
+    fn report_status(&self, commit: &str, status: Status) {
+        let reported = commit.to_owned();
+        self.github
+            .set_ci_of(Reporter::CommitStatus, move |commit| match status {
+                _ if commit.id != reported => Ci::Absent,
+                Status::Green => Ci::Passed,
+                Status::Red(complaint) => Ci::Failed(complaint.to_owned()),
+            });
+    }
+
+    fn add_to_main(&self, path: &str, text: &str) {
+        self.github.maintainer().push("main", path, text);
+    }
+
+    fn issue(&self, number: u64) -> Issue {
+        let issue = self.github.issue(number);
+        Issue {
+            is_open: issue.is_open(),
+            labels: issue.labels,
+            comments: issue
+                .comments
+                .into_iter()
+                .map(|comment| comment.body)
+                .collect(),
+        }
+    }
+
+    fn issue_titles(&self) -> Vec<String> {
+        self.github
+            .issues()
+            .into_iter()
+            .map(|issue| issue.title)
+            .collect()
+    }
+
+    fn pulls(&self) -> Vec<Pull> {
+        let pulls = self.github.pulls().into_iter();
+        pulls
+            .map(|pull| Pull {
+                number: pull.number,
+                is_merged: pull.merge.is_some(),
+                head: pull.head,
+            })
+            .collect()
+    }
+
+    fn file_on_main(&self, path: &str) -> String {
+        self.origin.file("main", path).unwrap()
+    }
+}
