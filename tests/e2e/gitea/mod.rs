@@ -47,7 +47,8 @@ on_every_forge!(
 fn an_issue_is_pushed_over_http_and_merged_once_despite_two_kills() {
     let (mut world, people) = set_up::<OnGitea>();
     // The repository is private, so only the token lets the daemon in.
-    assert_eq!(world.checkout.try_run(&["ls-remote", "origin"]), None);
+    let without_a_password = ["-c", "core.askPass=true", "ls-remote", "origin"];
+    assert_eq!(world.checkout.try_run(&without_a_password), None);
     world.script_first(
         Phase::Coding,
         [Reply::bash("echo once >> tally.txt"), Reply::hang()],
