@@ -1,0 +1,38 @@
+use std::net::Ipv4Addr;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::{Invocation, output};
+use crate::console;
+use crate::control::Token;
+use crate::daemon::create_home;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port, on loopback. 0 takes any that is free
+    #[arg(long, default_value_t = 3456)]
+    port: u16,
+}
+
+pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
+    create_home(&invocation.home)?;
+    let token = Token::ensure(&invocation.home).context("cannot make the home's token")?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port))
+        .await
+        .with_context(|| {
+            format!(
+                "cannot listen on port {}; --port chooses another",
+                args.port
+            )
+        })?;
+    let address = listener.local_addr()?;
+    let url = format!("http://{address}/?token={}", token.expose());
+    invocation.report(&json!({"url": url}), || url.clone())?;
+    output::note("The console is at that address until you press Ctrl-C.");
+    let routes = console::routes(invocation.clone(), token, address.port());
+    axum::serve(listener, routes).await?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,85 @@
+//! Stacked columns. Widths are percentages, so the labels keep their size on any screen.
+
+use maud::{Markup, html};
+
+use super::parts::{Tone, percent};
+
+/// In pixels. The style sheet leaves room for the labels below.
+const HEIGHT: f64 = 150.0;
+const COLUMNS_A_LABEL: usize = 7;
+
+pub struct Column {
+    pub label: String,
+    /// The values in words.
+    pub description: String,
+    /// From the bottom up.
+    pub parts: Vec<(Tone, f64)>,
+}
+
+pub fn columns(title: &str, unit: &str, columns: &[Column]) -> Markup {
+    let total = |column: &Column| column.parts.iter().map(|(_, value)| value).sum::<f64>();
+    let top = round_up(columns.iter().map(total).fold(0.0, f64::max));
+    let width = 1.0 / columns.len() as f64;
+    html! {
+        svg.chart role="group" aria-label=(title) {
+            @for share in [0.0_f64, 0.5, 1.0] {
+                @let y = HEIGHT * (1.0 - share);
+                line x2="100%" y1=(y) y2=(y) {}
+                text x="-8" y=(y + 4.0) text-anchor="end" { (unit) (top * share) }
+            }
+            @for (index, column) in columns.iter().enumerate() {
+                @let left = index as f64 * width;
+                g role="img" {
+                    title { (column.label) ": " (column.description) }
+                    @for (tone, y, height) in stack(&column.parts, top) {
+                        rect class=(tone) x=(percent(left + width * 0.18)) y=(y)
+                            width=(percent(width * 0.64)) height=(height) rx="2" {}
+                    }
+                }
+                @if (columns.len() - 1 - index).is_multiple_of(COLUMNS_A_LABEL) {
+                    text x=(percent(left + width / 2.0)) y=(HEIGHT + 18.0) text-anchor="middle" {
+                        (column.label)
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Each part's upper edge and height.
+fn stack(parts: &[(Tone, f64)], top: f64) -> Vec<(Tone, f64, f64)> {
+    let mut edge = HEIGHT;
+    let place = |&(tone, value): &(Tone, f64)| {
+        let height = value / top * HEIGHT;
+        edge -= height;
+        (tone, edge, height)
+    };
+    parts.iter().map(place).collect()
+}
+
+/// A round top for the scale, whose half is whole too.
+fn round_up(greatest: f64) -> f64 {
+    let step = 2.0 * 10_f64.powf((greatest / 2.0).max(1.0).log10().floor());
+    (greatest / step).ceil().max(1.0) * step
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_scale_is_round_and_holds_the_tallest_column() {
+        assert_eq!(
+            [0.0, 3.0, 17.2, 130.0].map(round_up),
+            [2.0, 4.0, 18.0, 140.0]
+        );
+    }
+
+    #[test]
+    fn parts_stand_on_each_other() {
+        assert_eq!(
+            stack(&[(Tone::Good, 2.0), (Tone::Bad, 1.0)], 4.0),
+            [(Tone::Good, 75.0, 75.0), (Tone::Bad, 37.5, 37.5)]
+        );
+    }
+}

@@ -1,0 +1,143 @@
+//! What surrounds every page.
+
+use maud::{DOCTYPE, Markup, html};
+
+use super::parts::{Tone, pill};
+use super::scene::Scene;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Section {
+    Today,
+    Inbox,
+    Queue,
+    Runs,
+    Spending,
+    Schedules,
+    Workflows,
+    Lessons,
+}
+
+const NAVIGATION: [(Section, &str); 8] = [
+    (Section::Today, "/"),
+    (Section::Inbox, "/inbox"),
+    (Section::Queue, "/queue"),
+    (Section::Runs, "/runs"),
+    (Section::Spending, "/spending"),
+    (Section::Schedules, "/schedules"),
+    (Section::Workflows, "/workflows"),
+    (Section::Lessons, "/lessons"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refresh {
+    Live,
+    /// For a page that costs too much to make every few seconds.
+    Never,
+}
+
+pub struct Page {
+    pub section: Section,
+    pub refresh: Refresh,
+    pub title: String,
+    /// Stands under the title.
+    pub lead: Markup,
+    pub body: Markup,
+}
+
+impl Page {
+    pub fn render(&self, scene: &Scene) -> Markup {
+        let waiting = scene.inbox.len();
+        let title = match waiting {
+            0 => format!("{} · WorkTrain", self.title),
+            _ => format!("({waiting}) {} · WorkTrain", self.title),
+        };
+        let content = html! {
+            header.side {
+                (brand())
+                (navigation(self.section, waiting))
+                div.daemon {
+                    @if scene.status.is_some() {
+                        (pill(Tone::Good, "Daemon running"))
+                    } @else {
+                        (pill(Tone::Idle, "Daemon stopped"))
+                    }
+                }
+            }
+            main id="main" tabindex="-1" {
+                header {
+                    h1 { bdi { (self.title) } }
+                    (self.lead)
+                }
+                @if let Err(error) = &scene.config {
+                    details.banner {
+                        summary { "The settings cannot be read, so triggers and caps are left out" }
+                        pre { (format!("{error:#}")) }
+                    }
+                }
+                (self.body)
+            }
+        };
+        document(&title, self.refresh, content)
+    }
+}
+
+pub fn problem(message: &str) -> Markup {
+    let content = html! {
+        header.side { (brand()) }
+        main id="main" tabindex="-1" {
+            h1 { "This page cannot be shown" }
+            pre { (message) }
+            p { a href="/" { "Go to Today" } }
+        }
+    };
+    document("WorkTrain", Refresh::Never, content)
+}
+
+fn document(title: &str, refresh: Refresh, content: Markup) -> Markup {
+    let is_live = refresh == Refresh::Live;
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                link rel="icon" href="/icon.svg";
+                link rel="stylesheet" href="/console.css";
+                script type="module" src="/console.js" {}
+            }
+            body data-live[is_live] {
+                a.skip href="#main" { "Skip to the content" }
+                div id="page" { (content) }
+                p id="offline" role="alert" hidden { "Out of date: this page could not be refreshed." }
+                p id="notice" role="status" {}
+            }
+        }
+    }
+}
+
+fn brand() -> Markup {
+    html! {
+        a.brand href="/" {
+            img src="/icon.svg" alt="" width="24" height="24";
+            "WorkTrain"
+        }
+    }
+}
+
+fn navigation(current: Section, waiting: usize) -> Markup {
+    html! {
+        nav aria-label="Pages" {
+            @for ((section, path), key) in NAVIGATION.into_iter().zip(1_u8..) {
+                @let mark = (section == current).then_some("page");
+                a href=(path) aria-current=[mark] aria-keyshortcuts=(key) {
+                    (format!("{section:?}"))
+                    @if section == Section::Inbox && waiting > 0 {
+                        span.count { (waiting) }
+                    }
+                    kbd aria-hidden="true" { (key) }
+                }
+            }
+        }
+    }
+}

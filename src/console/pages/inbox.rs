@@ -1,0 +1,47 @@
+use maud::{Markup, html};
+
+use crate::console::forms;
+use crate::console::frame::{Page, Refresh, Section};
+use crate::console::parts::{Tone, empty, pill, run_facts, run_link, segment};
+use crate::console::scene::Scene;
+use crate::history::{Kind, Need};
+
+pub fn page(scene: &Scene) -> Page {
+    Page {
+        section: Section::Inbox,
+        refresh: Refresh::Live,
+        title: "Inbox".to_owned(),
+        lead: html! { p { "Questions, approvals, escalations and pauses." } },
+        body: html! {
+            @if scene.inbox.is_empty() {
+                (empty("Nothing needs you."))
+            } @else {
+                div.stack { @for need in &scene.inbox { (card(scene, need)) } }
+            }
+        },
+    }
+}
+
+pub fn card(scene: &Scene, need: &Need) -> Markup {
+    let kind = match need.kind {
+        Kind::Question => pill(Tone::Wait, "question"),
+        Kind::Approval => pill(Tone::Wait, "approval"),
+        Kind::Escalated => pill(Tone::Bad, "escalated"),
+        Kind::Paused => pill(Tone::Idle, "paused"),
+    };
+    html! {
+        @if let Some(run) = need.run.as_ref().and_then(|id| scene.run(id.as_str())) {
+            article.card.stack id={ "need-" (run.id.as_str()) } {
+                div { div.spread { (run_link(run)) (kind) } (run_facts(run)) }
+                p.prose.message { (need.message) }
+                (forms::for_run(run, Some(need.kind)))
+            }
+        } @else if need.run.is_none() {
+            article.card.stack id={ "pause-" (segment(&need.trigger)) } {
+                div.spread { span.name { (need.trigger) } (kind) }
+                p.prose.message { (need.message) }
+                (forms::resume(&need.trigger))
+            }
+        }
+    }
+}

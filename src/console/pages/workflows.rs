@@ -1,0 +1,80 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use maud::{Markup, html};
+use worktrain_workflows::Workflow;
+
+use super::Missing;
+use crate::catalog;
+use crate::console::diagram;
+use crate::console::frame::{Page, Refresh, Section};
+use crate::console::parts::{counted, section, segment};
+use crate::console::scene::Scene;
+
+pub fn list(scene: &Scene) -> Page {
+    let (routines, workflows): (Vec<_>, Vec<_>) =
+        known(scene).into_values().partition(|it| it.is_routine());
+    Page {
+        section: Section::Workflows,
+        refresh: Refresh::Never,
+        title: "Workflows".to_owned(),
+        lead: html! { p { "The steps that sessions follow." } },
+        body: html! {
+            (tiles(&workflows))
+            (section("Routines", tiles(&routines)))
+        },
+    }
+}
+
+pub fn one(scene: &Scene, id: &str) -> Result<Page> {
+    let missing = || Missing(format!("there is no workflow {id}"));
+    let workflow = known(scene).remove(id).with_context(missing)?;
+    Ok(Page {
+        section: Section::Workflows,
+        refresh: Refresh::Never,
+        title: workflow.name().to_owned(),
+        lead: html! {
+            p { (workflow.description()) }
+            p.quiet {
+                (workflow.id()) " · version " (workflow.version()) " · "
+                @match workflow.origin() {
+                    Some(file) => { (file.to_string_lossy()) }
+                    None => { "bundled" }
+                }
+            }
+        },
+        body: diagram::route(&workflow.outline()),
+    })
+}
+
+/// The home's and each trigger's. Of two with one id, the earlier trigger's is shown.
+fn known(scene: &Scene) -> BTreeMap<String, Arc<Workflow>> {
+    let invocation = &scene.console.invocation;
+    let mut catalogs = vec![catalog::load(&invocation.home, &invocation.env, None, &[])];
+    if let Ok(config) = &scene.config {
+        let triggers = config.triggers.iter().rev();
+        catalogs.extend(triggers.map(|it| catalog::of(config, Some(&it.workspace), &[])));
+    }
+    catalogs
+        .iter()
+        .flat_map(|catalog| catalog.list())
+        .map(|workflow| (workflow.id().to_owned(), workflow))
+        .collect()
+}
+
+fn tiles(workflows: &[Arc<Workflow>]) -> Markup {
+    html! {
+        ul.tiles {
+            @for workflow in workflows {
+                li.card {
+                    a.name data-stop href={ "/workflows/" (segment(workflow.id())) } {
+                        (workflow.name())
+                    }
+                    p.quiet { (workflow.id()) " · " (counted(workflow.outline().len(), "step")) }
+                    p { (workflow.description()) }
+                }
+            }
+        }
+    }
+}

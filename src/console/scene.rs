@@ -1,0 +1,61 @@
+//! What every page may show, read once for a request.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use chrono::{TimeDelta, Utc};
+use worktrain_actors::domain::{RunSummary, Timestamp};
+use worktrain_config::{Config, Trigger};
+
+use super::Console;
+use crate::control::Status;
+use crate::history::{self, Need, Report, Tally};
+use crate::store::SqlStore;
+
+pub struct Scene {
+    pub console: Console,
+    pub now: Timestamp,
+    /// History is shown even when the settings are wrong.
+    pub config: Result<Config>,
+    pub status: Option<Status>,
+    pub store: Option<Arc<SqlStore>>,
+    /// Newest first.
+    pub runs: Vec<RunSummary>,
+    pub inbox: Vec<Need>,
+}
+
+impl Scene {
+    pub async fn read(console: Console) -> Result<Self> {
+        let store = console.store().await?;
+        let (runs, inbox) = match &store {
+            Some(store) => (store.runs(None).await?, history::inbox(store).await?),
+            None => (Vec::new(), Vec::new()),
+        };
+        Ok(Self {
+            now: Utc::now(),
+            config: console.invocation.config(),
+            status: console.status().await,
+            console,
+            store,
+            runs,
+            inbox,
+        })
+    }
+
+    pub fn run(&self, id: &str) -> Option<&RunSummary> {
+        self.runs.iter().find(|run| run.id.as_str() == id)
+    }
+
+    pub fn triggers(&self) -> impl Iterator<Item = &Trigger> {
+        let triggers = self.config.iter().flat_map(|config| &config.triggers);
+        triggers.map(|trigger| &**trigger)
+    }
+
+    pub fn daily_cap(&self) -> Option<f64> {
+        self.config.as_ref().ok().map(|config| config.daily.dollars)
+    }
+
+    pub fn tally_of_last(&self, span: TimeDelta) -> Tally {
+        Report::new(&self.runs, Vec::new(), self.now - span, self.now).total
+    }
+}

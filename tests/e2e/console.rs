@@ -1,0 +1,245 @@
+//! The console over HTTP. `tests/browser/` drives it in Chromium.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use reqwest::Method;
+use reqwest::header::HeaderMap;
+use serde_json::json;
+use tokio::runtime::Builder;
+
+use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions, assert_omits, finding};
+
+const MARKUP: &str = "Greet <img src=x onerror=alert(1)> newcomers";
+
+#[test]
+fn the_token_is_traded_for_a_cookie_that_is_not_the_token() {
+    let world = World::new();
+    let console = Console::open(&world);
+    assert_eq!(console.get("/", &[]).status, 401);
+    assert_eq!(console.get("/?token=wrong", &[]).status, 401);
+
+    let answer = console.get(&format!("/?token={}", console.token), &[]);
+    assert_eq!(answer.status, 303);
+    assert_eq!(answer.headers["location"], "/");
+    let cookie = answer.headers["set-cookie"].to_str().unwrap();
+    assert_mentions(cookie, &["HttpOnly", "SameSite=Strict"]);
+    assert_omits(cookie, &[&console.token]);
+
+    let cookie = [("cookie", cookie.split(';').next().unwrap())];
+    let page = console.get("/", &cookie);
+    assert_mentions(&page.text, &["Nothing needs you", "Daemon stopped"]);
+    let policy = page.headers["content-security-policy"].to_str().unwrap();
+    assert_mentions(policy, &["default-src 'none'"]);
+    let with_no_origin = console.send(Method::POST, "/runs/1/orders", &cookie, "order=cancel");
+    assert_eq!(with_no_origin.status, 403);
+}
+
+#[test]
+fn another_host_or_origin_is_refused_even_with_the_token() {
+    let world = World::new();
+    let console = Console::open(&world);
+    let bearer = console.bearer();
+    for foreign in [("host", "example.test"), ("origin", "http://example.test")] {
+        let answer = console.get("/", &[("authorization", &bearer), foreign]);
+        assert_eq!(answer.status, 403, "{foreign:?}");
+    }
+}
+
+#[test]
+fn every_page_opens_in_an_empty_home() {
+    let world = World::new();
+    let console = Console::open(&world);
+    for path in [
+        "/inbox",
+        "/queue",
+        "/runs",
+        "/spending",
+        "/schedules",
+        "/lessons",
+    ] {
+        console.page(path);
+    }
+    assert_mentions(&console.page("/workflows"), &["one-step-coding"]);
+    assert_mentions(
+        &console.page("/workflows/one-step-coding"),
+        &["<svg", "The step"],
+    );
+    let bearer = console.bearer();
+    assert_eq!(
+        console
+            .get("/runs/none", &[("authorization", &bearer)])
+            .status,
+        404
+    );
+}
+
+#[test]
+fn an_approval_leads_to_a_merge_whose_story_outlives_the_daemon() {
+    let mut world = World::new();
+    world.trigger["mode"] = json!("implement");
+    world.script(Phase::Classify, |_| {
+        Phase::Classify.finish_with(json!({ "complexity": "large" }))
+    });
+    let maintainer = world.github.maintainer();
+    let issue = maintainer.open_issue(MARKUP, BODY, &[QUEUED, "frontend"]);
+    let console = Console::open(&world);
+    world.start();
+    let run = world.until_waiting_for("person");
+    let run = format!("/runs/{}", run["id"].as_str().unwrap());
+
+    let today = console.page("/");
+    assert_mentions(&today, &["Supervisor", "<progress", "Approve", "&lt;img"]);
+    assert_omits(&today, &[MARKUP]);
+    let orders = format!("{run}/orders");
+    assert_eq!(console.post(&orders, "order=retry").status, 409);
+    assert_eq!(console.post(&orders, "order=approve").status, 200);
+    world.assert_merged_once(issue);
+    world.stop();
+
+    assert_mentions(&console.page(&run), &["merged", "approved by the operator"]);
+    assert_mentions(&console.page(&format!("{run}/diff")), &["+hello"]);
+    let session = format!("{}-1", run.replace("runs", "sessions"));
+    assert_mentions(&console.page(&session), &["The step", "complete_step"]);
+}
+
+#[test]
+fn a_finding_is_shown_and_its_lesson_can_be_accepted() {
+    let mut world = World::new();
+    world.script_first(Phase::Review, [finding("major", "correctness", "Too curt")]);
+    world.script(
+        Phase::Fix,
+        Phase::Fix.after_running("echo warmly >> greeting.txt"),
+    );
+    world.queue_issue();
+    world.start();
+    let run = world.until_ended(1).remove(0);
+    let console = Console::open(&world);
+    let story = console.page(&format!("/runs/{}", run["id"].as_str().unwrap()));
+    assert_mentions(&story, &["Findings", "Too curt"]);
+
+    let action = world.until_some("a lesson", || {
+        let page = console.page("/lessons");
+        Some(
+            page.split_once("action=\"")?
+                .1
+                .split_once('"')?
+                .0
+                .to_owned(),
+        )
+    });
+    assert_eq!(console.post(&action, "").status, 200);
+    assert_mentions(&console.page("/lessons"), &[">accepted<"]);
+}
+
+#[test]
+fn the_backlog_shows_what_would_be_picked_and_claims_nothing() {
+    let world = World::new();
+    world.queue_issue();
+    let console = Console::open(&world);
+    assert_mentions(&console.page("/queue/app"), &[TITLE]);
+    assert!(world.runs().is_empty());
+}
+
+#[test]
+fn health_is_open_and_metrics_want_the_token() {
+    let mut world = World::new();
+    let console = Console::open(&world);
+    assert_eq!(console.get("/health", &[]).status, 503);
+    assert_eq!(console.get("/metrics", &[]).status, 401);
+    assert_mentions(&console.page("/metrics"), &["worktrain_up 0\n"]);
+
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    assert_eq!(console.get("/health", &[]).status, 200);
+    let metrics = console.page("/metrics");
+    let merged = "worktrain_runs_ended{outcome=\"merged\"} 1\n";
+    assert_mentions(&metrics, &["worktrain_up 1\n", merged]);
+    assert_omits(&metrics, &["worktrain_spent_tokens 0\n"]);
+}
+
+struct Console {
+    process: Child,
+    origin: String,
+    token: String,
+}
+
+struct Answer {
+    status: u16,
+    headers: HeaderMap,
+    text: String,
+}
+
+impl Console {
+    fn open(world: &World) -> Self {
+        world.write_settings();
+        let mut command = world.command(&["console", "--port", "0"]);
+        let mut console = Self {
+            process: command.stdout(Stdio::piped()).spawn().unwrap(),
+            origin: String::new(),
+            token: String::new(),
+        };
+        let mut output = BufReader::new(console.process.stdout.take().unwrap());
+        let mut url = String::new();
+        output.read_line(&mut url).unwrap();
+        let (origin, token) = url.trim().split_once("/?token=").unwrap();
+        (console.origin, console.token) = (origin.to_owned(), token.to_owned());
+        console
+    }
+
+    fn bearer(&self) -> String {
+        format!("Bearer {}", self.token)
+    }
+
+    #[track_caller]
+    fn page(&self, path: &str) -> String {
+        let answer = self.get(path, &[("authorization", &self.bearer())]);
+        assert_eq!(answer.status, 200, "{path}: {}", answer.text);
+        answer.text
+    }
+
+    fn get(&self, path: &str, headers: &[(&str, &str)]) -> Answer {
+        self.send(Method::GET, path, headers, "")
+    }
+
+    fn post(&self, path: &str, form: &str) -> Answer {
+        self.send(
+            Method::POST,
+            path,
+            &[("authorization", &self.bearer())],
+            form,
+        )
+    }
+
+    fn send(&self, method: Method, path: &str, headers: &[(&str, &str)], form: &str) -> Answer {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async {
+            let client = reqwest::Client::builder()
+                .no_proxy()
+                .redirect(reqwest::redirect::Policy::none());
+            let mut request = client
+                .build()
+                .unwrap()
+                .request(method, format!("{}{path}", self.origin))
+                .header("content-type", "application/x-www-form-urlencoded")
+                .body(form.to_owned());
+            for &(name, value) in headers {
+                request = request.header(name, value);
+            }
+            let response = request.send().await.unwrap();
+            Answer {
+                status: response.status().as_u16(),
+                headers: response.headers().clone(),
+                text: response.text().await.unwrap(),
+            }
+        })
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}
