@@ -99,7 +99,7 @@ fn an_approval_leads_to_a_merge_whose_story_outlives_the_daemon() {
 
     assert_mentions(&console.page(&run), &["merged", "approved by the operator"]);
     assert_mentions(&console.page(&format!("{run}/diff")), &["+hello"]);
-    let session = format!("{}-1", run.replace("runs", "sessions"));
+    let session = address_in(&console.page(&run), "/sessions/").unwrap();
     assert_mentions(&console.page(&session), &["The step", "complete_step"]);
 }
 
@@ -119,14 +119,7 @@ fn a_finding_is_shown_and_its_lesson_can_be_accepted() {
     assert_mentions(&story, &["Findings", "Too curt"]);
 
     let action = world.until_some("a lesson", || {
-        let page = console.page("/lessons");
-        Some(
-            page.split_once("action=\"")?
-                .1
-                .split_once('"')?
-                .0
-                .to_owned(),
-        )
+        address_in(&console.page("/lessons"), "/lessons/")
     });
     assert_eq!(console.post(&action, "").status, 200);
     assert_mentions(&console.page("/lessons"), &[">accepted<"]);
@@ -157,6 +150,14 @@ fn health_is_open_and_metrics_want_the_token() {
     let merged = "worktrain_runs_ended{outcome=\"merged\"} 1\n";
     assert_mentions(&metrics, &["worktrain_up 1\n", merged]);
     assert_omits(&metrics, &["worktrain_spent_tokens 0\n"]);
+}
+
+/// The first link or form whose address starts with `prefix`.
+fn address_in(page: &str, prefix: &str) -> Option<String> {
+    let mut quoted = page.split('"');
+    quoted
+        .find(|text| text.starts_with(prefix))
+        .map(str::to_owned)
 }
 
 struct Console {
