@@ -321,7 +321,11 @@ impl Desk {
 
 /// Why the trigger is paused, if it is.
 pub async fn pause_of(store: &dyn Store, trigger: &str) -> Result<Option<String>, StoreError> {
-    Ok(memos::standstill(trigger).read(store).await?.pause.map(|pause| pause.to_string()))
+    Ok(memos::standstill(trigger)
+        .read(store)
+        .await?
+        .pause
+        .map(|pause| pause.to_string()))
 }
 
 async fn only_bumps(site: &Site, number: u64) -> Result<bool, Setback> {

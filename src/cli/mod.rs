@@ -1,5 +1,13 @@
 //! The command line. One module a family of commands.
 
+mod backup;
+mod inbox;
+mod lessons;
+mod logs;
+mod report;
+mod session;
+mod show;
+mod workflow;
 mod daemon;
 mod dispatch;
 mod invocation;
@@ -48,6 +56,21 @@ enum Command {
     Status(status::Args),
     /// List the runs, newest first
     Runs(runs::Args),
+    /// Tell one run's story
+    Show(show::Args),
+    /// What merged, what needs you, what failed and what it cost
+    Report(report::Args),
+    /// What waits for you, and the command for each
+    Inbox(inbox::Args),
+    /// Print the daemon's log
+    Logs(logs::Args),
+    /// Read an agent's session
+    #[command(subcommand)]
+    Session(session::Command),
+    /// Why reviews found what coding missed, grouped by gap
+    Lessons(lessons::Args),
+    /// WorkRail's name for `show` and `report`
+    Diagnose(show::DiagnoseArgs),
     /// Start one run now
     Dispatch(dispatch::Args),
     /// Fire a schedule now
@@ -58,6 +81,11 @@ enum Command {
     /// Check triggers.yml, or see what a trigger would pick
     #[command(subcommand)]
     Trigger(trigger::Command),
+    /// List, show and check workflows
+    #[command(subcommand)]
+    Workflow(workflow::Command),
+    /// Copy the store, also while the daemon runs
+    Backup(backup::Args),
     /// Serve the workflow engine to an editor, over MCP
     Mcp(mcp::Args),
     /// Print a shell's completion script
@@ -102,6 +130,15 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Daemon(args) => daemon::run(args, &invocation).await,
         Command::Status(args) => status::run(args, &invocation).await,
         Command::Runs(args) => runs::run(args, &invocation).await,
+        Command::Show(args) => show::run(args, &invocation).await,
+        Command::Report(args) => report::run(args, &invocation).await,
+        Command::Inbox(args) => inbox::run(args, &invocation).await,
+        Command::Logs(args) => logs::run(args, &invocation).await,
+        Command::Session(command) => session::run(command, &invocation).await,
+        Command::Lessons(args) => lessons::run(args, &invocation).await,
+        Command::Diagnose(args) => show::diagnose(args, &invocation).await,
+        Command::Workflow(command) => workflow::run(command, &invocation).await,
+        Command::Backup(args) => backup::run(args, &invocation).await,
         Command::Dispatch(args) => dispatch::run(args, &invocation).await,
         Command::Run(command) => dispatch::fire(command, &invocation).await,
         Command::Order(command) => orders::run(command, &invocation).await,

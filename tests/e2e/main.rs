@@ -14,6 +14,8 @@ mod harness;
 mod crash_sweep;
 mod delegation;
 mod main_job;
+mod morning;
+mod workflows;
 mod mcp;
 mod overnight;
 mod pipeline;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::work::{Branch, PullRecord, Work};
 use super::{Effect, Pending, Ticket};
 use crate::domain::{
-    Activity, CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement, Spend, Task,
-    Timestamp, WaitingFor,
+    Activity, CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement,
+    Spend, Task, Timestamp, WaitingFor,
 };
 use crate::policy::text;
 
@@ -132,7 +132,10 @@ impl Run {
 
     /// The two ends of the run's change.
     pub fn base_and_head(&self) -> Option<(&CommitId, &CommitId)> {
-        self.work.branch.as_ref().map(|branch| (&branch.base, &branch.head))
+        self.work
+            .branch
+            .as_ref()
+            .map(|branch| (&branch.base, &branch.head))
     }
 
     pub fn pull_request_url(&self) -> Option<&str> {
