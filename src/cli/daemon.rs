@@ -6,7 +6,7 @@ use clap::Subcommand;
 use serde_json::json;
 use worktrain_actors::Duty;
 
-use super::{Invocation, output};
+use super::{Invocation, output, service};
 use crate::control::{self, NotRunning, Request, Status};
 use crate::daemon::logging::{self, Voice};
 use crate::daemon::{self, HomeLock, background};
@@ -34,6 +34,10 @@ enum Command {
     Status,
     /// Apply a changed triggers.yml. A wrong one changes nothing
     Reload,
+    /// Write a systemd or launchd user service
+    Install,
+    /// Remove that service
+    Uninstall,
 }
 
 pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
@@ -61,6 +65,8 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
             };
             invocation.report(&json!({"running": true, "pid": pid}), text)
         }
+        Some(Command::Install) => service::install(invocation).await,
+        Some(Command::Uninstall) => service::uninstall(invocation).await,
         Some(Command::Stop) => stop(invocation).await,
         Some(Command::Status) => status(invocation).await,
         Some(Command::Reload) => {
@@ -133,7 +139,7 @@ async fn status(invocation: &Invocation) -> Result<ExitCode> {
         )
     };
     invocation.report(
-        &json!({"running": pid.is_some(), "pid": pid, "home": invocation.home.path()}),
+        &json!({"running": pid.is_some(), "installed": service::is_installed(invocation), "pid": pid, "home": invocation.home.path()}),
         text,
     )?;
     Ok(if pid.is_some() {

@@ -1,23 +1,27 @@
 //! The command line. One module a family of commands.
 
 mod backup;
+mod daemon;
+mod demo;
+mod dispatch;
+mod doctor;
 mod inbox;
+mod init;
+mod invocation;
 mod lessons;
 mod logs;
-mod report;
-mod session;
-mod show;
-mod workflow;
-mod daemon;
-mod dispatch;
-mod invocation;
 mod mcp;
 mod orders;
 mod output;
+mod report;
 mod runs;
+mod service;
+mod session;
+mod show;
 mod status;
 mod trigger;
 mod view;
+mod workflow;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -50,6 +54,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch an issue become a merge, with a scripted model and no account
+    Demo(demo::Args),
+    /// Add a trigger for the current checkout
+    Init(init::Args),
+    /// Try everything that a run will need
+    Doctor(doctor::Args),
     /// Start, stop or reload the daemon. With no command, run it in the foreground
     Daemon(daemon::Args),
     /// Show the live tree of actors
@@ -127,6 +137,9 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         invocation.log_warnings()?;
     }
     match cli.command {
+        Command::Demo(args) => demo::run(args, &invocation).await,
+        Command::Init(args) => init::run(args, &invocation).await,
+        Command::Doctor(args) => doctor::run(args, &invocation).await,
         Command::Daemon(args) => daemon::run(args, &invocation).await,
         Command::Status(args) => status::run(args, &invocation).await,
         Command::Runs(args) => runs::run(args, &invocation).await,

@@ -13,10 +13,12 @@ mod harness;
 #[cfg(feature = "failpoints")]
 mod crash_sweep;
 mod delegation;
+mod first_minutes;
+mod gitea;
 mod main_job;
-mod morning;
-mod workflows;
 mod mcp;
+mod morning;
 mod overnight;
 mod pipeline;
 mod triggers;
+mod workflows;
