@@ -13,6 +13,7 @@ mod history;
 mod init;
 mod mcp;
 mod model;
+mod notify;
 mod sandbox;
 mod service;
 mod store;

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
-use worktrain_actors::ports::{Forge, GitError, Store};
+use worktrain_actors::ports::{Forge, GitError, Reviewer, Store};
 use worktrain_actors::{Desk, Limits, Outside, Secrets, Site};
 use worktrain_config::{
-    Config, ConfigError, Credentials, ForgeKind, ForgeSource, Provider, Trigger,
+    Config, ConfigError, Credentials, ForgeKind, ForgeSource, Provider, Recipient, Trigger,
 };
 use worktrain_workflows::Catalog;
 
@@ -149,6 +149,8 @@ impl Wiring {
                 token,
             )),
             forge: forge.map(|forge| forge as Arc<dyn Forge>),
+            reviewer: reviewer(&trigger, &origin)?,
+            notifiers: crate::notify::notifiers(&self.config),
             tools: Arc::new(Toolbox::new(sandbox)),
             files: Arc::new(OperatorFiles::new(&trigger)),
             catalog: Arc::new(catalog_of(&self.config, &trigger)),
@@ -195,6 +197,21 @@ pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
     } else {
         Err(ConfigError { diagnostics })
     }
+}
+
+/// The trigger's repository, with the token of the person whose reviews are drafted.
+fn reviewer(trigger: &Trigger, origin: &str) -> Result<Option<Arc<dyn Reviewer>>> {
+    let Some(Recipient::DraftReview { token, .. }) = &trigger.delivery.recipient else {
+        return Ok(None);
+    };
+    let mut source = trigger
+        .forge
+        .clone()
+        .or_else(|| ForgeSource::on_github(origin, token.clone()))
+        .filter(|source| source.kind == ForgeKind::GitHub)
+        .context("github_draft_review needs a repository on GitHub; set `source.repo`, or remove `delivery`")?;
+    source.credentials = Credentials::Token(token.clone());
+    Ok(Some(Arc::new(GitHub::new(&source)?)))
 }
 
 fn catalog_of(config: &Config, trigger: &Trigger) -> Catalog {

@@ -64,6 +64,11 @@ impl Desk {
         self.0.site(trigger)
     }
 
+    /// Gives the notices that are on their way a moment to arrive.
+    pub async fn flush_notices(&self) {
+        self.0.outbox.flush().await;
+    }
+
     pub fn sites(&self) -> Vec<Arc<Site>> {
         self.0.sites()
     }

@@ -12,8 +12,8 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::keyword::Keyword;
 use crate::read::{self, TriggersFile};
 use crate::{
-    Allowance, ConfigError, Credentials, Diagnostic, Environment, GitSource, Home, Trigger, Vendor,
-    forge,
+    Allowance, ConfigError, Credentials, Diagnostic, Environment, GitSource, Home, Notices,
+    Recipient, Trigger, Vendor, forge,
 };
 
 #[derive(Debug, Clone)]
@@ -28,6 +28,7 @@ pub struct Config {
     pub daily: Allowance,
     pub retention: Duration,
     pub webhook_address: SocketAddr,
+    pub notices: Notices,
     /// Repositories of workflows, lowest priority first.
     pub git_sources: Vec<GitSource>,
     pub git_sync_interval: Duration,
@@ -106,7 +107,11 @@ impl Config {
             .iter()
             .filter_map(|source| source.login.as_ref());
         variables.extend(logins.map(|login| ("PASSWORD", login.password.expose_secret())));
+        secrets.extend(self.notices.webhook.iter().map(|hook| hook.url.as_str()));
         for trigger in &self.triggers {
+            if let Some(Recipient::DraftReview { token, .. }) = &trigger.delivery.recipient {
+                secrets.insert(token.expose_secret());
+            }
             secrets.extend(
                 trigger
                     .provider

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::keyword::Keyword;
 use crate::{
     Agent, Config, Credentials, Delivery, Errand, ForgeSource, ItemPoll, Phase, Provider, Queue,
-    QueuedBy, Sandbox, Schedule, Trigger, Verification, Webhook,
+    QueuedBy, Recipient, Sandbox, Schedule, Trigger, Verification, Webhook,
 };
 
 const HIDDEN: &str = "(hidden)";
@@ -24,6 +24,10 @@ impl Config {
             "maxDailyTokens": self.daily.tokens,
             "retentionDays": number(self.retention.as_secs_f64() / 86_400.0),
             "webhookAddress": self.webhook_address.to_string(),
+            "notices": {
+                "webhook": self.notices.webhook.as_ref().map(|hook| hook.format.keyword()),
+                "desktop": self.notices.desktop,
+            },
         })
     }
 }
@@ -197,9 +201,19 @@ fn errand(trigger: &Trigger) -> Value {
         "contextMapping": context_mapping(errand),
         "callbackUrl": errand.callback_origin().map(|origin| format!("{origin}/{HIDDEN}")),
         "onComplete": on_complete,
+        "delivery": trigger.delivery.recipient.as_ref().map(recipient),
         "autoCommit": trigger.delivery.auto_commit,
         "autoOpenPR": trigger.delivery.auto_open_pull_request,
     })
+}
+
+fn recipient(recipient: &Recipient) -> Value {
+    match recipient {
+        Recipient::DraftReview { login, .. } => {
+            json!({"kind": "github_draft_review", "token": HIDDEN, "login": login})
+        }
+        Recipient::Inbox => json!({"kind": "cli_inbox"}),
+    }
 }
 
 fn context_mapping(errand: &Errand) -> Option<Value> {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use secrecy::SecretString;
 use url::Url;
 
 use crate::{Credentials, Environment, ForgeKind, ForgeSource, RepositoryName};
@@ -32,11 +33,16 @@ impl ForgeSource {
     /// The repository behind a checkout's origin. `GITHUB_TOKEN` is for github.com only, so any
     /// other origin gives `None`, as does an unset token.
     pub fn from_origin(origin_url: &str, env: &Environment) -> Option<ForgeSource> {
+        Self::on_github(origin_url, env.secret(TOKEN_VARIABLE)?)
+    }
+
+    /// `None` unless the origin is on github.com.
+    pub fn on_github(origin_url: &str, token: SecretString) -> Option<ForgeSource> {
         Some(Self {
             kind: ForgeKind::GitHub,
             repository: repository_on_github(origin_url.trim())?,
             base_url: github_api(),
-            credentials: Credentials::Token(env.secret(TOKEN_VARIABLE)?),
+            credentials: Credentials::Token(token),
             write_interval: WRITE_INTERVAL,
         })
     }

@@ -1,6 +1,8 @@
 //! How the settings that take one of a few words are spelled.
 
-use crate::{ForgeKind, Gates, MergeMethod, Mode, RunOn, SandboxMode, Vendor, WhenStuck};
+use crate::{
+    ForgeKind, Gates, MergeMethod, Mode, NoticeFormat, RunOn, SandboxMode, Vendor, WhenStuck,
+};
 
 pub(crate) trait Keyword: Copy + 'static {
     const ALL: &'static [Self];
@@ -54,3 +56,4 @@ keywords!(Vendor {
     Bedrock => "amazon-bedrock",
     Ollama => "ollama",
 });
+keywords!(NoticeFormat { Json => "json", Slack => "slack" });

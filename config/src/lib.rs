@@ -13,6 +13,7 @@ mod forge;
 mod git_source;
 mod home;
 mod keyword;
+mod notices;
 mod payload;
 mod phase;
 mod provider;
@@ -30,15 +31,20 @@ pub use environment::Environment;
 pub use forge::InvalidRepositoryName;
 pub use git_source::{GitLogin, GitSource};
 pub use home::Home;
+pub use notices::{NoticeFormat, NoticeWebhook, Notices};
 pub use payload::{InvalidPayloadPath, PayloadPath};
 pub use phase::{Phase, UnknownPhase};
 pub use provider::{
     DispatchCondition, Errand, GitLabSource, Grooming, ItemPoll, OnComplete, Provider, Queue,
     QueuedBy, RunOn, Scheduled, Webhook, WorkOnAll,
 };
+pub use read::is_branch_name;
 pub use schedule::Schedule;
 pub use text::read_text;
 pub use trigger::{
     Allowance, Committer, Credentials, Delivery, ForgeKind, ForgeSource, Gates, MergeMethod, Mode,
-    PhaseSettings, RepositoryName, Sandbox, SandboxMode, Trigger, Verification,
+    PhaseSettings, Recipient, RepositoryName, Sandbox, SandboxMode, Trigger, Verification,
 };
+
+/// The JSON Schema of `triggers.yml`, for editors.
+pub const TRIGGERS_SCHEMA: &str = include_str!("../schema/triggers.schema.json");

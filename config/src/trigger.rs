@@ -129,6 +129,18 @@ pub struct Delivery {
     pub merge_method: MergeMethod,
     pub secret_scan: bool,
     pub committer: Committer,
+    pub recipient: Option<Recipient>,
+}
+
+/// Where a run's result goes, by the `delivery` block.
+#[derive(Debug, Clone)]
+pub enum Recipient {
+    /// A review on GitHub that only `login` sees, until they submit it.
+    DraftReview {
+        token: SecretString,
+        login: String,
+    },
+    Inbox,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use worktrain_config::Config;
+use worktrain_config::{Config, ForgeKind};
 
 use super::{Invocation, dispatch, output};
 use crate::daemon::create_home;
@@ -17,6 +17,9 @@ pub struct Args {
     /// The checkout
     #[arg(short, long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
+    /// The origin is on Gitea or Forgejo: take its issues
+    #[arg(long)]
+    gitea: bool,
     /// Write the trigger without asking
     #[arg(short, long)]
     yes: bool,
@@ -36,7 +39,12 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         });
     }
     let config = Config::parse(home, env, &path, "triggers: []")?;
-    let draft = Draft::for_checkout(&checkout, &file, &config).await?;
+    let forge = if args.gitea {
+        ForgeKind::Gitea
+    } else {
+        ForgeKind::GitHub
+    };
+    let draft = Draft::for_checkout(&checkout, forge, &file, &config).await?;
     let addition = file.addition(&draft.yaml())?;
     if invocation.config_file.is_none() {
         warn_if_hiding_another(invocation, &usual);
@@ -98,6 +106,10 @@ fn next_steps(draft: &Draft, dotenv: &Path) -> String {
     ));
     steps.push(match &draft.source {
         Source::Repo(repository) => format!("Label an issue of {repository} `worktrain`."),
+        Source::Gitea(gitea) => format!(
+            "Create the label `worktrain` in {}, and put it on an issue.",
+            gitea.repo
+        ),
         Source::Dir(folder) => format!("Write a task as a Markdown file in {}.", folder.display()),
     });
     steps.push("Run `worktrain daemon start`, or `daemon reload` if it is running.".to_owned());

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
+use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 use worktrain_actors::domain::{PipelineOutcome, RunSummary};
 use worktrain_actors::ports::Store;
@@ -26,12 +27,10 @@ pub enum Command {
         reason: Option<String>,
     },
     /// Answer a run's question, or give its agent advice
-    Tell {
-        #[command(flatten)]
-        run: Named,
-        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
-        text: String,
-    },
+    #[command(
+        override_usage = "worktrain tell <RUN> <TEXT>\n       worktrain tell --session <ID> <TEXT>"
+    )]
+    Tell(Advice),
     /// End a run. Its branch and pull request stay
     Cancel(Named),
     /// End a run, and print how to get its work, uncommitted changes included
@@ -63,6 +62,41 @@ pub struct Named {
 }
 
 #[derive(clap::Args)]
+pub struct Advice {
+    /// A run's id, a prefix of it, or its issue's number
+    #[arg(value_name = "RUN", value_parser = NonEmptyStringValueParser::new())]
+    first: String,
+    /// What to tell the agent
+    #[arg(conflicts_with = "session", value_parser = NonEmptyStringValueParser::new())]
+    text: Option<String>,
+    /// In place of RUN: the id of a run, or of one of its sessions
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    session: Option<String>,
+}
+
+impl Advice {
+    /// One word alone could be a run or a message, so it is never guessed at.
+    fn addressed(self) -> Result<(Named, String)> {
+        match (self.session, self.text) {
+            (Some(session), _) => {
+                // A session's id is its run's, a dash and a number.
+                let run = session
+                    .split_once('-')
+                    .map(|(run, _)| run)
+                    .filter(|run| !run.is_empty());
+                let run = run.unwrap_or(&session).to_owned();
+                Ok((Named { run }, self.first))
+            }
+            (None, Some(text)) => Ok((Named { run: self.first }, text)),
+            (None, None) => bail!(
+                "give both the run and the text, as in `worktrain tell 42 'Use the new API'`; \
+                 `worktrain runs` lists the runs"
+            ),
+        }
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Triggers {
     /// One trigger's id, in place of all
     trigger: Option<String>,
@@ -72,7 +106,10 @@ pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> 
     let (run, order, done) = match command {
         Command::Approve(run) => (run, Order::Approve, "Approved"),
         Command::Reject { run, reason } => (run, Order::Reject { reason }, "Rejected"),
-        Command::Tell { run, text } => (run, Order::Tell { text }, "Told"),
+        Command::Tell(advice) => {
+            let (run, text) = advice.addressed()?;
+            (run, Order::Tell { text }, "Told")
+        }
         Command::Cancel(run) => (
             run,
             Order::Cancel {

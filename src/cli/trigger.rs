@@ -19,12 +19,18 @@ pub enum Command {
     Validate,
     /// Show what a trigger would pick, in order, and why it would skip the rest. Exits 1 if nothing
     Test { id: String },
+    /// Print the JSON Schema of triggers.yml, for an editor
+    Schema,
 }
 
 pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     match command {
         Command::Validate => validate(invocation),
         Command::Test { id } => test(&id, invocation).await,
+        Command::Schema => {
+            output::line(worktrain_config::TRIGGERS_SCHEMA.trim_end())?;
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }
 

@@ -67,6 +67,7 @@ pub async fn serve<T>(
         }
     };
     tree.stop().await;
+    operator.desk.flush_notices().await;
     tracing::info!("stopped");
     ending
 }

@@ -10,7 +10,7 @@ use worktrain_actors::pause_of;
 
 use crate::store::SqlStore;
 
-const ESCALATION_SHOWN_FOR: TimeDelta = TimeDelta::days(7);
+const ENDED_RUN_SHOWN_FOR: TimeDelta = TimeDelta::days(7);
 /// How a run's `detail` starts when words answer it, and an approval does not.
 const QUESTION: &str = "the agent asks";
 
@@ -32,10 +32,12 @@ pub enum Kind {
     Question,
     Approval,
     Escalated,
+    /// The result of a run whose trigger has `cli_inbox`.
+    Completed,
     Paused,
 }
 
-/// Questions, approvals, escalations and then pauses.
+/// Questions, approvals, escalations, results and then pauses.
 pub async fn inbox(store: &SqlStore) -> Result<Vec<Need>> {
     let runs = store.runs(None).await?;
     let mut needs = needs_of(&runs, Utc::now());
@@ -72,12 +74,16 @@ fn needs_of(runs: &[RunSummary], now: Timestamp) -> Vec<Need> {
         let is_newest = seen.insert(subject(run));
         let is_recent = run
             .ended_at
-            .is_some_and(|end| now - end < ESCALATION_SHOWN_FOR);
+            .is_some_and(|end| now - end < ENDED_RUN_SHOWN_FOR);
         match &run.outcome {
             None if run.waiting_for == Some(WaitingFor::Person) => needs.push(waiting(run)),
             Some(outcome @ PipelineOutcome::Escalated { .. }) if is_newest && is_recent => {
                 let command = format!("worktrain retry {}", run.id);
                 needs.push(need(run, Kind::Escalated, outcome.to_string(), command));
+            }
+            Some(PipelineOutcome::Completed { result }) if run.for_inbox && is_recent => {
+                let command = format!("worktrain show {}", run.id);
+                needs.push(need(run, Kind::Completed, result.clone(), command));
             }
             _ => {}
         }

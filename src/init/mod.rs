@@ -1,6 +1,7 @@
 //! A first trigger for a checkout.
 
 mod file;
+mod gitea;
 mod project;
 
 use std::path::{Path, PathBuf};
@@ -9,12 +10,14 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 use tokio::process::Command;
-use worktrain_config::{Config, Environment, ForgeSource, Vendor};
+use worktrain_config::{Config, ForgeKind, ForgeSource, Vendor};
 
 pub use file::TriggersFile;
+use gitea::GiteaRepository;
 use project::Commands;
 
 const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
+const GITEA_TOKEN_VARIABLE: &str = "GITEA_TOKEN";
 
 /// The first whose key is set is chosen.
 const MODELS: [(Vendor, &str); 3] = [
@@ -42,25 +45,34 @@ pub struct Draft {
 pub enum Source {
     /// On GitHub, as `owner/name`.
     Repo(String),
+    Gitea(GiteaRepository),
     Dir(PathBuf),
 }
 
 impl Draft {
     pub async fn for_checkout(
         checkout: &Path,
+        forge: ForgeKind,
         file: &TriggersFile,
         config: &Config,
     ) -> Result<Self> {
         let origin = crate::git::origin_of(checkout).await?;
         let id = file.free_id(&name_of(checkout));
-        let source = match repository_on_github(&origin) {
-            Some(repository) => Source::Repo(repository),
-            None => Source::Dir(config.home.path().join("queues").join(&id)),
+        let source = match (forge, repository_on_github(&origin)) {
+            (ForgeKind::Gitea, _) => Source::Gitea(GiteaRepository::behind(origin.trim()).context(
+                "the origin is no address of a repository on Gitea; see `git remote get-url origin`, or leave out --gitea",
+            )?),
+            (ForgeKind::GitHub, Some(repository)) => Source::Repo(repository),
+            (ForgeKind::GitHub, None) => Source::Dir(config.home.path().join("queues").join(&id)),
         };
         let is_set = |variable: &str| config.env.get(variable).is_some();
         let has_key = |(vendor, _): &(Vendor, &str)| vendor.key_variable().is_some_and(is_set);
         let (vendor, model) = MODELS.into_iter().find(has_key).unwrap_or(MODELS[0]);
-        let token = matches!(source, Source::Repo(_)).then_some(TOKEN_VARIABLE);
+        let token = match source {
+            Source::Repo(_) => Some(TOKEN_VARIABLE),
+            Source::Gitea(_) => Some(GITEA_TOKEN_VARIABLE),
+            Source::Dir(_) => None,
+        };
         let needed = token.into_iter().chain(vendor.key_variable());
         let path = checkout.to_str();
         Ok(Self {
@@ -82,6 +94,14 @@ impl Draft {
             Source::Repo(repository) => (
                 "github_queue_poll  # Takes the issues that a writer labels `worktrain`.",
                 format!("repo: {}\n    token: ${TOKEN_VARIABLE}", json!(repository)),
+            ),
+            Source::Gitea(gitea) => (
+                "gitea_queue_poll  # Takes the issues that a writer labels `worktrain`.",
+                format!(
+                    "baseUrl: {}\n    repo: {}\n    token: ${GITEA_TOKEN_VARIABLE}",
+                    json!(gitea.base_url),
+                    json!(gitea.repo)
+                ),
             ),
             Source::Dir(folder) => (
                 "local_queue_poll  # Takes each Markdown file in `dir` as an issue.",
@@ -130,8 +150,7 @@ fn name_of(checkout: &Path) -> String {
 
 fn repository_on_github(origin: &str) -> Option<String> {
     // Only the name is wanted, whether or not the user has a token yet.
-    let token = (TOKEN_VARIABLE.to_owned(), "any".to_owned());
-    let source = ForgeSource::from_origin(origin, &Environment::new([token], PathBuf::new()))?;
+    let source = ForgeSource::on_github(origin, "any".into())?;
     Some(source.repository.to_string())
 }
 

@@ -5,7 +5,7 @@ use crate::delivery::Write;
 use crate::domain::CommitId;
 use crate::lookup;
 use crate::policy::pipeline::{Access, Branch, ForeignPull, Prepared, Report};
-use crate::policy::{access, routing, text, wording};
+use crate::policy::{access, event_context, routing, text, wording};
 use crate::ports::{PullState, Remote};
 use crate::runtime::Setback;
 
@@ -22,6 +22,7 @@ impl Performance {
             .as_ref()
             .map(|branch| &branch.head)
             .or(prepared.pushed.as_ref())
+            .or(prepared.start.as_ref())
             .unwrap_or(&prepared.base);
         workspace.check_out(id, head, &prepared.base).await?;
 
@@ -55,9 +56,24 @@ impl Performance {
             branch: wording::branch_name(&self.run, &self.site.trigger.delivery.branch_prefix),
             base: self.fetch_base(&base_branch).await?,
             base_branch,
+            start: self.fetch_start().await?,
             pushed: None,
             foreign: None,
         })
+    }
+
+    async fn fetch_start(&self) -> Result<Option<CommitId>, Setback> {
+        let named = event_context::starting_branch(&self.run);
+        let Some(name) = named.map_err(|error| Setback::Lasting(error.to_string()))? else {
+            return Ok(None);
+        };
+        let missing = || {
+            Setback::Lasting(format!(
+                "the remote has no branch {name}, which `prBranch` names"
+            ))
+        };
+        let start = self.site.workspace.fetch(Remote::Branch(name)).await?;
+        start.map(Some).ok_or_else(missing)
     }
 
     async fn find_branch_again(&self, branch: &Branch) -> Result<Prepared, Setback> {
@@ -65,6 +81,7 @@ impl Performance {
             branch: branch.name.clone(),
             base_branch: branch.base_branch.clone(),
             base: branch.base.clone(),
+            start: None,
             pushed: self
                 .site
                 .workspace
@@ -117,6 +134,7 @@ impl Performance {
             branch: pull.head_branch,
             base_branch: pull.base_branch,
             base,
+            start: None,
             pushed: Some(head),
             foreign: Some(foreign),
         })

@@ -17,6 +17,7 @@ use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent
 use tokio::sync::watch::Sender;
 
 use crate::domain::{Remark, RunId};
+use crate::policy::notice;
 use crate::policy::pipeline::{self, Event, Pending, Refusal, Report, Run, Stage, Ticket};
 use crate::ports::StoreError;
 use crate::run_supervisor::Message as Parent;
@@ -200,6 +201,7 @@ impl State {
         for line in &next.story {
             tracing::info!(run = %self.run.id, issue = self.run.task.number(), "{line}");
         }
+        self.notify(&next.run);
         let had_ended = self.run.outcome().is_some();
         self.run = Arc::new(next.run);
         if self.remarks.borrow().len() != self.run.task.remarks.len() {
@@ -210,6 +212,13 @@ impl State {
         }
         self.show();
         Ok(Ok(()))
+    }
+
+    fn notify(&self, next: &Run) {
+        let (before, after) = (self.run.summary(), next.summary());
+        if let Some(notice) = notice::of_step(&before, &after, &self.site.secrets, Utc::now()) {
+            self.world.outbox.post(&self.site.notifiers, &notice);
+        }
     }
 
     fn report_outcome(&self) {

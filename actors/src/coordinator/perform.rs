@@ -8,7 +8,7 @@ use tracing::Instrument;
 
 use super::Message;
 use crate::delivery::{self, Write};
-use crate::domain::Remark;
+use crate::domain::{Job, Remark};
 use crate::policy::pipeline::{Effect, Event, Pending, Report, Run};
 use crate::runtime::{ActorState, Presence, Setback, Site, World, persist, tell};
 
@@ -53,6 +53,9 @@ impl Performance {
             Effect::Push { commit } => Write::Push(commit),
             Effect::OpenPull => Write::OpenPull,
             Effect::DescribePull => Write::DescribePull,
+            Effect::PostReview if matches!(self.run.job, Job::Workflow { .. }) => {
+                Write::DraftReview
+            }
             Effect::PostReview => Write::PostReview(self.pending.ticket),
             Effect::RerunJobs { failed } => Write::RerunJobs(failed),
             Effect::Merge {

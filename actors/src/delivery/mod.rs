@@ -1,6 +1,7 @@
 //! One repository's writes, one at a time and in order. Each is tried once: its run does the
 //! waiting between tries, so a write that keeps failing holds up no other.
 
+mod draft;
 mod issue;
 mod pull;
 
@@ -32,6 +33,7 @@ pub(crate) enum Write {
     OpenPull,
     DescribePull,
     PostReview(Ticket),
+    DraftReview,
     RerunJobs(Vec<Check>),
     Merge {
         commit: CommitId,
@@ -162,6 +164,7 @@ impl Parcel {
             Write::OpenPull => self.open_pull(&world).await,
             Write::DescribePull => self.describe_pull(&world).await,
             Write::PostReview(ticket) => self.post_review(*ticket).await,
+            Write::DraftReview => self.draft_review().await,
             Write::RerunJobs(failed) => self.rerun_jobs(failed).await,
             Write::Merge {
                 commit,

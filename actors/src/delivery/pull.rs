@@ -5,10 +5,10 @@ use crate::domain::{CommitId, Standing};
 use crate::lookup;
 use crate::policy::pipeline::{Missing, Report, Ticket};
 use crate::policy::text::{self, Marker};
-use crate::policy::{verdict, wording};
+use crate::policy::wording;
 use crate::ports::{
-    Check, CheckState, Landing, LineNote, MergeAnswer, MergeRequest, NewPull, NewReview,
-    PullFilter, PullState,
+    Check, CheckState, Landing, MergeAnswer, MergeRequest, NewPull, NewReview, PullFilter,
+    PullState,
 };
 use crate::runtime::{Setback, World, outside_write};
 
@@ -115,15 +115,7 @@ impl Parcel {
             .diff(&branch.base, &branch.head)
             .await?
             .patch;
-        let note = |finding: &verdict::Finding| {
-            let (path, line) = (finding.file.clone()?, finding.line?);
-            verdict::is_in_patch(&patch, &path, line).then(|| LineNote {
-                path,
-                line,
-                body: public(&finding.to_string()),
-            })
-        };
-        let notes: Vec<_> = verdict.findings.iter().filter_map(note).collect();
+        let notes = verdict.line_notes(&patch, public);
         let body =
             public(&wording::inquiry_trail(&self.run).unwrap_or_else(|| verdict.to_string()));
         let review = NewReview {

@@ -28,6 +28,9 @@ pub struct RunSummary {
     pub pull_request: Option<u64>,
     pub commits: Vec<CommitId>,
     pub ever_critical: bool,
+    /// Its trigger delivers results to the inbox.
+    #[serde(default)]
+    pub for_inbox: bool,
     pub created_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     /// Kept by the store's ledger, which fills it in on reading.

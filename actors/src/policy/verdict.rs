@@ -10,6 +10,7 @@ use worktrain_workflows::Contract;
 
 use super::pattern;
 use crate::domain::Handoff;
+use crate::ports::LineNote;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
@@ -66,6 +67,19 @@ impl Verdict {
 
     pub fn worst(&self) -> Option<Severity> {
         self.findings.iter().map(|finding| finding.severity).max()
+    }
+
+    /// The findings that are on lines which `patch` shows, each worded by `publish`.
+    pub fn line_notes(&self, patch: &str, publish: impl Fn(&str) -> String) -> Vec<LineNote> {
+        let note = |finding: &Finding| {
+            let (path, line) = (finding.file.clone()?, finding.line?);
+            is_in_patch(patch, &path, line).then(|| LineNote {
+                path,
+                line,
+                body: publish(&finding.to_string()),
+            })
+        };
+        self.findings.iter().filter_map(note).collect()
     }
 
     pub fn is_blocking(&self) -> bool {

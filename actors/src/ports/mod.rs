@@ -2,6 +2,8 @@
 
 mod forge;
 mod model;
+mod notifier;
+mod reviewer;
 mod sources;
 mod store;
 mod tools;
@@ -9,6 +11,8 @@ mod workspace;
 
 pub use forge::*;
 pub use model::*;
+pub use notifier::*;
+pub use reviewer::*;
 pub use sources::*;
 pub use store::*;
 pub use tools::*;

@@ -3,6 +3,7 @@
 mod board;
 mod chore;
 mod faults;
+mod outbox;
 mod setback;
 mod world;
 

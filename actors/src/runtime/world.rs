@@ -7,9 +7,10 @@ use ractor::{ActorCell, ActorRef};
 use worktrain_config::{Allowance, Trigger};
 use worktrain_workflows::Catalog;
 
+use super::outbox::Outbox;
 use super::{ActorKind, Board, Setback, lock};
 use crate::Secrets;
-use crate::ports::{Files, Forge, Model, Store, Tools, Web, Workspace};
+use crate::ports::{Files, Forge, Model, Notifier, Reviewer, Store, Tools, Web, Workspace};
 
 /// The adapters that all triggers share.
 pub struct Outside {
@@ -39,6 +40,9 @@ pub struct Site {
     pub workspace: Arc<dyn Workspace>,
     /// Set exactly when the trigger's `forge` is.
     pub forge: Option<Arc<dyn Forge>>,
+    /// Set exactly when the trigger delivers draft reviews.
+    pub reviewer: Option<Arc<dyn Reviewer>>,
+    pub notifiers: Vec<Arc<dyn Notifier>>,
     pub tools: Arc<dyn Tools>,
     pub files: Arc<dyn Files>,
     pub catalog: Arc<Catalog>,
@@ -69,6 +73,7 @@ pub(crate) struct World {
     pub model: Arc<dyn Model>,
     pub web: Arc<dyn Web>,
     pub board: Board,
+    pub outbox: Outbox,
     /// Set when the tree starts.
     pub duty: OnceLock<Duty>,
     /// Held from a look at the store to the write that depends on it, where several actors write.
@@ -86,6 +91,7 @@ impl World {
             model: outside.model,
             web: outside.web,
             board: Board::default(),
+            outbox: Outbox::default(),
             duty: OnceLock::new(),
             turnstile: tokio::sync::Mutex::default(),
             limits: Mutex::new(limits),

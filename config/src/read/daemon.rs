@@ -6,10 +6,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::field::Field;
+use super::field::{Field, parse_flag, web_address};
 use super::section::Section;
 use crate::git_source::GitDefaults;
-use crate::{Allowance, Environment, GitSource, Home};
+use crate::keyword::Keyword;
+use crate::{Allowance, Environment, GitSource, Home, NoticeFormat, NoticeWebhook, Notices};
 
 const MAX_CONCURRENT_SESSIONS: NonZeroUsize = NonZeroUsize::new(3).expect("3 is not zero");
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
@@ -21,6 +22,7 @@ pub(super) struct Daemon<'a> {
     pub daily: Allowance,
     pub retention: Duration,
     pub webhook_address: SocketAddr,
+    pub notices: Notices,
     pub default_workspace: Option<PathBuf>,
     pub workflow_storage: Vec<PathBuf>,
     pub git_sources: Vec<GitSource>,
@@ -77,6 +79,7 @@ impl<'a> Daemon<'a> {
             },
             retention: Duration::from_secs_f64(retention_days.unwrap_or(30.0) * 86_400.0),
             webhook_address: variables.webhook_address(),
+            notices: variables.notices(),
             default_workspace: variables.read("WORKRAIL_DEFAULT_WORKSPACE", |text, folder| {
                 env.resolve(Path::new(text), folder)
             }),
@@ -162,6 +165,25 @@ impl Variables<'_> {
                 .map_err(|_| "must be a port number, such as 3200")
         });
         SocketAddr::new(host.unwrap_or(LOOPBACK), port.unwrap_or(3200))
+    }
+
+    fn notices(self) -> Notices {
+        let url = self.read("WORKTRAIN_NOTIFY_WEBHOOK", |text, _| web_address(text));
+        let format = self.read("WORKTRAIN_NOTIFY_FORMAT", |text, _| {
+            NoticeFormat::from_keyword(text).ok_or("must be json or slack")
+        });
+        let flag = |name| self.read(name, |text, _| parse_flag(text));
+        let (desktop, older_name) = (
+            flag("WORKTRAIN_NOTIFY_DESKTOP"),
+            flag("WORKTRAIN_NOTIFY_MACOS"),
+        );
+        Notices {
+            webhook: url.map(|url| NoticeWebhook {
+                format: format.unwrap_or_else(|| NoticeFormat::usual_for(&url)),
+                url,
+            }),
+            desktop: desktop.or(older_name).unwrap_or(false),
+        }
     }
 
     fn workflow_storage(self) -> Vec<PathBuf> {

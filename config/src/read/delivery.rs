@@ -3,6 +3,7 @@
 use super::daemon::Daemon;
 use super::field::Field;
 use super::provider::Kind;
+use super::recipient;
 use super::section::Section;
 use crate::{Committer, Delivery, Environment, MergeMethod};
 
@@ -31,16 +32,13 @@ pub(super) fn read(section: Section<'_>, kind: Option<Kind>, daemon: &Daemon<'_>
             .unwrap_or(MergeMethod::Squash),
         secret_scan: flag("secretScan").unwrap_or(true),
         committer: committer(section.section("commit"), daemon),
+        recipient: has_errand
+            .then(|| recipient::read(section, daemon.env))
+            .flatten(),
     }
 }
 
 fn warn_about_workrail_keys(section: Section<'_>) {
-    if let Some(field) = section.get_unlisted("delivery") {
-        field.warn(
-            "is not built yet and has no effect; remove it, and use `autoCommit`, `autoOpenPR` \
-             or `callbackUrl`",
-        );
-    }
     if let Some(field) = section.get_unlisted("branchStrategy")
         && field.text().is_some_and(|strategy| strategy != "worktree")
     {
@@ -67,7 +65,8 @@ fn branch(field: Field<'_>, ending: &str) -> Option<String> {
     }
 }
 
-fn is_branch_name(name: &str) -> bool {
+/// Whether git takes `name` for a branch, and cannot take it for an option or a pattern.
+pub fn is_branch_name(name: &str) -> bool {
     let allowed = |character: char| character.is_ascii_alphanumeric() || "._/-".contains(character);
     let valid_part =
         |part: &str| !(part.is_empty() || part.starts_with('.') || part.ends_with(".lock"));

@@ -124,15 +124,10 @@ impl<'a> Field<'a> {
     }
 
     pub fn flag(self) -> Option<bool> {
-        let word = match self.value {
-            Value::Text(text) | Value::Integer(text) => text.trim().to_ascii_lowercase(),
-            _ => String::new(),
-        };
-        match word.as_str() {
-            "true" | "yes" | "on" | "1" => Some(true),
-            "false" | "no" | "off" | "0" => Some(false),
-            _ => self.refuse("must be true or false"),
-        }
+        self.check(parse_flag(match self.value {
+            Value::Text(text) | Value::Integer(text) => text.as_str(),
+            _ => "",
+        }))
     }
 
     pub fn number(self, range: RangeInclusive<f64>) -> Option<f64> {
@@ -259,6 +254,14 @@ impl<'a> Field<'a> {
     pub fn check<T>(self, result: Result<T, &str>) -> Option<T> {
         self.report
             .check(result.map_err(|problem| self.about(problem)))
+    }
+}
+
+pub(super) fn parse_flag(text: &str) -> Result<bool, &'static str> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err("must be true or false"),
     }
 }
 

@@ -8,8 +8,11 @@ mod errand;
 mod field;
 mod provider;
 mod queue;
+mod recipient;
 mod sandbox;
 mod schedule;
+#[cfg(test)]
+mod schema_tests;
 mod section;
 mod source;
 mod trigger;
@@ -20,6 +23,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::daemon::Daemon;
+pub use self::delivery::is_branch_name;
 use self::document::Document;
 use self::section::Section;
 use crate::diagnostic::Report;
@@ -68,6 +72,7 @@ pub(crate) fn config(
         daily: daemon.daily,
         retention: daemon.retention,
         webhook_address: daemon.webhook_address,
+        notices: daemon.notices,
         git_sources: daemon.git_sources,
         git_sync_interval: daemon.git_sync_interval,
         warnings,

@@ -31,17 +31,6 @@ fn every_example_loads_without_a_warning() {
 }
 
 #[test]
-fn every_yaml_block_in_the_manual_loads_without_a_warning() {
-    let manual = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/configuration.md");
-    let manual = fs::read_to_string(manual).unwrap();
-    let blocks: Vec<_> = manual.split("```yaml\n").skip(1).collect();
-    assert!(!blocks.is_empty());
-    for block in blocks {
-        user_of_the_examples().clean(block.split_once("```").unwrap().0);
-    }
-}
-
-#[test]
 fn a_file_as_people_save_it_equals_a_clean_one() {
     let user = User::new();
     let clean =

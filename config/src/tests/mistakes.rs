@@ -89,7 +89,7 @@ fn a_key_with_no_effect_is_a_warning_with_the_nearest_real_one() {
             "`workflowId` has no effect on this github_queue_poll trigger",
         ),
         (7, "`maxTurns`"),
-        (8, "not built yet"),
+        (8, "`delivery` has no effect"),
     ];
     assert_found(
         &User::new().parse(&queue(keys)).unwrap().warnings,

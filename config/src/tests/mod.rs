@@ -2,7 +2,9 @@
 
 mod files;
 mod gitea;
+mod manual;
 mod mistakes;
+mod results;
 mod settings;
 
 use std::fs;

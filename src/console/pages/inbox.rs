@@ -27,6 +27,7 @@ pub fn card(scene: &Scene, need: &Need) -> Markup {
         Kind::Question => pill(Tone::Wait, "question"),
         Kind::Approval => pill(Tone::Wait, "approval"),
         Kind::Escalated => pill(Tone::Bad, "escalated"),
+        Kind::Completed => pill(Tone::Idle, "completed"),
         Kind::Paused => pill(Tone::Idle, "paused"),
     };
     html! {

@@ -12,6 +12,7 @@ mod job_log;
 mod limits;
 pub(super) mod merge;
 pub(super) mod reply;
+mod reviewer;
 pub(super) mod route;
 #[cfg(test)]
 mod tests;
@@ -315,17 +316,8 @@ impl Forge for GitHub {
     }
 
     async fn post_review(&self, pull: u64, review: NewReview<'_>) -> Result<(), ForgeError> {
-        let notes: Vec<Value> = review
-            .notes
-            .iter()
-            .map(|note| json!({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.body}))
-            .collect();
-        let review = json!({
-            "commit_id": review.commit,
-            "event": "COMMENT",
-            "body": review.body,
-            "comments": notes,
-        });
+        let mut review = reviewer::unsubmitted(review);
+        review["event"] = json!("COMMENT");
         self.api
             .write(Method::POST, Route::pull(pull).at("reviews"), review)
             .await?

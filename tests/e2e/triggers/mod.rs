@@ -3,7 +3,9 @@
 mod autonomy;
 mod grooming;
 mod listener;
+mod notices;
 mod pollers;
+mod results;
 mod schedules;
 mod webhooks;
 

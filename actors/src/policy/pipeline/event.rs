@@ -119,6 +119,8 @@ pub(crate) struct Prepared {
     pub branch: String,
     pub base_branch: String,
     pub base: CommitId,
+    /// Where a new branch begins, if not at the base.
+    pub start: Option<CommitId>,
     /// Where the remote has the run's branch.
     pub pushed: Option<CommitId>,
     pub foreign: Option<ForeignPull>,

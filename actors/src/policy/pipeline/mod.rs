@@ -18,7 +18,7 @@ mod work;
 #[cfg(test)]
 mod invariants;
 
-use worktrain_config::Trigger;
+use worktrain_config::{Recipient, Trigger};
 
 pub(crate) use effect::{Assignment, Effect, Incoming, Parked, Pending, Purpose, Thread, Ticket};
 pub(crate) use event::{Committed, Event, ForeignPull, Prepared, Report, Sighting, WriterComment};
@@ -188,6 +188,7 @@ impl Transition<'_> {
 
     fn finish(&mut self, outcome: PipelineOutcome) -> Next {
         self.note(outcome.to_string());
+        self.run.for_inbox = matches!(self.trigger.delivery.recipient, Some(Recipient::Inbox));
         self.run.stage = Stage::Ended {
             outcome,
             at: self.now,

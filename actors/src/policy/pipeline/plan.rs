@@ -1,12 +1,12 @@
 //! What to do next, from what the run knows. The first thing that is missing comes first.
 
-use worktrain_config::{Phase, Provider};
+use worktrain_config::{Phase, Provider, Recipient};
 
 use super::work::Tree;
 use super::{Access, Assignment, Branch, Effect, Next, Subject, Thread, Transition, complete};
 use crate::domain::{Job, Standing};
 use crate::policy::routing::{self, Classification, Complexity, RouteKind};
-use crate::policy::wording;
+use crate::policy::{event_context, wording};
 
 impl Transition<'_> {
     pub(super) fn plan(&mut self) -> Next {
@@ -74,6 +74,9 @@ impl Transition<'_> {
         if let Some(next) = self.session_for(Phase::Workflow) {
             return Some(next);
         }
+        if self.owes_draft_review() {
+            return Some(Next::Do(Effect::PostReview));
+        }
         let files_issues =
             matches!(&self.trigger.provider, Provider::Schedule(it) if it.file_issues);
         if files_issues && let Some(next) = self.plan_filing() {
@@ -81,6 +84,17 @@ impl Transition<'_> {
         }
         let delivers = self.trigger.delivery.auto_commit && self.run.work.access() == Access::Push;
         (!delivers).then(|| complete(wording::workflow_result(&self.run)))
+    }
+
+    /// Only before the workflow's own changes are committed, which would void the record of it.
+    fn owes_draft_review(&self) -> bool {
+        let work = &self.run.work;
+        matches!(
+            self.trigger.delivery.recipient,
+            Some(Recipient::DraftReview { .. })
+        ) && work.tree == Tree::Finished(Phase::Workflow)
+            && !work.evidence.review_posted
+            && event_context::reviewed_pull(&self.run).is_some()
     }
 
     fn plan_commit(&mut self) -> Option<Next> {

@@ -135,6 +135,7 @@ impl Transition<'_> {
             branch: name,
             base_branch,
             base,
+            start,
             pushed,
             foreign,
         } = prepared;
@@ -154,7 +155,7 @@ impl Transition<'_> {
         work.branch = Some(Branch {
             name,
             base_branch,
-            head: pushed.clone().unwrap_or_else(|| base.clone()),
+            head: pushed.clone().or(start).unwrap_or_else(|| base.clone()),
             base,
             pushed,
             merging: None,

@@ -32,6 +32,8 @@ pub struct Run {
     pub(crate) crashes: u32,
     /// From `retry --budget`, in dollars.
     pub(crate) cost_ceiling: Option<f64>,
+    #[serde(default)]
+    pub(super) for_inbox: bool,
     pub(super) ask: Option<Ask>,
     pub(super) progress_shown: String,
     tickets: Ticket,
@@ -112,6 +114,7 @@ impl Run {
             fresh_starts: 0,
             crashes: 0,
             cost_ceiling: None,
+            for_inbox: false,
             ask: None,
             progress_shown: String::new(),
             tickets: 0,
@@ -183,6 +186,7 @@ impl Run {
                 .map(|branch| branch.commits.clone())
                 .unwrap_or_default(),
             ever_critical: self.ever_critical,
+            for_inbox: self.for_inbox,
             created_at: self.created_at,
             ended_at,
             spend: Spend::default(),

@@ -97,6 +97,10 @@ pub struct Review {
 }
 
 impl Review {
+    pub fn pending_body(self) -> Option<String> {
+        (self.state == "PENDING").then(|| self.body.unwrap_or_default())
+    }
+
     pub fn submitted(self) -> Option<ports::Review> {
         let stance = match self.state.as_str() {
             "PENDING" => return None,

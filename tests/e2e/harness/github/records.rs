@@ -96,7 +96,7 @@ pub struct Merge {
 
 #[derive(Clone, Debug)]
 pub struct Review {
-    /// `APPROVED`, `CHANGES_REQUESTED` or `COMMENTED`.
+    /// `APPROVED`, `CHANGES_REQUESTED`, `COMMENTED` or `PENDING`.
     pub state: &'static str,
     pub commit: String,
     pub comment: Comment,

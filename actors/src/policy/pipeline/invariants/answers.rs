@@ -133,6 +133,7 @@ impl World {
             self.remote.branch = Some(self.remote.new_commit());
         }
         Report::Prepared(Prepared {
+            start: None,
             branch: "topic".into(),
             base_branch: "main".into(),
             base: commit(BASE),

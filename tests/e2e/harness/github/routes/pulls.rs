@@ -142,9 +142,12 @@ fn review(call: &mut Call<'_>, pull: &Pull) -> Answer {
     let verdict = match call.request.field("event") {
         Some("APPROVE") => "APPROVED",
         Some("REQUEST_CHANGES") => "CHANGES_REQUESTED",
-        _ => "COMMENTED",
+        Some(_) => "COMMENTED",
+        None => "PENDING",
     };
-    if verdict != "COMMENTED" && call.state.issues[&number].author.as_ref() == Some(&call.login) {
+    if !matches!(verdict, "COMMENTED" | "PENDING")
+        && call.state.issues[&number].author.as_ref() == Some(&call.login)
+    {
         return Err(Response::invalid(&json!(
             "Can not review your own pull request"
         )));

@@ -1,0 +1,100 @@
+//! A workflow's verdict as a pending review, which a person edits and submits.
+
+use worktrain_config::Recipient;
+
+use super::Parcel;
+use crate::domain::CommitId;
+use crate::policy::event_context;
+use crate::policy::pipeline::{Missing, Report};
+use crate::policy::text::Marker;
+use crate::ports::{NewReview, Pull, Remote, Reviewer};
+use crate::runtime::{Setback, outside_write};
+
+impl Parcel {
+    pub(super) async fn draft_review(&self) -> Result<Report, Setback> {
+        let (number, verdict) =
+            event_context::reviewed_pull(&self.run).ok_or(Missing("verdict"))?;
+        let reviewer = self.reviewer().await?;
+        let pull = reviewer.pull(number).await?;
+        let Some(pull) = pull.filter(|pull| event_context::may_be_about(&self.run, &pull.url))
+        else {
+            return Err(Setback::Lasting(format!(
+                "`itemNumber` and `itemUrl` name no pull request of this repository, so the review of #{number} was not drafted"
+            )));
+        };
+
+        let marker = Marker::new(format!("{}:draft{}", self.run.id, self.run.fresh_starts));
+        let pending = reviewer.pending_review(number).await?;
+        let submitted = reviewer.reviews(number).await?;
+        if pending.as_ref().is_some_and(|body| marker.is_on(body))
+            || submitted.iter().any(|review| marker.is_on(&review.body))
+        {
+            return Ok(Report::Done);
+        }
+        if pending.is_some() {
+            return Err(Setback::Lasting(format!(
+                "the reviewer has a pending review on #{number} already; submit or discard it, and retry"
+            )));
+        }
+
+        let (base, commit) = self.reviewed_range(&pull).await?;
+        let patch = self.site.workspace.diff(&base, &commit).await?.patch;
+        let public = |text: &str| marker.body(&self.site.secrets.redact_for_public(text), "");
+        let (body, notes) = (
+            public(&verdict.to_string()),
+            verdict.line_notes(&patch, public),
+        );
+        let review = NewReview {
+            commit: &commit,
+            body: &body,
+            notes: &notes,
+        };
+        outside_write("forge.draft", reviewer.draft_review(number, review)).await?;
+        Ok(Report::Done)
+    }
+
+    /// Only its author sees a draft, so one made with another person's token would be lost.
+    async fn reviewer(&self) -> Result<&dyn Reviewer, Setback> {
+        let (Some(reviewer), Some(Recipient::DraftReview { login, .. })) = (
+            self.site.reviewer.as_deref(),
+            &self.site.trigger.delivery.recipient,
+        ) else {
+            return Err(Missing("reviewer").into());
+        };
+        let owner = reviewer.identity().await?.login;
+        if !owner.eq_ignore_ascii_case(login) {
+            return Err(Setback::Lasting(format!(
+                "`delivery.token` belongs to {owner}, but `delivery.login` is {login}; correct one of them"
+            )));
+        }
+        Ok(reviewer)
+    }
+
+    /// The base, and the commit that the findings' lines count in: the one that the run checked
+    /// out, if that is the pull request's, and otherwise its head.
+    async fn reviewed_range(&self, pull: &Pull) -> Result<(CommitId, CommitId), Setback> {
+        let (workspace, branch) = (&self.site.workspace, self.run.branch()?);
+        let remote = if pull.is_from_fork {
+            Remote::PullRequest(pull.number)
+        } else {
+            Remote::Branch(&pull.head_branch)
+        };
+        let base = workspace.fetch(Remote::Branch(&pull.base_branch)).await?;
+        let Some((base, head)) = base.zip(workspace.fetch(remote).await?) else {
+            return Err(Setback::Lasting(format!(
+                "the remote no longer has the branches of #{}",
+                pull.number
+            )));
+        };
+        let was_checked_out =
+            branch.head != branch.base && workspace.contains(&head, &branch.head).await?;
+        Ok((
+            base,
+            if was_checked_out {
+                branch.head.clone()
+            } else {
+                head
+            },
+        ))
+    }
+}

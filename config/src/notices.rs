@@ -1,0 +1,42 @@
+//! How the operator is told that a run needs a person, or has ended.
+
+use std::fmt;
+
+use url::Url;
+
+#[derive(Debug, Clone)]
+pub struct Notices {
+    pub webhook: Option<NoticeWebhook>,
+    pub desktop: bool,
+}
+
+#[derive(Clone)]
+pub struct NoticeWebhook {
+    /// A secret: whoever has it can post there.
+    pub url: Url,
+    pub format: NoticeFormat,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NoticeFormat {
+    Json,
+    Slack,
+}
+
+impl NoticeFormat {
+    pub(crate) fn usual_for(url: &Url) -> Self {
+        match url.host_str() {
+            Some("hooks.slack.com") => Self::Slack,
+            _ => Self::Json,
+        }
+    }
+}
+
+impl fmt::Debug for NoticeWebhook {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("NoticeWebhook")
+            .field("format", &self.format)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,85 @@
+//! WorkRail's files and flags, the schema, and `init` on Gitea.
+
+use serde_json::{Value, json};
+
+use crate::harness::model::Reply;
+use crate::harness::{Phase, World, assert_mentions, assert_omits};
+
+#[test]
+fn a_named_workspace_its_soul_the_references_and_the_queue_file_take_effect() {
+    let mut world = World::new();
+    world.write("soul.md", "Always write in plain words.");
+    let workspace =
+        json!({"path": world.checkout.path(), "soulFile": world.root().join("soul.md")});
+    world.config = json!({"workspaces": {"app": workspace}});
+    world.unset_setting("workspacePath");
+    world.trigger["workspaceName"] = json!("app");
+    world.trigger["referenceUrls"] = json!("https://one.invalid/a https://two.invalid/b");
+    let queue = json!({"queue": {"type": "label", "queueLabel": "ready"}});
+    world.write(world.home.join("queue-config.json"), &queue.to_string());
+    world
+        .github
+        .maintainer()
+        .open_issue("Greet", "Say hello.", &["ready"]);
+    world.start();
+
+    assert_mentions(
+        &world.until_begun(Phase::Coding).text(),
+        &[
+            "Always write in plain words.",
+            "- https://one.invalid/a",
+            "- https://two.invalid/b",
+        ],
+    );
+}
+
+#[test]
+fn tell_takes_a_sessions_id_and_never_guesses_the_run() {
+    let mut world = World::new();
+    let question = json!({"kind": "needs_human", "severity": "warn", "summary": "Which language?"});
+    world.script_first(Phase::Coding, [Reply::call("report_issue", question)]);
+    let issue = world.queue_issue();
+    world.start();
+    let run = world.until_waiting_for("person");
+
+    assert_mentions(
+        &world.cli(&["tell", "Welsh"]).failure(),
+        &["both the run and the text"],
+    );
+    let session = format!("{}-1", run["id"].as_str().unwrap());
+    world
+        .cli(&["tell", "--session", &session, "Use Cornish"])
+        .success();
+
+    world.assert_merged_once(issue);
+    let heard = world.turns(Phase::Coding).pop().unwrap().text();
+    assert_mentions(&heard, &["Use Cornish"]);
+    assert_omits(&heard, &["Welsh"]);
+}
+
+#[test]
+fn the_schema_is_printed_with_no_triggers_file() {
+    let printed = World::new().cli(&["trigger", "schema"]).json();
+    let embedded: Value = serde_json::from_str(worktrain_config::TRIGGERS_SCHEMA).unwrap();
+    assert_eq!(printed, embedded);
+}
+
+#[test]
+fn init_writes_a_gitea_queue_when_told_to() {
+    let mut world = World::new();
+    let checkout = world.checkout.path().display().to_string();
+    let init = ["init", "--yes", "--gitea", "-w", checkout.as_str()];
+    assert_mentions(&world.cli(&init).failure(), &["leave out --gitea"]);
+
+    let origin = "https://me:hush@git.invalid/acme/app.git";
+    world.checkout.run(&["remote", "set-url", "origin", origin]);
+    let shown = world.cli(&init).success();
+    assert_mentions(&shown, &["GITEA_TOKEN="]);
+    assert_omits(&shown, &["hush"]);
+
+    world.set_env("GITEA_TOKEN", "gitea-token-canary");
+    let values = world.cli(&["trigger", "validate", "--json"]).json();
+    let source = &values["triggers"][0]["source"];
+    assert_eq!(source["baseUrl"], "https://git.invalid/api/v1/");
+    assert_eq!(source["repo"], "acme/app");
+}

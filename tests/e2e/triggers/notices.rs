@@ -1,0 +1,151 @@
+//! Telling the operator that a run needs them, or has ended.
+
+use std::sync::{Arc, Mutex};
+
+use axum::http::StatusCode;
+use axum::routing::post;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::listener::Listener;
+use super::single_workflow_world;
+use crate::harness::model::Reply;
+use crate::harness::{Phase, TITLE, World, assert_mentions, assert_omits};
+
+const PATH: &str = "/notice-path-canary";
+
+#[test]
+fn a_wait_for_a_person_and_the_end_are_each_told_once_across_restarts() {
+    let mut world = World::new();
+    let hook = Hook::of(&mut world, StatusCode::OK);
+    let question = json!({"kind": "needs_human", "severity": "warn", "summary": "Which language?"});
+    world.script_first(Phase::Coding, [Reply::call("report_issue", question)]);
+    let issue = world.queue_issue();
+    world.start();
+    world.until("the first notice", || !hook.bodies().is_empty());
+
+    world.restart();
+    world.until_quiet();
+    world
+        .cli(&["tell", &issue.to_string(), "English"])
+        .success();
+    world.assert_merged_once(issue);
+    world.stop();
+    world.start();
+    world.until_quiet();
+
+    let [asked, ended] = <[Value; 2]>::try_from(hook.bodies()).unwrap();
+    assert_eq!(asked["event"], "person_needed");
+    assert_mentions(asked["text"].as_str().unwrap(), &[TITLE, "Which language?"]);
+    assert_eq!(ended["event"], "session_completed");
+    assert_eq!(ended["outcome"], "success");
+    assert_eq!(ended["goal"], TITLE);
+}
+
+#[test]
+fn slack_gets_only_escaped_text_even_from_a_dispatch_with_no_daemon() {
+    let mut world = single_workflow_world("generic");
+    let hook = Hook::of(&mut world, StatusCode::OK);
+    world.config["WORKTRAIN_NOTIFY_FORMAT"] = json!("slack");
+
+    dispatch(&world, "Wake <!channel> & all");
+
+    let [body] = <[Value; 1]>::try_from(hook.bodies()).unwrap();
+    assert_eq!(body.as_object().unwrap().len(), 1);
+    assert_mentions(
+        body["text"].as_str().unwrap(),
+        &["Wake &lt;!channel&gt; &amp; all"],
+    );
+}
+
+#[test]
+fn a_failing_webhook_changes_nothing_and_its_address_is_not_logged() {
+    let mut world = World::new();
+    let hook = Hook::of(&mut world, StatusCode::INTERNAL_SERVER_ERROR);
+    let issue = world.queue_issue();
+    world.start();
+
+    world.assert_merged_once(issue);
+    world.until("the warning", || {
+        world.log().contains("a notice was not sent")
+    });
+    assert_eq!(hook.bodies().len(), 1);
+    assert_omits(&world.log(), &[PATH]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_desktop_gets_the_text_as_one_argument_and_no_token() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::{env, fs};
+
+    let mut world = single_workflow_world("generic");
+    let (folder, script) = (
+        world.root().join("bin"),
+        "#!/bin/sh\nprintf '%s\\n' \"$#\" \"$4$GITHUB_TOKEN\" > \"$0.heard\"\n",
+    );
+    world.write("bin/notify-send", script);
+    fs::set_permissions(
+        folder.join("notify-send"),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
+    world.set_env(
+        "PATH",
+        &format!("{}:{}", folder.display(), env::var("PATH").unwrap()),
+    );
+    world.config = json!({"WORKTRAIN_NOTIFY_DESKTOP": true});
+
+    dispatch(&world, "Say \"$(echo hi)\" in <b>");
+
+    let heard = fs::read_to_string(folder.join("notify-send.heard")).unwrap();
+    assert!(heard.starts_with("4\n"), "{heard}");
+    assert_mentions(&heard, &["Say \"$(echo hi)\" in &lt;b&gt;"]);
+    assert_omits(&heard, &[crate::harness::github::TOKEN]);
+}
+
+#[track_caller]
+fn dispatch(world: &World, goal: &str) {
+    world.write_settings();
+    let (checkout, workflow) = (
+        world.checkout.path().to_str().unwrap(),
+        Phase::Single.workflow_id(),
+    );
+    world
+        .cli(&[
+            "dispatch",
+            "--wait",
+            "-w",
+            checkout,
+            "--workflow",
+            &workflow,
+            goal,
+        ])
+        .success();
+}
+
+struct Hook {
+    bodies: Arc<Mutex<Vec<Value>>>,
+    _listener: Listener,
+}
+
+impl Hook {
+    fn of(world: &mut World, answer: StatusCode) -> Self {
+        let bodies: Arc<Mutex<Vec<Value>>> = Arc::default();
+        let heard = Arc::clone(&bodies);
+        let receive = move |Json(body): Json<Value>| {
+            heard.lock().unwrap().push(body);
+            std::future::ready(answer)
+        };
+        let listener = Listener::start(Router::new().route(PATH, post(receive)));
+        world.config = json!({"WORKTRAIN_NOTIFY_WEBHOOK": format!("{}{PATH}", listener.url)});
+        Self {
+            bodies,
+            _listener: listener,
+        }
+    }
+
+    fn bodies(&self) -> Vec<Value> {
+        self.bodies.lock().unwrap().clone()
+    }
+}
