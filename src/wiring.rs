@@ -12,8 +12,8 @@ use worktrain_actors::{Desk, Limits, Outside, Secrets, Site};
 use worktrain_config::{
     Config, ConfigError, Credentials, ForgeKind, ForgeSource, Provider, Trigger,
 };
-use worktrain_workflows::Catalog;
 
+use crate::catalog::{self, Library};
 use crate::files::OperatorFiles;
 use crate::forge::{GitHub, Gitea};
 use crate::git::{self, Repositories, TokenSource};
@@ -29,6 +29,7 @@ const MANUAL: &str = "manual:";
 pub struct Wiring {
     pub config: Config,
     repositories: Repositories,
+    library: Arc<Library>,
     /// One client for each repository and login, so that its rate limit and its cache are shared.
     forges: HashMap<String, Arc<dyn Host>>,
 }
@@ -43,6 +44,7 @@ impl Wiring {
         Self {
             repositories: Repositories::new(config.home.path()),
             forges: HashMap::new(),
+            library: Arc::new(Library::new(config.home.clone(), config.env.clone())),
             config,
         }
     }
@@ -150,8 +152,7 @@ impl Wiring {
             )),
             forge: forge.map(|forge| forge as Arc<dyn Forge>),
             tools: Arc::new(Toolbox::new(sandbox)),
-            files: Arc::new(OperatorFiles::new(&trigger)),
-            catalog: Arc::new(catalog_of(&self.config, &trigger)),
+            files: Arc::new(OperatorFiles::new(&trigger, self.library.clone())),
             secrets: Secrets::new(secrets.map(|secret| secret.expose_secret().to_owned())),
             trigger,
         })
@@ -176,7 +177,7 @@ impl Wiring {
 pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
     let mut diagnostics = Vec::new();
     for trigger in &config.triggers {
-        let catalog = catalog_of(config, trigger);
+        let catalog = catalog::of(config, Some(&trigger.workspace), &[]);
         for mention in config
             .workflow_mentions()
             .iter()
@@ -195,10 +196,6 @@ pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
     } else {
         Err(ConfigError { diagnostics })
     }
-}
-
-fn catalog_of(config: &Config, trigger: &Trigger) -> Catalog {
-    crate::catalog::of(config, Some(&trigger.workspace), &[])
 }
 
 fn token_of(source: &ForgeSource) -> Option<&SecretString> {

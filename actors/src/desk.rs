@@ -198,7 +198,7 @@ impl Desk {
         goal: &str,
     ) -> Result<Admission, DeskError> {
         let site = self.find(trigger)?;
-        self.check(&site, &job)?;
+        self.check(&site, &job).await?;
         Ok(intake::store(
             &self.0,
             &site,
@@ -211,7 +211,7 @@ impl Desk {
 
     pub async fn plan(&self, trigger: &str, job: &Job, goal: &str) -> Result<Plan, DeskError> {
         let site = self.find(trigger)?;
-        self.check(&site, job)?;
+        self.check(&site, job).await?;
         let route = match job {
             Job::Pipeline => routing::route(
                 &Task::from_goal(goal, Origin::Operator),
@@ -302,13 +302,9 @@ impl Desk {
     }
 
     /// Refuses now what would escalate at once.
-    fn check(&self, site: &Site, job: &Job) -> Result<(), DeskError> {
+    async fn check(&self, site: &Site, job: &Job) -> Result<(), DeskError> {
         match job {
-            Job::Workflow { id } => site
-                .catalog
-                .get(id)
-                .map(drop)
-                .map_err(|error| DeskError::Failed(error.to_string())),
+            Job::Workflow { id } => Ok(site.workflow(id).await.map(drop)?),
             Job::Review { .. } | Job::Grooming { .. } => Ok(site.forge().map(drop)?),
             Job::Pipeline => Ok(()),
         }

@@ -293,7 +293,7 @@ impl State {
         self.slots.release(run);
         child.restarts += 1;
         let (world, site, id) = (self.world.clone(), child.site.clone(), run.clone());
-        let delay = backoff::delay(child.restarts, None);
+        let delay = backoff::delay(child.restarts.min(3), None);
         let count = async move {
             tokio::time::sleep(delay).await;
             step_in_store(&world, &site, &id, Event::Crashed { reason })

@@ -38,7 +38,7 @@ impl Library {
 
     /// Blocks.
     pub fn catalog(&self, workspace: &Path, attached: &[PathBuf]) -> Arc<Catalog> {
-        let inputs = crate::catalog::inputs(&self.home, &self.env, Some(workspace), attached);
+        let inputs = super::inputs(&self.home, &self.env, Some(workspace), attached);
         // Taken before the load, so that an edit during it is seen by the next call.
         let fingerprint = fingerprint(&inputs);
         if let Some(loaded) = self.loaded().get(workspace)
@@ -47,7 +47,7 @@ impl Library {
         {
             return Arc::clone(&loaded.catalog);
         }
-        let catalog = Arc::new(crate::catalog::load(
+        let catalog = Arc::new(super::load(
             &self.home,
             &self.env,
             Some(workspace),

@@ -1,12 +1,15 @@
 //! Where workflows are found.
 
 mod git;
+mod library;
 mod mirror;
 
 use std::path::{Path, PathBuf};
 
 use worktrain_config::{Config, ConfigError, Environment, Home};
 use worktrain_workflows::Catalog;
+
+pub use library::Library;
 
 /// `workspace` is the operator's checkout, and never a worktree. Blocks while a git source that is
 /// due is fetched.
@@ -34,7 +37,7 @@ pub fn load(
 }
 
 /// The folders and files that [`load`] would read now.
-pub fn inputs(
+fn inputs(
     home: &Home,
     env: &Environment,
     workspace: Option<&Path>,

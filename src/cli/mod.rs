@@ -1,6 +1,7 @@
 //! The command line. One module a family of commands.
 
 mod backup;
+mod console;
 mod daemon;
 mod demo;
 mod dispatch;
@@ -72,6 +73,8 @@ enum Command {
     Report(report::Args),
     /// What waits for you, and the command for each
     Inbox(inbox::Args),
+    /// Serve the web console, on loopback
+    Console(console::Args),
     /// Print the daemon's log
     Logs(logs::Args),
     /// Read an agent's session
@@ -146,6 +149,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Show(args) => show::run(args, &invocation).await,
         Command::Report(args) => report::run(args, &invocation).await,
         Command::Inbox(args) => inbox::run(args, &invocation).await,
+        Command::Console(args) => console::run(args, &invocation).await,
         Command::Logs(args) => logs::run(args, &invocation).await,
         Command::Session(command) => session::run(command, &invocation).await,
         Command::Lessons(args) => lessons::run(args, &invocation).await,

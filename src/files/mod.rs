@@ -5,22 +5,28 @@ mod queue;
 mod rules;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use async_trait::async_trait;
 use tokio::task::spawn_blocking;
 use worktrain_actors::ports::{Files, QueueFile};
 use worktrain_config::{Provider, Trigger, read_text};
+use worktrain_workflows::Catalog;
+
+use crate::catalog::Library;
 
 pub struct OperatorFiles {
     soul_file: PathBuf,
     checkout: PathBuf,
     queue_folder: Option<PathBuf>,
+    library: Arc<Library>,
 }
 
 impl OperatorFiles {
-    pub fn new(trigger: &Trigger) -> Self {
+    pub fn new(trigger: &Trigger, library: Arc<Library>) -> Self {
         Self {
+            library,
             soul_file: trigger.soul_file.clone(),
             checkout: trigger.workspace.clone(),
             queue_folder: match &trigger.provider {
@@ -40,6 +46,11 @@ impl Files for OperatorFiles {
             tracing::error!(%error, "reading the rule files was cut short");
             String::new()
         })
+    }
+
+    async fn workflows(&self) -> io::Result<Arc<Catalog>> {
+        let (library, checkout) = (self.library.clone(), self.checkout.clone());
+        Ok(spawn_blocking(move || library.catalog(&checkout, &[])).await?)
     }
 
     async fn queue(&self) -> io::Result<Vec<QueueFile>> {

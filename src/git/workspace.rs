@@ -41,6 +41,13 @@ impl Workspace for GitWorkspace {
         }
     }
 
+    async fn has_worktree(&self, run: &RunId) -> bool {
+        // One that cannot be looked at is not known to be gone.
+        tokio::fs::try_exists(self.worktree(run).path)
+            .await
+            .unwrap_or(true)
+    }
+
     async fn default_branch(&self) -> Result<String, GitError> {
         self.remote_head().await
     }

@@ -6,7 +6,6 @@
 mod error;
 mod git;
 mod input;
-mod library;
 mod listing;
 mod place;
 mod reply;

@@ -18,11 +18,11 @@ use worktrain_workflows::Catalog;
 use super::error::ToolError;
 use super::git::Git;
 use super::input::{self, Action};
-use super::library::Library;
 use super::reply::{Format, Occasion, StepReply, resume_call};
 use super::sessions::{Advance, Sessions};
 use super::token::{Attempt, Scope, Signer};
 use super::{listing, resume, tools};
+use crate::catalog::Library;
 use crate::store::SqlStore;
 use crate::store::mcp::Heading;
 

@@ -60,7 +60,7 @@ fn the_engine_starts_a_parallel_steps_children_with_only_their_allowed_tools() {
     let world = World::new();
     let mut workflow = PARENT.workflow();
     workflow["steps"] = json!([{
-        "id": "audits", "title": "Audit it", "type": "parallel",
+        "id": "audits", "title": PARENT.marker(), "type": "parallel",
         "parallelDelegations": [
             { "workflowId": CHILD.workflow_id(), "goal": "Only read", "allowedTools": ["Read"] },
             { "workflowId": SIBLING.workflow_id(), "goal": "Do as you like" },

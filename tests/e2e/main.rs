@@ -10,6 +10,7 @@
 )]
 mod harness;
 
+mod console;
 #[cfg(feature = "failpoints")]
 mod crash_sweep;
 mod delegation;
@@ -18,6 +19,7 @@ mod gitea;
 mod main_job;
 mod mcp;
 mod morning;
+mod old_stores;
 mod overnight;
 mod pipeline;
 mod triggers;

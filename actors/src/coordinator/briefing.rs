@@ -80,11 +80,8 @@ impl Performance {
     ) -> Result<session::Blueprint, Setback> {
         let (run, site, phase) = (&self.run, &self.site, assignment.phase);
         let workflow = match (&run.job, phase) {
-            (Job::Workflow { id }, Phase::Workflow) => site
-                .catalog
-                .get(id)
-                .map_err(|error| Setback::Lasting(error.to_string()))?,
-            _ => session::workflow_of(site, phase)?,
+            (Job::Workflow { id }, Phase::Workflow) => site.workflow(id).await?,
+            _ => site.workflow_of(phase).await?,
         };
         let background = self.background().await;
         let worktree = site.workspace.worktree(&run.id).path;

@@ -61,6 +61,8 @@ impl Performance {
     }
 
     async fn find_branch_again(&self, branch: &Branch) -> Result<Prepared, Setback> {
+        // The daemon's copy of the remote may be new too.
+        self.fetch_base(&branch.base_branch).await?;
         Ok(Prepared {
             branch: branch.name.clone(),
             base_branch: branch.base_branch.clone(),

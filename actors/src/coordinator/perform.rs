@@ -38,6 +38,11 @@ impl Performance {
     }
 
     async fn attempt(&self, failures: u32) -> Result<Report, Setback> {
+        if self.pending.effect.needs_worktree()
+            && !self.site.workspace.has_worktree(&self.run.id).await
+        {
+            return Ok(Report::WorktreeLost);
+        }
         let write = match self.pending.effect.clone() {
             Effect::Prepare => return self.prepare().await,
             Effect::Session(assignment) => return self.hold_session(&assignment, failures).await,

@@ -203,6 +203,19 @@ impl Parcel {
     }
 
     pub(super) async fn has_merged(&self) -> Result<bool, Setback> {
+        // In the merge queue it would merge after the run has ended.
+        if self.run.work.evidence.enqueued_at.is_some() {
+            let dequeue = self.site.forge()?.dequeue(self.run.pull()?.number);
+            match outside_write("forge.dequeue", dequeue)
+                .await
+                .map_err(Setback::from)
+            {
+                Err(Setback::Lasting(reason)) => {
+                    tracing::warn!(reason, "the pull request stays in the merge queue")
+                }
+                dequeued => dequeued?,
+            }
+        }
         match &self.run.work.pull {
             Some(pull) => Ok(self
                 .site

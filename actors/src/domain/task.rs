@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use worktrain_workflows::Context;
 
+use super::SessionId;
+
 /// What a run was asked to do, as it stood when it was approved.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Task {
@@ -103,6 +105,8 @@ pub struct Remark {
     pub text: String,
     /// Set when the remark answers a workflow's gate.
     pub decision: Option<Decision>,
+    /// The session whose gate it answers.
+    pub gate: Option<SessionId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -131,6 +131,7 @@ impl Dossier {
             author: comment.author,
             text: comment.text,
             decision: None,
+            gate: None,
         };
         Task {
             labels: issue.labels.clone(),

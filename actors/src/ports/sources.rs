@@ -1,9 +1,11 @@
 use std::io;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
 use url::Url;
 use worktrain_config::GitLabSource;
+use worktrain_workflows::Catalog;
 
 use super::ForgeError;
 use crate::domain::Timestamp;
@@ -13,6 +15,8 @@ use crate::domain::Timestamp;
 pub trait Files: Send + Sync {
     /// The soul file, then the checkout's rule files, each under a heading and within their cap.
     async fn house_rules(&self) -> String;
+    /// The workflows as they are now. A session pins the one that it starts with.
+    async fn workflows(&self) -> io::Result<Arc<Catalog>>;
     /// The Markdown files of the trigger's local queue, by name.
     async fn queue(&self) -> io::Result<Vec<QueueFile>>;
 }

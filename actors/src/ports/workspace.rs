@@ -15,6 +15,7 @@ pub trait Workspace: Send + Sync {
     fn key(&self) -> &str;
     /// Where a run's worktree is, or will be.
     fn worktree(&self, run: &RunId) -> Worktree;
+    async fn has_worktree(&self, run: &RunId) -> bool;
 
     async fn default_branch(&self) -> Result<String, GitError>;
     /// The remote's branches, without fetching them.

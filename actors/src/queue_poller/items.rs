@@ -34,7 +34,11 @@ impl Poll {
             let Some(claim) = self.unclaimed(item.number.to_string()).await? else {
                 continue;
             };
-            let verdict = self.is_ordered(poll, issue).await?.map(|()| {
+            let is_ordered = match self.is_ordered(poll, issue).await {
+                Err(Setback::Lasting(reason)) => Err(Skip::Unusable(reason)),
+                is_ordered => is_ordered?,
+            };
+            let verdict = is_ordered.map(|()| {
                 let mut task = item.task(&poll.errand, Origin::Event);
                 task.body = format!(
                     "{}\n\n{}\n\n{}",

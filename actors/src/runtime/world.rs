@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use ractor::{ActorCell, ActorRef};
-use worktrain_config::{Allowance, Trigger};
-use worktrain_workflows::Catalog;
+use worktrain_config::{Allowance, Phase, Trigger};
+use worktrain_workflows::Workflow;
 
 use super::{ActorKind, Board, Setback, lock};
 use crate::Secrets;
@@ -41,7 +41,6 @@ pub struct Site {
     pub forge: Option<Arc<dyn Forge>>,
     pub tools: Arc<dyn Tools>,
     pub files: Arc<dyn Files>,
-    pub catalog: Arc<Catalog>,
     pub secrets: Secrets,
 }
 
@@ -54,6 +53,23 @@ impl Site {
             ))
         };
         self.forge.as_deref().ok_or_else(missing)
+    }
+
+    pub(crate) async fn workflow(&self, id: &str) -> Result<Arc<Workflow>, Setback> {
+        let catalog = self.files.workflows().await.map_err(Setback::passing)?;
+        catalog
+            .get(id)
+            .map_err(|error| Setback::Lasting(error.to_string()))
+    }
+
+    /// A phase keeps its bundled workflow unless the trigger names another.
+    pub(crate) async fn workflow_of(&self, phase: Phase) -> Result<Arc<Workflow>, Setback> {
+        if let Some(id) = &self.trigger.phase(phase).workflow_id {
+            return self.workflow(id).await;
+        }
+        let catalog = self.files.workflows().await.map_err(Setback::passing)?;
+        let bundled = catalog.bundled(phase.bundled_workflow().unwrap_or_default());
+        bundled.map_err(|error| Setback::Lasting(error.to_string()))
     }
 
     pub(crate) async fn base_branch(&self) -> Result<String, Setback> {

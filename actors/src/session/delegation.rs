@@ -1,14 +1,13 @@
 //! Child sessions: in the parent's worktree, within its time and its run's budget.
 
-use std::sync::Arc;
-
 use chrono::Utc;
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt};
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use worktrain_config::Phase;
-use worktrain_workflows::{Context, Contract, Delegation, ModelTier, Workflow};
+use worktrain_workflows::{Context, Contract, Delegation, ModelTier};
 
 use super::agent::{Agent, Made};
 use super::{Placement, Stop, tools};
@@ -26,7 +25,8 @@ pub(super) struct Child {
     /// Unique in the parent, and the same after a restart, so that the child resumes.
     pub name: String,
     pub phase: Phase,
-    pub workflow: Result<Arc<Workflow>, String>,
+    /// `None` for the phase's own workflow.
+    pub workflow_id: Option<String>,
     pub brief: String,
     pub context: Context,
     pub model_tier: Option<ModelTier>,
@@ -149,14 +149,12 @@ impl Agent {
             .iter()
             .map(|child| self.conversation.input.id.child(&child.name))
             .collect();
-        let runs: Vec<_> = children
-            .into_iter()
-            .map(|child| self.run_child(child))
-            .collect();
-        let stops: Vec<_> = futures::stream::iter(runs)
-            .buffered(AT_ONCE)
-            .collect()
-            .await;
+        let turns = Semaphore::new(AT_ONCE);
+        let in_turn = async |child| {
+            let _turn = turns.acquire().await;
+            self.run_child(child).await
+        };
+        let stops = join_all(children.into_iter().map(in_turn)).await;
         let result = |(id, stop)| match stop {
             Stop::Parked(parked) => Err(parked),
             Stop::Ended(SessionEnd::Finished(handoff)) => Ok(json!({
@@ -172,15 +170,6 @@ impl Agent {
 
     fn child(&self, name: String, delegation: Delegation) -> Child {
         let parent = &self.conversation.input;
-        let workflow = if parent.depth < MAX_DEPTH {
-            self.surroundings
-                .site
-                .catalog
-                .get(&delegation.workflow_id)
-                .map_err(|error| error.to_string())
-        } else {
-            Err(format!("delegation is limited to a depth of {MAX_DEPTH}"))
-        };
         let given = delegation.context.iter().map(|(key, value)| {
             format!(
                 "### {key}\n\n{}\n\n",
@@ -212,7 +201,7 @@ impl Agent {
         Child {
             name,
             phase: parent.phase,
-            workflow,
+            workflow_id: Some(delegation.workflow_id),
             brief,
             context,
             model_tier,
@@ -237,7 +226,16 @@ impl Agent {
             .collect();
         let run = async move {
             let blueprint = async {
-                let workflow = child.workflow.map_err(Setback::Lasting)?;
+                let site = &self.surroundings.site;
+                let workflow = match &child.workflow_id {
+                    None => site.workflow_of(child.phase).await?,
+                    Some(id) if parent.depth < MAX_DEPTH => site.workflow(id).await?,
+                    Some(_) => {
+                        return Err(Setback::Lasting(format!(
+                            "delegation is limited to a depth of {MAX_DEPTH}"
+                        )));
+                    }
+                };
                 let input = SessionInput {
                     id: id.clone(),
                     parent: Some(parent.id.clone()),

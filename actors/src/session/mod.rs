@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
 use tokio::sync::{oneshot, watch};
 use tracing::Instrument;
-use worktrain_config::{Allowance, Phase};
+use worktrain_config::Allowance;
 use worktrain_workflows::Workflow;
 
 use crate::domain::{Entry, Remark, SessionEnd, SessionId, SessionInput};
@@ -56,17 +56,6 @@ pub(crate) enum Stop {
 }
 
 pub(crate) type Blueprint = (SessionInput, Arc<Workflow>);
-
-/// A phase keeps its bundled workflow unless the trigger names another.
-pub(crate) fn workflow_of(site: &Site, phase: Phase) -> Result<Arc<Workflow>, Setback> {
-    let found = match &site.trigger.phase(phase).workflow_id {
-        Some(id) => site.catalog.get(id),
-        None => site
-            .catalog
-            .bundled(phase.bundled_workflow().unwrap_or_default()),
-    };
-    found.map_err(|error| Setback::Lasting(error.to_string()))
-}
 
 /// The stored session. `blueprint` is awaited only if there is none yet.
 pub(crate) async fn open(

@@ -7,7 +7,7 @@ use super::agent::{Agent, Made};
 use super::conversation::{handoff_after, step_text, submission_text};
 use super::delegation::Child;
 use super::moves::{failure, result};
-use super::{Stop, tools, workflow_of};
+use super::{Stop, tools};
 use crate::domain::{Decision, Entry, SessionEnd, ToolCall};
 use crate::policy::pipeline::Parked;
 use crate::policy::wording::sections;
@@ -124,7 +124,12 @@ impl Agent {
                     .to_owned(),
             ),
         ]);
-        let mut context = conversation.input.context.clone();
+        let mut context = conversation.progress.context().clone();
+        context.insert(
+            "artifact".into(),
+            submission.artifacts.first().cloned().into(),
+        );
+        context.insert("stepArtifacts".into(), submission.artifacts.clone().into());
         context.insert(
             "stepId".into(),
             conversation
@@ -140,8 +145,7 @@ impl Agent {
         let judge = Child {
             name: format!("{}gate", conversation.calls_answered),
             phase: Phase::Gate,
-            workflow: workflow_of(&self.surroundings.site, Phase::Gate)
-                .map_err(|error| error.to_string()),
+            workflow_id: None,
             brief,
             context,
             model_tier: None,
@@ -172,6 +176,7 @@ impl Agent {
         match remarks
             .iter()
             .skip(heard)
+            .filter(|remark| remark.gate.as_ref() == Some(&self.conversation.input.id))
             .find_map(|remark| Some((remark.decision?, &remark.text)))
         {
             Some((Decision::Approve, _)) => Ruling::Approved,
@@ -186,7 +191,10 @@ impl Agent {
                     "{title}. {why}\n\n{}",
                     text::clip(&submission_text(submission), 8_000)
                 );
-                Ruling::Waits(Parked::Gate { text, heard })
+                Ruling::Waits(Parked::Gate {
+                    text,
+                    session: self.conversation.input.id.clone(),
+                })
             }
         }
     }

@@ -23,6 +23,7 @@ pub(super) fn offered(
         "workflowId": {"type": "string"},
         "goal": {"type": "string", "description": "All that the child needs to know. It sees nothing of your session."},
         "context": {"type": "object"},
+        "agentConfig": {"type": "object", "properties": {"modelTier": {"type": "string", "enum": ["lightweight", "mid", "heavy"]}}},
         "allowedTools": {"type": "array", "items": {"type": "string"}},
     });
     let mut spawn = child.clone();

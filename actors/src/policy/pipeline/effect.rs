@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use worktrain_config::Phase;
 
-use crate::domain::{Activity, CommitId, Timestamp};
+use crate::domain::{Activity, CommitId, SessionId, Timestamp};
 use crate::ports::Check;
 
 /// Names one request for an effect. A report whose ticket is no longer pending is stale.
@@ -93,6 +93,20 @@ impl Effect {
         })
     }
 
+    pub fn needs_worktree(&self) -> bool {
+        match self {
+            Self::Session(assignment) => assignment.phase != Phase::RootCause,
+            effect => matches!(
+                effect,
+                Self::Commit { .. }
+                    | Self::Check
+                    | Self::MergeIn(_)
+                    | Self::Push { .. }
+                    | Self::Land { .. }
+            ),
+        }
+    }
+
     /// A watch has nothing to record while it waits, however often the daemon restarts.
     pub fn counts_starts(&self) -> bool {
         !matches!(self, Self::Watch { .. })
@@ -160,7 +174,7 @@ pub(crate) enum Parked {
     },
     Gate {
         text: String,
-        heard: usize,
+        session: SessionId,
     },
 }
 

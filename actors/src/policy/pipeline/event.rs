@@ -71,6 +71,8 @@ pub(crate) enum Report {
     },
     /// For an effect with nothing more to tell.
     Done,
+    /// It was deleted, or the store was restored without it.
+    WorktreeLost,
     Prepared(Prepared),
     SetupFailed {
         reason: String,

@@ -3,7 +3,7 @@
 use worktrain_config::Phase;
 
 use super::run::{Ask, HeldCommand};
-use super::work::{Evidence, Rounds, Tree, Work};
+use super::work::{Evidence, Rounds, Work};
 use super::{
     Effect, Incoming, Next, Order, Parked, Retry, Stage, Subject, Thread, Ticket, Transition,
     WriterComment,
@@ -119,7 +119,12 @@ impl Transition<'_> {
 
     fn add_remark(&mut self, author: &str, text: String, decision: Option<Decision>) -> Next {
         self.note(format!("{author} said: {text}"));
+        let gate = match self.parked() {
+            Some(Parked::Gate { session, .. }) => Some(session.clone()),
+            _ => None,
+        };
         self.run.task.remarks.push(Remark {
+            gate,
             author: author.to_owned(),
             text,
             decision,
@@ -295,19 +300,12 @@ impl Transition<'_> {
         work.handoffs
             .retain(|done, _| STARTS[..position].contains(done));
         work.design_approved &= work.handoffs.contains_key(&Phase::Ux);
+        work.drop_uncommitted();
         work.fix = None;
-        work.tree = Tree::Clean;
         work.evidence = Evidence {
             published_at: Some(self.now),
             ..Evidence::default()
         };
-        if let Some(branch) = &mut work.branch
-            && branch.merging.take().is_some()
-        {
-            // The conflicts are dropped, and with them whatever was being merged in.
-            branch.conflicts.clear();
-            branch.pushed = None;
-        }
         match phase {
             Phase::Classify => work.route = None,
             Phase::Discovery | Phase::Shaping => {

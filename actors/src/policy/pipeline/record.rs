@@ -64,6 +64,11 @@ impl Transition<'_> {
                 _,
                 Report::Failed { reason } | Report::SessionEnded(SessionEnd::Failed { reason }),
             ) => self.escalate(reason),
+            (_, Report::WorktreeLost) => {
+                self.note("the worktree is gone, and is made again");
+                self.run.work.drop_uncommitted();
+                Next::Do(Effect::Prepare)
+            }
             (Effect::Prepare, Report::Prepared(prepared)) => self.record_checkout(prepared),
             (Effect::Prepare, Report::SetupFailed { reason }) => {
                 escalate_in(Activity::Setup, reason)

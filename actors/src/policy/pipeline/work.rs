@@ -165,6 +165,24 @@ impl Work {
         self.tree != Tree::Clean
     }
 
+    /// Forgets what was only in the worktree, so that it is done again.
+    pub fn drop_uncommitted(&mut self) {
+        if let Tree::Finished(phase) = std::mem::take(&mut self.tree) {
+            self.handoffs.remove(&phase);
+        }
+        self.fix
+            .take_if(|fix| matches!(fix, Fix::Conflict { .. } | Fix::Secret { .. }));
+        if let Some(branch) = self
+            .branch
+            .as_mut()
+            .filter(|branch| branch.merging.is_some())
+        {
+            // Whatever was being merged in is found again, by the next push or the next look.
+            (branch.merging, branch.pushed) = (None, None);
+            branch.conflicts.clear();
+        }
+    }
+
     pub fn access(&self) -> Access {
         self.pull.as_ref().map_or(Access::Push, |pull| pull.access)
     }

@@ -1,0 +1,157 @@
+//! What a release stored opens in every later one, and its runs finish. A fixture is a store with
+//! the origin that it worked on. Add one when a format changes, and never rewrite one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::harness::{Phase, Reply, Turn, World, finding};
+
+/// Each leaves its run in another state.
+const TASKS: [&str; 6] = ["merges", "escalates", "designs", "hangs", "asks", "alarms"];
+
+#[test]
+fn every_stored_fixture_opens_and_its_runs_finish() {
+    let fixtures: Vec<_> = fs::read_dir(fixtures())
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    assert!(!fixtures.is_empty());
+    for fixture in fixtures {
+        let mut world = world_with_tasks();
+        fs::copy(
+            fixture.join("worktrain.db"),
+            world.home.join("worktrain.db"),
+        )
+        .unwrap();
+        let bundle = fixture.join("origin.bundle");
+        world.origin.run(&[
+            "fetch",
+            bundle.to_str().unwrap(),
+            "+refs/heads/*:refs/heads/*",
+        ]);
+
+        let mut states: Vec<_> = world
+            .runs()
+            .iter()
+            .map(|run| run["state"].to_string())
+            .collect();
+        states.sort();
+        assert_eq!(
+            states.concat().replace('"', " "),
+            " ended  ended  running  waiting  waiting  waiting "
+        );
+        for run in 1..=TASKS.len() {
+            world
+                .cli(&["session", "events", &run.to_string()])
+                .success();
+        }
+        world.start();
+        for order in [
+            &["retry", "2"][..],
+            &["approve", "3"],
+            &["tell", "5", "In English."],
+            &["approve", "6"],
+        ] {
+            world.cli(order).success();
+        }
+        world.until("every run to merge", || {
+            world
+                .runs()
+                .iter()
+                .all(|run| run["outcome"]["kind"] == "merged")
+        });
+        assert_eq!(world.runs().len(), TASKS.len());
+        assert_eq!(world.origin.files("main").len(), 1 + TASKS.len());
+    }
+}
+
+#[test]
+#[ignore = "writes a new fixture, named by WORKTRAIN_NEW_FIXTURE"]
+fn write_a_fixture() {
+    let Ok(name) = std::env::var("WORKTRAIN_NEW_FIXTURE") else {
+        return;
+    };
+    let mut world = world_with_tasks();
+    world.script(Phase::Classify, |turn| match task_in(turn) {
+        "escalates" => Reply::fail(400),
+        "designs" => {
+            Phase::Classify.finish_with(json!({ "complexity": "large", "touchesUI": true }))
+        }
+        _ => Phase::Classify.finish(),
+    });
+    world.script(Phase::Coding, |turn| match task_in(turn) {
+        "hangs" => Reply::hang(),
+        "asks" => Reply::call(
+            "report_issue",
+            json!({ "kind": "needs_human", "severity": "warn", "summary": "Which language?" }),
+        ),
+        _ => write_a_file(turn),
+    });
+    world.script(Phase::Review, |turn| match task_in(turn) {
+        "alarms" => finding("critical", "security", "It is alarming"),
+        _ => Phase::Review.finish(),
+    });
+    world.start();
+    world.until("each run to reach its state", || {
+        let count = |state| {
+            world
+                .runs()
+                .iter()
+                .filter(|run| run["state"] == state)
+                .count()
+        };
+        count("ended") == 2
+            && count("waiting") == 3
+            && world
+                .turns(Phase::Coding)
+                .iter()
+                .any(|it| task_in(it) == "hangs")
+    });
+    world.until("the ended runs to be settled", || {
+        world.actors("PipelineCoordinator").len() == 4
+    });
+
+    let fixture = fixtures().join(name);
+    fs::create_dir(&fixture).unwrap();
+    world
+        .cli(&["backup", fixture.join("worktrain.db").to_str().unwrap()])
+        .success();
+    world.origin.run(&[
+        "bundle",
+        "create",
+        fixture.join("origin.bundle").to_str().unwrap(),
+        "--branches",
+    ]);
+}
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stores")
+}
+
+fn world_with_tasks() -> World {
+    let mut world = World::new();
+    let queue = world.use_local_queue();
+    world.trigger["maxConcurrent"] = json!(3);
+    world.trigger["rootCauseAnalysis"] = json!(false);
+    for (task, number) in TASKS.into_iter().zip(1..) {
+        world.write(
+            queue.join(format!("{number}-{task}.md")),
+            &format!("# The task that {task}\n"),
+        );
+    }
+    world.script(Phase::Coding, write_a_file);
+    world
+}
+
+fn task_in(turn: &Turn) -> &'static str {
+    TASKS
+        .into_iter()
+        .find(|task| turn.text().contains(&format!("The task that {task}")))
+        .unwrap()
+}
+
+fn write_a_file(turn: &Turn) -> Reply {
+    Phase::Coding.run_then_finish(turn, &format!("echo done > {}.txt", task_in(turn)))
+}
