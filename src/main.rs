@@ -1,5 +1,6 @@
 //! The `worktrain` binary: the command line, the wiring, and the adapters.
 
+mod acp;
 mod catalog;
 mod cli;
 mod console;
@@ -26,11 +27,9 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
-    if arguments
-        .next()
-        .is_some_and(|first| first == sandbox::HELPER_COMMAND)
-    {
-        return sandbox::helper_main(arguments);
+    match arguments.next() {
+        Some(first) if first == sandbox::HELPER_COMMAND => sandbox::helper_main(arguments),
+        Some(first) if first == acp::RELAY_COMMAND => acp::relay_main(),
+        _ => cli::main(),
     }
-    cli::main()
 }

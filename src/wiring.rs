@@ -14,6 +14,7 @@ use worktrain_config::{
 };
 
 use crate::catalog::{self, Library};
+use crate::acp::ExternalAgents;
 use crate::files::OperatorFiles;
 use crate::forge::{GitHub, Gitea};
 use crate::git::{self, Repositories, TokenSource};
@@ -143,7 +144,9 @@ impl Wiring {
         let sandbox =
             Sandbox::choose(&trigger.sandbox, home.path(), &trigger.workspace, env).await?;
         let own_token = trigger.forge.iter().filter_map(token_of).cloned();
+        let agents = ExternalAgents::find(&trigger, sandbox.clone(), env)?;
         let secrets = self.config.secrets().into_iter().chain(own_token);
+        let secrets = secrets.chain(agents.secrets());
         Ok(Site {
             workspace: Arc::new(self.repositories.workspace(
                 &origin,
@@ -153,6 +156,7 @@ impl Wiring {
             forge: forge.map(|forge| forge as Arc<dyn Forge>),
             tools: Arc::new(Toolbox::new(sandbox)),
             files: Arc::new(OperatorFiles::new(&trigger, self.library.clone())),
+            agents: Arc::new(agents),
             secrets: Secrets::new(secrets.map(|secret| secret.expose_secret().to_owned())),
             trigger,
         })

@@ -6,11 +6,13 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::Environment;
 use crate::keyword::Keyword;
+use crate::{Environment, ExternalAgent};
 
 #[derive(Debug, Clone)]
 pub struct Agent {
+    /// When set, it does the work in place of `model`, of which only the stall timeout applies.
+    pub external: Option<ExternalAgent>,
     pub model: ModelSettings,
     pub session_time: Duration,
     pub max_turns: u32,

@@ -266,6 +266,16 @@ fn phases(trigger: &Trigger) -> Value {
 
 fn agent(agent: &Agent) -> Value {
     let model = &agent.model;
+    if let Some(external) = &agent.external {
+        return merged([json!({
+            "agent": external.known.map(Keyword::keyword),
+            "command": external.command,
+            "maxSessionMinutes": minutes(agent.session_time),
+            "maxTurns": agent.max_turns,
+            "stallTimeoutSeconds": seconds(model.stall_timeout),
+            "stuckAbortPolicy": agent.when_stuck.keyword(),
+        })]);
+    }
     let price = model.price.map_or(json!("unknown"), |price| {
         json!({
             "input": number(price.input),

@@ -88,7 +88,7 @@ fn events(at: Timestamp, entry: Entry) -> Vec<Event> {
     };
     match entry {
         Entry::Replied { parts, .. } => parts.into_iter().filter_map(spoken).collect(),
-        Entry::Began { .. } => Vec::new(),
+        Entry::Began { .. } | Entry::Engaged { .. } | Entry::Metered { .. } => Vec::new(),
         Entry::Returned(result) => answer(EventKind::Result, result),
         Entry::Blocked(result) | Entry::Rejected(result) => answer(EventKind::Refused, result),
         Entry::Advanced { submission, .. } => plain(EventKind::Step, submission.notes),

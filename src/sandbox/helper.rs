@@ -24,7 +24,8 @@ pub const HELPER_COMMAND: &str = "__confine";
 pub struct Plan {
     pub line: Vec<OsString>,
     pub variables: BTreeMap<String, String>,
-    pub script: String,
+    /// With none, the rest of the helper's input is the shell's.
+    pub script: Option<String>,
     pub restriction: Option<Restriction>,
     pub marker: Marker,
 }
@@ -73,7 +74,7 @@ fn supervise() -> io::Result<u8> {
         .map_err(|_| io::Error::other("the sandbox's setup panicked"))??;
     let Plan { script, marker, .. } = plan;
     let watch = move || {
-        if let Err(error) = feed_and_await_hangup(stdin, &script) {
+        if let Err(error) = feed_and_await_hangup(stdin, script.as_deref()) {
             eprintln!("worktrain {HELPER_COMMAND}: {error}");
         }
         orphans::kill(shell);
@@ -101,7 +102,10 @@ fn spawn_confined(plan: &Plan) -> io::Result<(Pid, ChildStdin)> {
     Ok((Pid::from_child(&shell), stdin))
 }
 
-fn feed_and_await_hangup(mut shell: ChildStdin, script: &str) -> io::Result<()> {
+fn feed_and_await_hangup(mut shell: ChildStdin, script: Option<&str>) -> io::Result<()> {
+    let Some(script) = script else {
+        return super::resident::pass_on(io::stdin().lock(), shell);
+    };
     match shell.write_all(script.as_bytes()) {
         // The shell has failed, and has said why.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}

@@ -1,5 +1,6 @@
 //! Turns a shell command into the process that runs it within the bounds.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use super::process::{Launch, Leash};
 use super::variables::Variables;
 use super::{Bounds, Mechanism, Network, bubblewrap, paths, seatbelt};
 
-const PRELUDE: &str = include_str!("prelude.sh");
+pub(super) const PRELUDE: &str = include_str!("prelude.sh");
 
 pub struct Launcher {
     pub(super) mechanism: Mechanism,
@@ -35,8 +36,18 @@ impl Launcher {
     ) -> io::Result<Launch> {
         let bounds = paths::with_worktree(self.bounds.clone(), worktree)?;
         let variables = self.variables.for_worktree(worktree);
+        self.confine(self.shell_line(folder), bounds, variables, Some(script))
+    }
+
+    /// With no `script`, the shell reads whatever the daemon goes on to write.
+    pub(super) fn confine(
+        &self,
+        shell: Vec<OsString>,
+        bounds: Bounds,
+        variables: BTreeMap<String, String>,
+        script: Option<String>,
+    ) -> io::Result<Launch> {
         let network = self.network;
-        let shell = self.shell_line(folder);
         let (line, restriction) = match &self.mechanism {
             Mechanism::Bubblewrap(program) => {
                 let mut command = Command::new(program);
@@ -45,7 +56,7 @@ impl Launcher {
                 command.process_group(0);
                 return Ok(Launch {
                     command,
-                    input: script.into_bytes(),
+                    input: script.unwrap_or_default().into_bytes(),
                     leash: Leash::ProcessGroup,
                 });
             }

@@ -12,6 +12,7 @@ mod paths;
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod platform;
 mod process;
+mod resident;
 mod seatbelt;
 #[cfg(test)]
 pub mod testing;
@@ -32,6 +33,8 @@ use worktrain_config::{Environment, SandboxMode};
 pub use bounds::{Access, Bounds};
 pub use helper::{HELPER_COMMAND, helper_main};
 pub use orphans::sweep;
+pub use resident::{LoginFile, Program, Resident, Streams, pass_on};
+pub use toolchains::find_program;
 
 use launch::Launcher;
 

@@ -40,7 +40,7 @@ pub async fn run(
     prepare: impl FnOnce() -> io::Result<Launch> + Send + 'static,
     limit: Duration,
 ) -> io::Result<CommandOutput> {
-    let (mut running, mut output) = start(prepare).await?;
+    let (mut running, mut output) = start(move |hold| Running::spawn(prepare()?, hold)).await?;
     let mut capture = Capture::default();
     let exit = {
         let mut draining = std::pin::pin!(drain(&mut output, &mut capture));
@@ -66,17 +66,16 @@ pub async fn run(
 }
 
 /// bubblewrap's `--die-with-parent` follows the thread that spawned it, and a runtime's threads
-/// come and go. So each command has a thread that lasts exactly as long as its [`Running`].
-async fn start(
-    prepare: impl FnOnce() -> io::Result<Launch> + Send + 'static,
-) -> io::Result<(Running, pipe::Receiver)> {
+/// come and go. So each command has a thread that lasts until the sender is dropped.
+pub(super) async fn start<Spawned: Send + 'static>(
+    spawn: impl FnOnce(mpsc::Sender<()>) -> io::Result<Spawned> + Send + 'static,
+) -> io::Result<Spawned> {
     let runtime = Handle::current();
     let (reply, started) = oneshot::channel();
     let parent = move || {
         let _context = runtime.enter();
         let (hold, held) = mpsc::channel();
-        let spawned = prepare().and_then(|launch| Running::spawn(launch, hold));
-        if reply.send(spawned).is_ok() {
+        if reply.send(spawn(hold)).is_ok() {
             held.iter().for_each(drop);
         }
     };

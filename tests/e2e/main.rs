@@ -16,6 +16,7 @@ mod crash_sweep;
 mod delegation;
 mod first_minutes;
 mod gitea;
+mod external_agents;
 mod main_job;
 mod mcp;
 mod morning;

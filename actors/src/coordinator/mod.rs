@@ -41,6 +41,7 @@ pub(crate) enum Message {
 }
 
 /// What reaches a run from outside, through its supervisor.
+#[expect(clippy::large_enum_variant, reason = "ractor boxes each message")]
 pub(crate) enum Letter {
     Event(Event, RpcReplyPort<Result<(), Refusal>>),
     ReportOutcome,
@@ -307,7 +308,7 @@ impl State {
                 presence: self.presence.clone(),
                 remarks: self.remarks.subscribe(),
             };
-            let chore = Chore::start(myself, performance.to_the_end(), move |report| {
+            let chore = Chore::start(myself, performance.finish(), move |report| {
                 Message::Performed { ticket, report }
             });
             self.running.insert(ticket, chore);

@@ -24,7 +24,7 @@ pub(super) struct Performance {
 }
 
 impl Performance {
-    pub async fn to_the_end(self) -> Report {
+    pub async fn finish(self) -> Report {
         let span = tracing::info_span!("effect", run = %self.run.id);
         let result = persist(
             |failures| self.attempt(failures),

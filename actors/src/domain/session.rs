@@ -67,6 +67,15 @@ pub enum Entry {
         text: String,
     },
     Compacted(Compaction),
+    /// An external agent began a conversation, which it knows by this id.
+    Engaged {
+        conversation: String,
+    },
+    /// An external agent used `tokens` more. `microdollars` is its conversation's cost so far.
+    Metered {
+        tokens: u64,
+        microdollars: Option<u64>,
+    },
     /// `refund` is time inside the call that the session is not charged for.
     Outage {
         reason: String,

@@ -1,5 +1,6 @@
 //! Where the outside world begins. Adapters implement these traits, and decide nothing.
 
+mod agents;
 mod forge;
 mod model;
 mod sources;
@@ -7,6 +8,7 @@ mod store;
 mod tools;
 mod workspace;
 
+pub use agents::*;
 pub use forge::*;
 pub use model::*;
 pub use sources::*;

@@ -51,11 +51,13 @@ pub struct BudgetStatus {
 }
 
 #[derive(Default)]
-pub(crate) struct Board(Mutex<BTreeMap<(ActorKind, String), Weak<Mutex<ActorStatus>>>>);
+pub(crate) struct Board(Mutex<BTreeMap<(ActorKind, String), Weak<Line>>>);
+
+type Line = Mutex<ActorStatus>;
 
 /// An actor's line on the board. It goes when the last clone is dropped.
 #[derive(Clone)]
-pub(crate) struct Presence(Arc<Mutex<ActorStatus>>);
+pub(crate) struct Presence(Arc<Line>);
 
 impl Board {
     pub fn enter(

@@ -9,7 +9,7 @@ use worktrain_workflows::Workflow;
 
 use super::{ActorKind, Board, Setback, lock};
 use crate::Secrets;
-use crate::ports::{Files, Forge, Model, Store, Tools, Web, Workspace};
+use crate::ports::{Agents, Files, Forge, Model, Store, Tools, Web, Workspace};
 
 /// The adapters that all triggers share.
 pub struct Outside {
@@ -40,6 +40,7 @@ pub struct Site {
     /// Set exactly when the trigger's `forge` is.
     pub forge: Option<Arc<dyn Forge>>,
     pub tools: Arc<dyn Tools>,
+    pub agents: Arc<dyn Agents>,
     pub files: Arc<dyn Files>,
     pub secrets: Secrets,
 }

@@ -15,9 +15,9 @@ use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession,
 use crate::runtime::{ActorState, Presence};
 
 /// From this many failed calls in a row it is an outage, and their time is given back.
-const OUTAGE: u32 = 3;
+pub(super) const OUTAGE: u32 = 3;
 /// The daily cap frees up at midnight, and also whenever another call costs less than it reserved.
-const BUDGET_RECHECK: Duration = Duration::from_secs(30);
+pub(super) const BUDGET_RECHECK: Duration = Duration::from_secs(30);
 /// Room for the instructions that a vendor adds to a prompt with tools.
 const VENDOR_TOKENS: u64 = 1_000;
 
@@ -77,6 +77,9 @@ impl Agent {
             preamble_bytes,
             has_replied: false,
         };
+        if let Some(external) = agent.settings().external.clone() {
+            return super::external::work(agent, external).await;
+        }
         loop {
             agent.show();
             let parked = match agent.next_move() {
@@ -92,7 +95,7 @@ impl Agent {
         }
     }
 
-    fn next_move(&self) -> Move {
+    pub fn next_move(&self) -> Move {
         let situation = Situation {
             settings: self.settings(),
             max_turns: self.budget.turns,
@@ -225,7 +228,7 @@ impl Agent {
         }
     }
 
-    fn settings(&self) -> &worktrain_config::Agent {
+    pub fn settings(&self) -> &worktrain_config::Agent {
         &self
             .surroundings
             .site
@@ -234,7 +237,7 @@ impl Agent {
             .agent
     }
 
-    fn show(&self) {
+    pub fn show(&self) {
         let input = &self.conversation.input;
         let name = if input.parent.is_some() {
             input.workflow_id.clone()

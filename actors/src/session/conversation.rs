@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 use worktrain_workflows::{PendingStep, Progress, Submission, Workflow};
 
+use super::account::Account;
 use crate::domain::{
     Compaction, Entry, Handoff, Message, Part, SessionEnd, SessionInput, Timestamp, ToolCall,
     ToolResult, Usage,
@@ -34,6 +35,7 @@ pub(super) struct Conversation {
     pub habits: Habits,
     pub outages: u32,
     pub retry_at: Option<(Timestamp, String)>,
+    pub account: Account,
     pub handoff: Handoff,
     pub end: Option<SessionEnd>,
     /// What compaction must not lose: the steps' notes, and what people said.
@@ -84,6 +86,7 @@ impl Conversation {
             habits: Habits::default(),
             outages: 0,
             retry_at: None,
+            account: Account::default(),
             handoff: Handoff::default(),
             end: None,
             memory: Vec::new(),
@@ -143,6 +146,11 @@ impl Conversation {
                 self.brief_bytes = compaction.brief_bytes;
                 (self.bytes, self.measured) = (self.messages.iter().map(size).sum(), None);
             }
+            Entry::Engaged { conversation } => self.account = Account::of(conversation),
+            Entry::Metered {
+                tokens,
+                microdollars,
+            } => self.account.take(tokens, microdollars),
             Entry::Outage {
                 reason, retry_at, ..
             } => {
@@ -268,7 +276,7 @@ impl Conversation {
         self.messages.push(message);
     }
 
-    fn opening(&self, brief_bytes: usize) -> String {
+    pub fn opening(&self, brief_bytes: usize) -> String {
         let workflow = sections([
             ("The workflow", self.workflow.preamble()),
             (

@@ -1,8 +1,12 @@
 //! One session: one workflow, one agent, one budget. This actor alone enforces a session's time.
 
+mod account;
 mod agent;
 mod conversation;
 mod delegation;
+mod external;
+mod handover;
+mod link;
 mod moves;
 mod steps;
 mod tools;

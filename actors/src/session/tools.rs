@@ -15,6 +15,11 @@ const COMPLETE_STEP: &str = "complete_step";
 const SPAWN_AGENT: &str = "spawn_agent";
 const REPORT_ISSUE: &str = "report_issue";
 
+/// Whether the session itself answers this tool, whichever agent calls it.
+pub(super) fn is_own(tool: &str) -> bool {
+    [COMPLETE_STEP, SPAWN_AGENT, REPORT_ISSUE].contains(&tool)
+}
+
 pub(super) fn offered(
     input: &SessionInput,
     on_the_worktree: Vec<ToolDefinition>,

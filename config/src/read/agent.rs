@@ -9,13 +9,16 @@ use super::section::Section;
 use crate::catalog::{self, Tier};
 use crate::diagnostic::Report;
 use crate::keyword::Keyword;
-use crate::{Agent, Diagnostic, Environment, ModelSettings, Phase, Price, Vendor, WhenStuck};
+use crate::{
+    Agent, Diagnostic, Environment, ExternalAgent, ModelSettings, Phase, Price, Vendor, WhenStuck,
+};
 
-const NOT_BUILT: [&str; 3] = ["command", "agent", "fallbackModels"];
+const NOT_BUILT: [&str; 1] = ["fallbackModels"];
 
 /// What one block sets.
 #[derive(Clone)]
 pub(super) struct AgentKeys {
+    external: Option<ExternalAgent>,
     model: Option<Model>,
     base_url: Option<Url>,
     price: Option<Price>,
@@ -28,7 +31,7 @@ pub(super) struct AgentKeys {
 }
 
 impl AgentKeys {
-    pub fn read(section: Section<'_>) -> Self {
+    pub fn read(section: Section<'_>, env: &Environment) -> Self {
         for field in NOT_BUILT
             .into_iter()
             .filter_map(|key| section.get_unlisted(key))
@@ -38,6 +41,7 @@ impl AgentKeys {
             );
         }
         Self {
+            external: super::external::read(section, env),
             model: chosen_model(section),
             base_url: section.read("baseUrl", Field::base_url),
             price: section.read("price", price),
@@ -53,11 +57,14 @@ impl AgentKeys {
     /// A phase's keys over the trigger's. Minutes are never inherited; an address only by the same
     /// vendor, whose key goes there; a price and a window only by the same model.
     pub fn over(self, shared: &Self) -> Self {
+        // A phase that names a model wants the built-in agent.
+        let inherited = shared.external.clone().filter(|_| self.model.is_none());
         let shared_model = shared.model.clone().unwrap_or_default();
         let model = self.model.unwrap_or_else(|| shared_model.clone());
         let (same_vendor, same_model) =
             (model.vendor == shared_model.vendor, model == shared_model);
         Self {
+            external: self.external.or(inherited),
             model: Some(model),
             base_url: self
                 .base_url
@@ -92,6 +99,7 @@ impl AgentKeys {
             name,
         };
         Some(Agent {
+            external: self.external,
             model,
             session_time: self.session_time.unwrap_or(phase.default_time()),
             max_turns: self.max_turns.unwrap_or(200),

@@ -5,6 +5,7 @@ mod daemon;
 mod delivery;
 mod document;
 mod errand;
+mod external;
 mod field;
 mod provider;
 mod queue;

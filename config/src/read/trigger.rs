@@ -164,12 +164,12 @@ fn phases(
     has_errand: bool,
     daemon: &Daemon<'_>,
 ) -> Option<BTreeMap<Phase, PhaseSettings>> {
-    let shared = AgentKeys::read(section.section("agentConfig"));
+    let shared = AgentKeys::read(section.section("agentConfig"), daemon.env);
     let settings = |phase: Phase| {
         let block = phase_section(section, phase);
         let (keys, names_workflow) = match phase {
             Phase::Workflow => (shared.clone(), has_errand),
-            _ => (AgentKeys::read(block).over(&shared), true),
+            _ => (AgentKeys::read(block, daemon.env).over(&shared), true),
         };
         let workflow_id = names_workflow
             .then(|| block.read("workflowId", Field::text))

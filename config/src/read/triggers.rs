@@ -71,8 +71,11 @@ fn unique_id(field: Field<'_>, lines_by_id: &mut BTreeMap<String, u64>) -> Optio
 
 fn warn_about_missing_keys(section: Section<'_>, trigger: &Trigger) {
     for phase in Phase::ALL {
-        let model = &trigger.phase(phase).agent.model;
-        if let (None, Some(variable)) = (&model.key, model.vendor.key_variable()) {
+        let agent = &trigger.phase(phase).agent;
+        let model = &agent.model;
+        if let (None, None, Some(variable)) =
+            (&agent.external, &model.key, model.vendor.key_variable())
+        {
             section.field.report.warn(section.field.diagnostic(format!(
                 "the variable {variable} is not set, so `{}` has no key for its model; export \
                  it, or add it to .env in WorkTrain's home",

@@ -101,7 +101,7 @@ fn a_key_with_no_effect_is_a_warning_with_the_nearest_real_one() {
 fn what_is_not_built_is_an_error_that_says_so() {
     let user = User::new();
     assert_found(
-        &user.errors(&queue("agentConfig: {command: [x]}")),
+        &user.errors(&queue("agentConfig: {fallbackModels: [x]}")),
         &[(5, "not built yet")],
     );
 }

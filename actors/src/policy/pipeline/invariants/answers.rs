@@ -159,7 +159,7 @@ impl World {
                 },
                 Parked::Gate {
                     text: "The plan".into(),
-                    heard,
+                    session: crate::domain::RunId::random().session(1),
                 },
             ]));
         }

@@ -1,0 +1,319 @@
+//! The loop for an external agent. It makes the built-in loop's moves, but where that asks a
+//! model, this listens to the agent and records what it does as replies.
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use chrono::{Local, Utc};
+use serde_json::Value;
+use worktrain_config::ExternalAgent;
+
+use super::agent::{Agent, BUDGET_RECHECK, Made, OUTAGE};
+use super::link::{Link, Reading, TurnState};
+use super::moves::{Move, failure};
+use super::{Stop, handover, tools};
+use crate::domain::{Ceilings, Entry, Exceeded, Part, Spend, ToolCall, Usage};
+use crate::policy::backoff;
+use crate::policy::pipeline::Parked;
+use crate::policy::text::abridge;
+use crate::ports::{AgentError, Charge, Earlier, Engagement, Happening, StoreError};
+
+/// Agents give up on a tool after a minute. One that would wait longer is ended, and loaded again.
+const PATIENCE: Duration = Duration::from_secs(45);
+/// How much of a text, an input or an output of the agent's own is stored.
+const STORED_BYTES: usize = 24_000;
+
+pub(super) async fn work(agent: Agent, program: ExternalAgent) -> Result<Stop, StoreError> {
+    let mut session = External {
+        agent,
+        program,
+        link: None,
+        has_replied: false,
+    };
+    let stop = loop {
+        session.agent.show();
+        let parked = match session.agent.next_move() {
+            Move::Stop(stop) => break stop,
+            // The agent keeps its own context small.
+            Move::AskModel | Move::Record(Entry::Compacted(_)) => session.converse().await?,
+            Move::Record(entry @ Entry::Ended(_)) => session.end(entry).await?,
+            Move::Record(entry) => session.agent.record(entry).await?,
+            Move::Call(call) => session.call(&call).await?,
+            Move::Delegate(delegations) => {
+                session.hang_up().await?;
+                session.agent.delegate_step(delegations).await?
+            }
+        };
+        if let Some(parked) = parked {
+            break Stop::Parked(parked);
+        }
+    };
+    session.hang_up().await?;
+    Ok(stop)
+}
+
+struct External {
+    agent: Agent,
+    program: ExternalAgent,
+    link: Option<Link>,
+    has_replied: bool,
+}
+
+impl External {
+    /// Nothing can be reserved for an external agent, so a ceiling binds once it is passed.
+    async fn converse(&mut self) -> Made {
+        let surroundings = &self.agent.surroundings;
+        let ceilings = Ceilings {
+            run: surroundings.allowance,
+            day: surroundings.world.limits().daily,
+        };
+        let nothing = self.charge(Spend::default());
+        let admitted = surroundings
+            .world
+            .store
+            .reserve(&nothing, &ceilings)
+            .await?;
+        match admitted {
+            Ok(()) if self.link.is_none() => self.engage().await,
+            Ok(()) => self.listen().await,
+            Err(Exceeded::Run(ceiling)) => {
+                let reason = format!("the agent has passed the run's budget of {ceiling}");
+                self.end(failure(reason)).await
+            }
+            Err(Exceeded::Day(cap)) => Ok(Some(Parked::Budget {
+                reason: format!("the daily budget of {cap} is used up"),
+                until: Utc::now() + BUDGET_RECHECK,
+            })),
+        }
+    }
+
+    async fn engage(&mut self) -> Made {
+        let (site, conversation) = (&self.agent.surroundings.site, &self.agent.conversation);
+        // Before its first reply, the agent may never have seen the task.
+        let id = conversation.account.conversation.as_deref();
+        let id = id.filter(|_| conversation.turns > 0);
+        let microdollars = conversation.account.microdollars;
+        let mut served = self.agent.tools.clone();
+        served.retain(|tool| tools::is_own(tool.name));
+        let engagement = Engagement {
+            agent: &self.program,
+            session: &conversation.input.id,
+            worktree: site.workspace.worktree(&conversation.input.run),
+            rights: handover::rights(&self.agent.tools),
+            tools: served,
+            earlier: id.map(|id| Earlier { id, microdollars }),
+            stall_timeout: self.agent.settings().model.stall_timeout,
+        };
+        let began = Instant::now();
+        let engaged = site.agents.engage(engagement).await;
+        let dialogue = match engaged {
+            Ok(dialogue) => dialogue,
+            Err(error) => return self.take_error(&error, began.elapsed()).await,
+        };
+        let prompt = if id == Some(dialogue.id()) {
+            handover::resumption(conversation)
+        } else {
+            let conversation = dialogue.id().to_owned();
+            self.agent.record(Entry::Engaged { conversation }).await?;
+            handover::introduction(&self.agent.conversation)
+        };
+        let told = self.agent.conversation.messages.len();
+        self.link = Some(Link::open(dialogue, prompt, told));
+        Ok(None)
+    }
+
+    /// Returns once there may be another move to make.
+    async fn listen(&mut self) -> Made {
+        let Some(link) = &mut self.link else {
+            return Ok(None);
+        };
+        link.tell(&self.agent.conversation.messages);
+        let began = Instant::now();
+        let heard = loop {
+            let heard = tokio::select! {
+                heard = link.dialogue.next() => heard,
+                Ok(()) = self.agent.surroundings.remarks.changed() => return Ok(None),
+            };
+            match heard {
+                Ok(Happening::Said(text)) => link.said.push_str(&text),
+                Ok(Happening::Stirred) => {}
+                other => break other,
+            }
+        };
+        match heard {
+            Ok(happening) => {
+                let reading = link.turn.read(&happening);
+                self.meter(reading).await?;
+                self.take(happening).await
+            }
+            Err(error) => self.take_error(&error, began.elapsed()).await,
+        }
+    }
+
+    async fn take(&mut self, happening: Happening) -> Made {
+        let Some(Link { turn, .. }) = &mut self.link else {
+            return Ok(None);
+        };
+        let is_interrupted = matches!(turn.state, TurnState::Interrupted);
+        match happening {
+            Happening::Acted { mut call, output } => {
+                turn.actions += 1;
+                call.arguments = self.storable_input(&call.arguments);
+                self.record_reply(Some(call.clone())).await?;
+                let output = self.storable(&output);
+                self.agent.answer(&call, output).await
+            }
+            // A call that crosses an interruption was made without the news, and is dropped.
+            Happening::Called {
+                tool,
+                arguments,
+                answer,
+            } if !is_interrupted => {
+                turn.state = TurnState::Waiting(answer);
+                let call = ToolCall {
+                    id: format!("call-{}", self.agent.conversation.calls_answered),
+                    name: tool,
+                    arguments: self.redacted(&arguments),
+                };
+                self.record_reply(Some(call)).await
+            }
+            Happening::TurnEnded { .. } => {
+                turn.state = TurnState::Over;
+                if is_interrupted {
+                    return Ok(None);
+                }
+                self.record_reply(None).await
+            }
+            Happening::Called { .. }
+            | Happening::Measured { .. }
+            | Happening::Said(_)
+            | Happening::Stirred => Ok(None),
+        }
+    }
+
+    async fn record_reply(&mut self, call: Option<ToolCall>) -> Made {
+        let said = self
+            .link
+            .as_mut()
+            .map(|link| std::mem::take(&mut link.said));
+        let said = said.filter(|said| !said.trim().is_empty());
+        let text = said.map(|said| Part::Text(self.storable(&said)));
+        let reply = Entry::Replied {
+            parts: text.into_iter().chain(call.map(Part::Call)).collect(),
+            usage: Usage::default(),
+        };
+        self.agent.record(reply).await?;
+        if !std::mem::replace(&mut self.has_replied, true) {
+            (self.agent.surroundings.on_first_reply)();
+        }
+        Ok(None)
+    }
+
+    async fn take_error(&mut self, error: &AgentError, took: Duration) -> Made {
+        self.link = None;
+        let secrets = &self.agent.surroundings.site.secrets;
+        let reason = secrets.redact(&error.to_string());
+        let outages = self.agent.conversation.outages + 1;
+        let entry = match error {
+            AgentError::Broken(_) => failure(reason),
+            AgentError::Unavailable(_) => Entry::Outage {
+                reason,
+                retry_at: Utc::now() + backoff::delay(outages, None),
+                refund: if outages >= OUTAGE {
+                    took
+                } else {
+                    Duration::ZERO
+                },
+            },
+        };
+        self.agent.record(entry).await
+    }
+
+    /// A gate's judge or a child session may take minutes.
+    async fn call(&mut self, call: &ToolCall) -> Made {
+        let (made, reading) = {
+            let mut calling = pin!(self.agent.call(call));
+            let in_time = tokio::time::timeout(PATIENCE, &mut calling).await;
+            match in_time {
+                Ok(made) => (made, Reading::default()),
+                Err(_) => tokio::join!(calling, last_reading(self.link.take())),
+            }
+        };
+        self.meter(reading).await?;
+        made
+    }
+
+    async fn end(&mut self, ending: Entry) -> Made {
+        self.hang_up().await?;
+        self.agent.record(ending).await
+    }
+
+    async fn hang_up(&mut self) -> Result<(), StoreError> {
+        let reading = last_reading(self.link.take()).await;
+        self.meter(reading).await
+    }
+
+    async fn meter(&mut self, reading: Reading) -> Result<(), StoreError> {
+        let Reading {
+            tokens,
+            microdollars,
+        } = reading;
+        let account = &self.agent.conversation.account;
+        if !account.is_changed_by(tokens, microdollars) {
+            return Ok(());
+        }
+        let posting = account.posting(tokens, microdollars);
+        let entry = Entry::Metered {
+            tokens,
+            microdollars,
+        };
+        let released = self.charge(posting.released);
+        let store = &self.agent.surroundings.world.store;
+        store.settle(&released, posting.charged, &entry).await?;
+        self.agent.conversation.apply(entry);
+        Ok(())
+    }
+
+    fn charge(&self, amount: Spend) -> Charge {
+        let input = &self.agent.conversation.input;
+        Charge {
+            run: input.run.clone(),
+            session: input.id.clone(),
+            day: Local::now().date_naive(),
+            amount,
+        }
+    }
+
+    fn storable(&self, text: &str) -> String {
+        let secrets = &self.agent.surroundings.site.secrets;
+        abridge(&secrets.redact(text), STORED_BYTES)
+    }
+
+    fn storable_input(&self, input: &Value) -> Value {
+        let text = input.to_string();
+        if text.len() > STORED_BYTES {
+            return self.storable(&text).into();
+        }
+        self.redacted(input)
+    }
+
+    /// Unlike the built-in agent, this one holds a secret: its login.
+    fn redacted(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.agent.surroundings.site.secrets.redact(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.redacted(item)).collect(),
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(name, field)| (name.clone(), self.redacted(field)))
+                .collect(),
+            other => other.clone(),
+        }
+    }
+}
+
+async fn last_reading(link: Option<Link>) -> Reading {
+    match link {
+        Some(link) => link.hang_up().await,
+        None => Reading::default(),
+    }
+}

@@ -1,0 +1,39 @@
+//! An agent that is another program, and speaks the Agent Client Protocol.
+
+use std::fmt;
+
+use crate::keyword::{Keyword, keywords};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct ExternalAgent {
+    /// Set when WorkTrain knows how it logs in and which mode it needs.
+    pub known: Option<KnownAgent>,
+    /// The program and its arguments. Never empty.
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum KnownAgent {
+    Claude,
+    Codex,
+    Opencode,
+}
+
+keywords!(KnownAgent { Claude => "claude", Codex => "codex", Opencode => "opencode" });
+
+impl KnownAgent {
+    pub(crate) fn command(self) -> Vec<String> {
+        let words: &[&str] = match self {
+            Self::Claude => &["claude-agent-acp"],
+            Self::Codex => &["codex-acp"],
+            Self::Opencode => &["opencode", "acp"],
+        };
+        words.iter().map(|word| (*word).to_owned()).collect()
+    }
+}
+
+impl fmt::Display for KnownAgent {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.keyword())
+    }
+}

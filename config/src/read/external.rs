@@ -1,0 +1,38 @@
+//! `agent` and `command`, the keys that choose an external agent.
+
+use super::field::Field;
+use super::section::Section;
+use crate::{Environment, ExternalAgent, KnownAgent};
+
+const BUILT_IN_ONLY: [&str; 7] = [
+    "model",
+    "modelTier",
+    "fallbackModels",
+    "baseUrl",
+    "price",
+    "contextWindow",
+    "maxOutputTokens",
+];
+
+pub(super) fn read(section: Section<'_>, env: &Environment) -> Option<ExternalAgent> {
+    let known: Option<KnownAgent> = section.read("agent", Field::keyword);
+    let command = section
+        .read("command", |field| command(field, env))
+        .or_else(|| known.map(KnownAgent::command))?;
+    for field in BUILT_IN_ONLY.into_iter().filter_map(|key| section.get(key)) {
+        field.warn("has no effect on an external agent, which has its own settings; remove it");
+    }
+    Some(ExternalAgent { known, command })
+}
+
+/// A program with a `/` in it is a path. Any other is looked for in `PATH`.
+fn command(field: Field<'_>, env: &Environment) -> Option<Vec<String>> {
+    let mut words = field.words()?;
+    let Some(program) = words.first_mut() else {
+        return field.refuse("is empty; list the program and its arguments, or remove it");
+    };
+    if program.contains('/') {
+        *program = field.resolve(program, env)?.display().to_string();
+    }
+    Some(words)
+}

@@ -1,0 +1,117 @@
+//! One conversation with a running agent, turn by turn.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    CancelNotification, ContentBlock, InitializeRequest, LoadSessionRequest, McpServer,
+    NewSessionRequest, PromptRequest, SessionId, SetSessionModeRequest, TextContent,
+};
+use async_trait::async_trait;
+use worktrain_actors::describe_duration;
+use worktrain_actors::ports::{AgentError, Dialogue, Engagement, Happening};
+
+use super::connection::Connection;
+use super::presets::Setup;
+use super::{failure, tell};
+
+pub struct Conversation {
+    connection: Connection,
+    id: SessionId,
+    stall_timeout: Duration,
+}
+
+impl Conversation {
+    pub async fn begin(
+        mut connection: Connection,
+        engagement: &Engagement<'_>,
+        folder: PathBuf,
+        server: McpServer,
+        setup: Setup,
+    ) -> Result<Self, AgentError> {
+        let greeting = InitializeRequest::new(ProtocolVersion::V1);
+        let greeted = connection.ask(greeting).await?.map_err(failure::of)?;
+        let can_load = greeted.agent_capabilities.load_session;
+
+        let mut loaded = None;
+        if let Some(earlier) = engagement.earlier.filter(|_| can_load) {
+            let id = SessionId::new(earlier.id);
+            let mut request = LoadSessionRequest::new(id.clone(), folder.clone());
+            (request.mcp_servers, request.meta) = (vec![server.clone()], setup.meta.clone());
+            match connection.ask(request).await?.map_err(failure::of) {
+                Ok(_) => loaded = Some(id),
+                Err(error @ AgentError::Unavailable(_)) => return Err(error),
+                Err(error) => tracing::warn!("a conversation cannot be loaded: {error}"),
+            }
+            if loaded.is_some() && setup.forgets_cost {
+                connection.updates.lock().forgotten_microdollars = earlier.microdollars;
+            }
+        }
+        let id = match loaded {
+            Some(id) => id,
+            None => {
+                let mut request = NewSessionRequest::new(folder);
+                (request.mcp_servers, request.meta) = (vec![server], setup.meta);
+                let created = connection.ask(request).await?.map_err(failure::of)?;
+                created.session_id
+            }
+        };
+        if let Some(mode) = setup.mode {
+            let request = SetSessionModeRequest::new(id.clone(), mode);
+            connection.ask(request).await?.map_err(failure::of)?;
+        }
+        Ok(Self {
+            connection,
+            id,
+            stall_timeout: engagement.stall_timeout,
+        })
+    }
+}
+
+#[async_trait]
+impl Dialogue for Conversation {
+    fn id(&self) -> &str {
+        &self.id.0
+    }
+
+    fn prompt(&mut self, text: String) {
+        let connection = &mut self.connection;
+        let (updates, events) = (connection.updates.clone(), connection.events.clone());
+        updates.lock().begin_turn();
+        let blocks = vec![ContentBlock::Text(TextContent::new(text))];
+        let request = PromptRequest::new(self.id.clone(), blocks);
+        let turn = connection.agent.send_request(request);
+        connection.lifeline.tasks.spawn(async move {
+            let ended = turn.block_task().await.map_err(failure::of);
+            let setback = updates.lock().setback();
+            let event = ended.and_then(|response| {
+                let tokens = response.usage.map(|usage| usage.total_tokens);
+                setback.map_or(Ok(Happening::TurnEnded { tokens }), Err)
+            });
+            tell(&events, event);
+        });
+    }
+
+    fn interrupt(&mut self) {
+        let cancel = CancelNotification::new(self.id.clone());
+        if let Err(error) = self.connection.agent.send_notification(cancel) {
+            tell(&self.connection.events, Err(failure::of(error)));
+        }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.connection.updates.lock().is_busy()
+    }
+
+    async fn next(&mut self) -> Result<Happening, AgentError> {
+        let may_stall = !self.is_busy();
+        tokio::select! {
+            Some(event) = self.connection.received.recv() => event,
+            () = tokio::time::sleep(self.stall_timeout), if may_stall => {
+                let silence = describe_duration(self.stall_timeout);
+                Err(AgentError::Unavailable(format!("it was silent for {silence}")))
+            }
+        }
+    }
+}

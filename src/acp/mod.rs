@@ -1,0 +1,139 @@
+//! External agents: programs in the sandbox that speak the Agent Client Protocol.
+
+mod connection;
+mod dialogue;
+mod failure;
+mod installation;
+mod presets;
+mod relay;
+mod tool_server;
+mod transport;
+mod updates;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+
+use agent_client_protocol::v1::schema::McpServer;
+use async_trait::async_trait;
+use secrecy::SecretString;
+use tempfile::TempDir;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use worktrain_actors::ports::{
+    AgentError, Agents, Dialogue, Engagement, Happening, Rights, Worktree,
+};
+use worktrain_config::{Environment, ExternalAgent, Phase, Trigger};
+
+pub use relay::{RELAY_COMMAND, relay_main};
+
+use crate::sandbox::{Resident, Sandbox};
+use connection::Connection;
+use dialogue::Conversation;
+use installation::{Installation, Missing};
+use presets::Setup;
+use updates::Updates;
+
+/// All that a running agent does, in the order in which it did it.
+type Events = mpsc::UnboundedSender<Result<Happening, AgentError>>;
+
+pub struct ExternalAgents {
+    sandbox: Sandbox,
+    installations: HashMap<ExternalAgent, Installation>,
+}
+
+/// Dropping it ends an agent, and all that serves it.
+struct Lifeline {
+    _resident: Resident,
+    _scratch: Option<TempDir>,
+    tasks: JoinSet<()>,
+}
+
+impl ExternalAgents {
+    /// Finds the program and the login of each agent that the trigger names.
+    pub fn find(trigger: &Trigger, sandbox: Sandbox, env: &Environment) -> Result<Self, Missing> {
+        let mut installations = HashMap::new();
+        for phase in Phase::ALL {
+            if let Some(agent) = &trigger.phase(phase).agent.external
+                && !installations.contains_key(agent)
+            {
+                let installation = Installation::find(agent, &trigger.sandbox, env)?;
+                installations.insert(agent.clone(), installation);
+            }
+        }
+        Ok(Self {
+            sandbox,
+            installations,
+        })
+    }
+
+    /// The logins, to be redacted.
+    pub fn secrets(&self) -> Vec<SecretString> {
+        let installations = self.installations.values();
+        installations.flat_map(|it| it.secrets.clone()).collect()
+    }
+}
+
+#[async_trait]
+impl Agents for ExternalAgents {
+    async fn engage(&self, engagement: Engagement<'_>) -> Result<Box<dyn Dialogue>, AgentError> {
+        let (agent, rights) = (engagement.agent, engagement.rights);
+        let installation = self.installations.get(agent);
+        let installation =
+            installation.ok_or_else(|| cannot_start(io::ErrorKind::NotFound.into()))?;
+        let setup = Setup::of(agent.known, rights);
+        let scratch = scratch_for(rights).map_err(cannot_start)?;
+        let worktree = match &scratch {
+            Some(folder) => all_in(folder.path()),
+            None => engagement.worktree.clone(),
+        };
+        let folder = worktree.path.clone();
+
+        let (events, received) = mpsc::unbounded_channel();
+        let mut tasks = JoinSet::new();
+        let (door, serving) = tool_server::open(&engagement.tools, events.clone())
+            .await
+            .map_err(cannot_start)?;
+        tasks.spawn(serving);
+        let program = installation.program(engagement.session, rights, &setup);
+        let housed = self.sandbox.house(worktree, program).await;
+        let (resident, streams) = housed.map_err(cannot_start)?;
+        let lifeline = Lifeline {
+            _resident: resident,
+            _scratch: scratch,
+            tasks,
+        };
+
+        let updates = Updates::new(rights, &engagement.tools);
+        let connection = Connection::open(streams, updates, (events, received), lifeline).await?;
+        let server = McpServer::Stdio(relay::server(&installation.relay, &door));
+        let conversation =
+            Conversation::begin(connection, &engagement, folder, server, setup).await?;
+        Ok(Box::new(conversation))
+    }
+}
+
+/// A session with no tools may outlast its run's worktree, so it gets an empty folder.
+fn scratch_for(rights: Rights) -> io::Result<Option<TempDir>> {
+    let has_tools = rights.read || rights.can_change_files();
+    (!has_tools).then(TempDir::new).transpose()
+}
+
+fn all_in(folder: &Path) -> Worktree {
+    Worktree {
+        path: folder.to_owned(),
+        temp: folder.to_owned(),
+        cache: folder.to_owned(),
+        objects: folder.to_owned(),
+    }
+}
+
+fn cannot_start(error: io::Error) -> AgentError {
+    AgentError::Broken(format!("it cannot be started: {error}"))
+}
+
+fn tell(events: &Events, event: Result<Happening, AgentError>) {
+    if events.send(event).is_err() {
+        tracing::debug!("an agent acted after its session had let go of it");
+    }
+}

@@ -1,0 +1,175 @@
+//! What is known about Claude Code, Codex and opencode.
+
+use agent_client_protocol::v1::schema::Meta;
+use serde_json::json;
+use worktrain_actors::ports::Rights;
+use worktrain_config::KnownAgent;
+
+/// Where an agent and its login come from.
+pub struct Preset {
+    pub package: &'static str,
+    /// In order. A provider's key comes last, because it may be there for the built-in agent.
+    pub logins: &'static [Login],
+    pub how_to_log_in: &'static str,
+    /// The variables that are passed on beside the login.
+    pub settings: &'static [&'static str],
+}
+
+#[derive(Clone, Copy)]
+pub enum Login {
+    Variable(&'static str),
+    /// `folder` is under the user's home, unless the variable `moved_by` names another.
+    File {
+        moved_by: &'static str,
+        folder: &'static str,
+        name: &'static str,
+    },
+}
+
+impl Preset {
+    pub fn of(agent: KnownAgent) -> Self {
+        match agent {
+            KnownAgent::Claude => Self {
+                package: "@agentclientprotocol/claude-agent-acp@0.101.0",
+                logins: &[
+                    Login::Variable("CLAUDE_CODE_OAUTH_TOKEN"),
+                    Login::Variable("ANTHROPIC_AUTH_TOKEN"),
+                    Login::File {
+                        moved_by: "CLAUDE_CONFIG_DIR",
+                        folder: ".claude",
+                        name: ".credentials.json",
+                    },
+                    Login::Variable("ANTHROPIC_API_KEY"),
+                ],
+                how_to_log_in: "run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set \
+                                ANTHROPIC_API_KEY",
+                settings: &["ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL"],
+            },
+            KnownAgent::Codex => Self {
+                package: "@agentclientprotocol/codex-acp@2.13.0",
+                logins: &[
+                    Login::Variable("CODEX_API_KEY"),
+                    Login::File {
+                        moved_by: "CODEX_HOME",
+                        folder: ".codex",
+                        name: "auth.json",
+                    },
+                    Login::Variable("OPENAI_API_KEY"),
+                ],
+                how_to_log_in: "run `codex login`, or set CODEX_API_KEY",
+                settings: &["CODEX_CONFIG"],
+            },
+            KnownAgent::Opencode => Self {
+                package: "opencode-ai@1.19.5",
+                logins: &[
+                    Login::Variable("OPENCODE_API_KEY"),
+                    Login::File {
+                        moved_by: "XDG_DATA_HOME",
+                        folder: ".local/share",
+                        name: "opencode/auth.json",
+                    },
+                    Login::Variable("ANTHROPIC_API_KEY"),
+                    Login::Variable("OPENAI_API_KEY"),
+                ],
+                how_to_log_in: "run `opencode auth login`, or set OPENCODE_API_KEY",
+                settings: &["OPENCODE_CONFIG_CONTENT"],
+            },
+        }
+    }
+}
+
+/// How an agent is set up for one session.
+#[derive(Default)]
+pub struct Setup {
+    pub variables: Vec<(&'static str, String)>,
+    /// In their default modes, agents have a model judge each action.
+    pub mode: Option<&'static str>,
+    pub meta: Option<Meta>,
+    /// It counts from zero again in a conversation that it loads after being killed.
+    pub forgets_cost: bool,
+}
+
+impl Setup {
+    pub fn of(agent: Option<KnownAgent>, rights: Rights) -> Self {
+        match agent {
+            Some(KnownAgent::Claude) => claude(rights),
+            Some(KnownAgent::Codex) => codex(rights),
+            Some(KnownAgent::Opencode) => opencode(rights),
+            None => Self::default(),
+        }
+    }
+}
+
+/// With fewer rights it ignores the worktree's settings, whose hooks would run an outsider's code.
+fn claude(rights: Rights) -> Setup {
+    let tools = granted(rights, ["Read Glob Grep", "Write Edit", "Bash"]);
+    let options = json!({"settingSources": [], "strictMcpConfig": true, "tools": tools});
+    let meta = Meta::from_iter([("claudeCode".to_owned(), json!({"options": options}))]);
+    Setup {
+        variables: owned(&[
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "2"),
+            ("ENABLE_TOOL_SEARCH", "false"),
+        ]),
+        mode: Some("default"),
+        meta: (!rights.are_full()).then_some(meta),
+        forgets_cost: true,
+    }
+}
+
+/// Its own sandbox may not start within ours, so it is used only where commands are not allowed.
+fn codex(rights: Rights) -> Setup {
+    Setup {
+        variables: owned(&[
+            ("NO_BROWSER", "1"),
+            ("DEFAULT_AUTH_REQUEST", r#"{"methodId":"api-key"}"#),
+        ]),
+        mode: Some(if rights.execute {
+            "agent-full-access"
+        } else {
+            "read-only"
+        }),
+        ..Setup::default()
+    }
+}
+
+fn opencode(rights: Rights) -> Setup {
+    let mut variables = owned(&[
+        ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+        ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+    ]);
+    if !rights.are_full() {
+        // The last rule that matches wins.
+        let mut permission = json!({"*": "deny", "worktrain_*": "allow"});
+        for tool in granted(rights, ["read glob grep", "edit", "bash"]) {
+            permission[tool] = json!("allow");
+        }
+        variables.extend(owned(&[
+            ("OPENCODE_PERMISSION", permission.to_string().as_str()),
+            ("OPENCODE_DISABLE_PROJECT_CONFIG", "1"),
+            ("OPENCODE_PURE", "1"),
+        ]));
+    }
+    Setup {
+        variables,
+        ..Setup::default()
+    }
+}
+
+/// Those of an agent's tools for reading, editing and executing that the rights allow.
+fn granted(rights: Rights, tools: [&'static str; 3]) -> Vec<&'static str> {
+    [rights.read, rights.edit, rights.execute]
+        .into_iter()
+        .zip(tools)
+        .filter(|(is_granted, _)| *is_granted)
+        .flat_map(|(_, names)| names.split(' '))
+        .collect()
+}
+
+fn owned(variables: &[(&'static str, &str)]) -> Vec<(&'static str, String)> {
+    let variables = variables.iter();
+    variables
+        .map(|(name, value)| (*name, (*value).to_owned()))
+        .collect()
+}

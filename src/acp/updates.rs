@@ -1,0 +1,265 @@
+//! Adds an agent's updates up to happenings, and answers its requests for permission.
+
+use std::collections::HashMap;
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, Meta, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
+    SelectedPermissionOutcome, SessionUpdate, ToolCallContent, ToolCallId, ToolCallStatus,
+    ToolCallUpdate, ToolKind, UsageUpdate,
+};
+use serde_json::{Value, json};
+use worktrain_actors::domain::ToolCall;
+use worktrain_actors::ports::{AgentError, Happening, Rights, ToolDefinition};
+
+use super::failure;
+
+/// What agents put before the name of one of WorkTrain's tools.
+const PREFIXES: [&str; 4] = ["", "mcp__worktrain__", "worktrain_", "worktrain: "];
+const MAX_OUTPUT_BYTES: usize = 1_000_000;
+
+pub struct Updates {
+    rights: Rights,
+    /// WorkTrain's tools, as agents name them.
+    served: Vec<String>,
+    running: HashMap<ToolCallId, Running>,
+    last_said: String,
+    /// Codex marks a turn as failed, says why as text, and then ends it as usual.
+    has_failed: bool,
+    /// What the conversation cost before the agent began to count again.
+    pub forgotten_microdollars: u64,
+}
+
+#[derive(Default)]
+struct Running {
+    is_served: bool,
+    kind: ToolKind,
+    title: String,
+    input: Value,
+    output: String,
+}
+
+impl Updates {
+    pub fn new(rights: Rights, tools: &[ToolDefinition]) -> Self {
+        let names = |tool: &ToolDefinition| PREFIXES.map(|prefix| format!("{prefix}{}", tool.name));
+        Self {
+            rights,
+            served: tools.iter().flat_map(names).collect(),
+            running: HashMap::new(),
+            last_said: String::new(),
+            has_failed: false,
+            forgotten_microdollars: 0,
+        }
+    }
+
+    pub fn begin_turn(&mut self) {
+        self.running.clear();
+        self.has_failed = false;
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.running.values().any(|call| !call.is_served)
+    }
+
+    /// Why a turn that has ended as usual must be waited out.
+    pub fn setback(&self) -> Option<AgentError> {
+        let must_wait = self.has_failed && failure::is_passing(&self.last_said);
+        must_wait.then(|| AgentError::Unavailable(self.last_said.trim().to_owned()))
+    }
+
+    pub fn take(&mut self, update: SessionUpdate) -> Happening {
+        match update {
+            SessionUpdate::AgentMessageChunk(chunk) => {
+                text_of(&chunk.content).clone_into(&mut self.last_said);
+                Happening::Said(self.last_said.clone())
+            }
+            SessionUpdate::ToolCall(call) => {
+                let update = ToolCallUpdate::from(call);
+                let running = Running {
+                    is_served: self.names_served_tool(&update),
+                    ..Running::default()
+                };
+                self.running.insert(update.tool_call_id.clone(), running);
+                self.follow(update)
+            }
+            SessionUpdate::ToolCallUpdate(update) => self.follow(update),
+            SessionUpdate::UsageUpdate(usage) => self.measure(usage),
+            SessionUpdate::SessionInfoUpdate(info) => {
+                let status = text_in(info.meta.as_ref(), "codex", "/threadStatus/type");
+                self.has_failed |= status == "systemError";
+                Happening::Stirred
+            }
+            _ => Happening::Stirred,
+        }
+    }
+
+    /// Where rights are short, no permission outlasts the call that it is about.
+    pub fn permit(&self, request: &RequestPermissionRequest) -> RequestPermissionOutcome {
+        use PermissionOptionKind::{AllowAlways, AllowOnce, RejectAlways, RejectOnce};
+        let wanted: &[PermissionOptionKind] = if !self.allows(&request.tool_call) {
+            &[RejectOnce, RejectAlways]
+        } else if self.rights.are_full() {
+            &[AllowOnce, AllowAlways]
+        } else {
+            &[AllowOnce]
+        };
+        let offered =
+            |kind: &PermissionOptionKind| request.options.iter().find(|it| it.kind == *kind);
+        match wanted.iter().find_map(offered) {
+            Some(option) => {
+                let id = option.option_id.clone();
+                RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(id))
+            }
+            None => RequestPermissionOutcome::Cancelled,
+        }
+    }
+
+    fn allows(&self, call: &ToolCallUpdate) -> bool {
+        let known = self.running.get(&call.tool_call_id);
+        if known.map_or_else(|| self.names_served_tool(call), |it| it.is_served) {
+            return true;
+        }
+        match call.fields.kind.or(known.map(|it| it.kind)) {
+            Some(ToolKind::Think) => true,
+            Some(ToolKind::Read | ToolKind::Search) => self.rights.read,
+            Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move) => self.rights.edit,
+            _ => self.rights.execute,
+        }
+    }
+
+    fn names_served_tool(&self, call: &ToolCallUpdate) -> bool {
+        let label = call.fields.name.as_ref().or(call.fields.title.as_ref());
+        label.is_some_and(|label| self.served.contains(label))
+    }
+
+    fn follow(&mut self, update: ToolCallUpdate) -> Happening {
+        let (id, fields) = (update.tool_call_id, update.fields);
+        let Some(mut call) = self.running.remove(&id) else {
+            return Happening::Stirred;
+        };
+        call.kind = fields.kind.unwrap_or(call.kind);
+        call.title = fields.title.unwrap_or(call.title);
+        call.input = fields.raw_input.unwrap_or(call.input);
+        let content: String = fields.content.iter().flatten().map(content_text).collect();
+        if !content.is_empty() {
+            call.output = content;
+        } else if call.output.len() < MAX_OUTPUT_BYTES {
+            let more = text_in(update.meta.as_ref(), "terminal_output_delta", "/data");
+            call.output.push_str(more);
+        }
+        if !matches!(
+            fields.status,
+            Some(ToolCallStatus::Completed | ToolCallStatus::Failed)
+        ) {
+            self.running.insert(id, call);
+            return Happening::Stirred;
+        }
+        if call.is_served {
+            return Happening::Stirred;
+        }
+        if let Some(raw) = fields.raw_output.filter(|_| call.output.is_empty()) {
+            call.output = raw.to_string();
+        }
+        if fields.status == Some(ToolCallStatus::Failed) {
+            call.output.push_str("\n[failed]");
+        }
+        Happening::Acted {
+            // Named by its kind, so that it is never taken for one of the built-in agent's tools.
+            call: ToolCall {
+                id: id.to_string(),
+                name: format!("{:?}", call.kind).to_lowercase(),
+                arguments: json!({"title": call.title, "input": call.input}),
+            },
+            output: call.output,
+        }
+    }
+
+    /// A cost of zero is what an agent reports when it knows no price.
+    fn measure(&self, usage: UsageUpdate) -> Happening {
+        let cost = usage
+            .cost
+            .filter(|it| it.currency == "USD" && it.amount > 0.0);
+        let reported = cost.map(|cost| (cost.amount * 1e6).round() as u64);
+        Happening::Measured {
+            tokens: usage.used,
+            microdollars: reported.map(|it| it.saturating_add(self.forgotten_microdollars)),
+        }
+    }
+}
+
+fn content_text(content: &ToolCallContent) -> &str {
+    match content {
+        ToolCallContent::Content(content) => text_of(&content.content),
+        _ => "",
+    }
+}
+
+fn text_of(block: &ContentBlock) -> &str {
+    match block {
+        ContentBlock::Text(text) => &text.text,
+        _ => "",
+    }
+}
+
+fn text_in<'a>(meta: Option<&'a Meta>, key: &str, pointer: &str) -> &'a str {
+    let found = meta.and_then(|meta| meta.get(key)?.pointer(pointer)?.as_str());
+    found.unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reader() -> Updates {
+        let rights = Rights {
+            read: true,
+            edit: false,
+            execute: false,
+        };
+        let tool = ToolDefinition {
+            name: "complete_step",
+            description: "",
+            parameters: Value::Null,
+        };
+        Updates::new(rights, &[tool])
+    }
+
+    fn feed(updates: &mut Updates, update: Value) -> Happening {
+        updates.take(serde_json::from_value(update).unwrap())
+    }
+
+    #[test]
+    fn a_reader_may_read_and_complete_a_step_and_nothing_else() {
+        let answer = |kind: &str, title: &str| {
+            let mut updates = reader();
+            let call = json!({"sessionUpdate": "tool_call", "toolCallId": "1", "kind": kind, "title": title});
+            feed(&mut updates, call);
+            let request = json!({"sessionId": "s", "toolCall": {"toolCallId": "1"}, "options": [
+                {"optionId": "no", "name": "", "kind": "reject_once"},
+                {"optionId": "yes", "name": "", "kind": "allow_once"},
+            ]});
+            json!(updates.permit(&serde_json::from_value(request).unwrap()))["optionId"].clone()
+        };
+        assert_eq!(answer("read", "README.md"), "yes");
+        assert_eq!(answer("execute", "worktrain: complete_step"), "yes");
+        assert_eq!(answer("execute", "./worktrain_complete_step"), "no");
+        assert_eq!(answer("edit", "README.md"), "no");
+    }
+
+    #[test]
+    fn words_about_a_limit_pause_work_only_in_a_turn_marked_as_failed() {
+        let mut updates = reader();
+        let text = json!({"type": "text", "text": "last status: 429"});
+        feed(
+            &mut updates,
+            json!({"sessionUpdate": "agent_message_chunk", "content": text}),
+        );
+        assert!(updates.setback().is_none());
+
+        let meta = json!({"codex": {"threadStatus": {"type": "systemError"}}});
+        feed(
+            &mut updates,
+            json!({"sessionUpdate": "session_info_update", "_meta": meta}),
+        );
+        assert!(updates.setback().is_some());
+    }
+}

@@ -1,0 +1,172 @@
+//! A program that stays in the sandbox, and that the daemon talks to over its standard streams.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use rustix::process::Pid;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use worktrain_actors::ports::Worktree;
+
+use super::launch::{Launcher, PRELUDE};
+use super::process::{self, Launch, Leash};
+use super::{Access, Sandbox, orphans, paths};
+
+/// The prelude, kept off the program's streams; the link to the login; and the program.
+const SCRIPT: &str = r#"(eval "shift; $1") </dev/null >/dev/null && cd -- "$2" || exit
+[ -z "$4" ] || { /bin/mkdir -p "$HOME/${5%/*}" && /bin/ln -sf "$4" "$HOME/$5"; } || exit
+shift 5
+exec "$@""#;
+
+/// It has no `Debug`, because its variables hold a login.
+pub struct Program {
+    pub command: Vec<OsString>,
+    /// Its `HOME`, within the run's `TMPDIR`.
+    pub home: PathBuf,
+    pub variables: BTreeMap<String, String>,
+    /// What it needs beside the system and the toolchains.
+    pub readable: Vec<PathBuf>,
+    pub login: Option<LoginFile>,
+    /// What it may do to the worktree. With less than `Write`, it gets no shared cache either.
+    pub access: Access,
+}
+
+/// One file of the user's. It is linked and writable, because a login renews itself.
+#[derive(Debug, Clone)]
+pub struct LoginFile {
+    pub path: PathBuf,
+    /// Where the program expects it, under its `HOME`.
+    pub place: String,
+}
+
+/// Dropping it ends the program and all that it started.
+pub struct Resident {
+    child: Child,
+    leash: Leash,
+    _parent_thread: mpsc::Sender<()>,
+}
+
+pub struct Streams {
+    pub input: ChildStdin,
+    pub output: ChildStdout,
+    pub errors: ChildStderr,
+}
+
+impl Sandbox {
+    pub async fn house(
+        &self,
+        worktree: Worktree,
+        program: Program,
+    ) -> io::Result<(Resident, Streams)> {
+        let launcher = Arc::clone(&self.launcher);
+        let spawn =
+            move |hold| Resident::spawn(launcher.prepare_resident(&worktree, program)?, hold);
+        let (mut resident, orders) = process::start(spawn).await?;
+        let child = &mut resident.child;
+        let (Some(mut input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        input.write_all(&orders).await?;
+        let streams = Streams {
+            input,
+            output,
+            errors,
+        };
+        Ok((resident, streams))
+    }
+}
+
+impl Launcher {
+    fn prepare_resident(&self, worktree: &Worktree, program: Program) -> io::Result<Launch> {
+        let mut writable = worktree.clone();
+        if program.access != Access::Write {
+            writable.path.clone_from(&worktree.temp);
+            writable.cache.clone_from(&worktree.temp);
+        }
+        let mut bounds = paths::with_worktree(self.bounds.clone(), &writable)?;
+        for path in program.readable.iter().chain([&worktree.path]) {
+            bounds.grant(path, Access::Read)?;
+        }
+        let (login, place) = match program.login {
+            Some(LoginFile { path, place }) => {
+                bounds.grant(&path, Access::Write)?;
+                (path, place)
+            }
+            None => Default::default(),
+        };
+
+        let mut variables = self.variables.for_worktree(&writable);
+        variables.extend(program.variables);
+        let home = worktree.temp.join(program.home);
+        variables.insert("HOME".to_owned(), home.to_string_lossy().into_owned());
+
+        let mut line: Vec<OsString> = vec![
+            self.shell.clone().into(),
+            "-c".into(),
+            SCRIPT.into(),
+            self.shell.clone().into(),
+            PRELUDE.into(),
+            worktree.path.clone().into(),
+            self.cargo_mirrors.clone().into(),
+            login.into(),
+            place.into(),
+        ];
+        line.extend(program.command);
+        self.confine(line, bounds, variables, None)
+    }
+}
+
+impl Resident {
+    /// Also gives what must be written to it first.
+    fn spawn(mut launch: Launch, parent: mpsc::Sender<()>) -> io::Result<(Self, Vec<u8>)> {
+        launch.command.current_dir("/").stdin(Stdio::piped());
+        launch.command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let resident = Self {
+            child: launch.command.spawn()?,
+            leash: launch.leash,
+            _parent_thread: parent,
+        };
+        Ok((resident, launch.input))
+    }
+}
+
+impl Drop for Resident {
+    fn drop(&mut self) {
+        match &self.leash {
+            Leash::ProcessGroup => {
+                let leader = self.child.id().and_then(|id| i32::try_from(id).ok());
+                if let Some(leader) = leader.and_then(Pid::from_raw) {
+                    orphans::kill_group(leader);
+                }
+            }
+            // A helper that waits for the program to read does not see its own input close.
+            Leash::Input(marker) => {
+                let marker = marker.clone();
+                let sweep = thread::Builder::new().spawn(move || orphans::end_marked(&marker));
+                if let Err(error) = sweep {
+                    tracing::warn!("cannot look for an agent's processes: {error}");
+                }
+            }
+        }
+    }
+}
+
+/// Copies each line as soon as it is whole, until either side closes.
+pub fn pass_on(from: impl BufRead, mut to: impl Write) -> io::Result<()> {
+    for line in from.split(b'\n') {
+        let mut line = line?;
+        line.push(b'\n');
+        match to.write_all(&line).and_then(|()| to.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
+            written => written?,
+        }
+    }
+    Ok(())
+}

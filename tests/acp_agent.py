@@ -1,0 +1,115 @@
+"""A scripted agent that speaks ACP. Its first argument says how it behaves when prompted."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+Json = dict[str, Any]
+
+SESSION = "the-conversation"
+HANDOFF = {
+    "kind": "wr.coding_handoff",
+    "version": 1,
+    "keyDecisions": [],
+    "knownLimitations": [],
+    "testsAdded": [],
+    "filesChanged": [],
+}
+
+
+def send(stream: IO[str], **message: object) -> None:
+    print(json.dumps({"jsonrpc": "2.0", **message}), file=stream, flush=True)
+
+
+def update(sort: str, **fields: object) -> None:
+    params = {"sessionId": SESSION, "update": {"sessionUpdate": sort, **fields}}
+    send(sys.stdout, method="session/update", params=params)
+
+
+def report_cost(dollars: float) -> None:
+    update("usage_update", used=1000, size=200000, cost={"amount": dollars, "currency": "USD"})
+
+
+def run(command: str) -> None:
+    """Runs a command as a tool, if the client allows it."""
+    update("tool_call", toolCallId="run", title=command, kind="execute")
+    kinds = {"no": "reject_once", "yes": "allow_once"}
+    options = [{"optionId": name, "name": name, "kind": kind} for name, kind in kinds.items()]
+    params = {"sessionId": SESSION, "toolCall": {"toolCallId": "run"}, "options": options}
+    send(sys.stdout, id="ask", method="session/request_permission", params=params)
+    if json.loads(sys.stdin.readline())["result"]["outcome"].get("optionId") == "yes":
+        subprocess.run(["bash", "-c", command], stdin=subprocess.DEVNULL, stdout=2, check=False)
+    update("tool_call_update", toolCallId="run", status="completed")
+
+
+def complete_step(server: Json) -> None:
+    """Does not wait for the result, which never comes for a workflow's last step."""
+    variables = {variable["name"]: variable["value"] for variable in server["env"]}
+    command, pipe = [server["command"], *server["args"]], subprocess.PIPE
+    tools = subprocess.Popen(command, env=variables, stdin=pipe, stdout=pipe, text=True)
+    assert tools.stdin and tools.stdout
+    client = {"name": "scripted", "version": "1"}
+    greeting = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    send(tools.stdin, id=1, method="initialize", params=greeting)
+    tools.stdout.readline()
+    send(tools.stdin, method="notifications/initialized")
+    arguments = {"notes": "The greeting is written, and was looked over.", "artifacts": [HANDOFF]}
+    call = {"name": "complete_step", "arguments": arguments}
+    send(tools.stdin, id=2, method="tools/call", params=call)
+    await_cancel()
+
+
+def await_cancel() -> None:
+    while json.loads(sys.stdin.readline()).get("method") != "session/cancel":
+        pass
+
+
+def take_turn(prompt: str, opening: Json) -> Json:
+    behaviour, *commands = sys.argv[1:]
+    if behaviour == "idle":
+        update("agent_message_chunk", content={"type": "text", "text": "All done."})
+        return {"result": {"stopReason": "end_turn"}}
+    if behaviour == "limited":
+        return {"error": {"code": -32603, "message": "You have hit your usage limit"}}
+    if behaviour == "die":
+        sys.exit("out of memory, as scripted")
+    if behaviour == "noise":
+        print("a warning, as scripted", file=sys.stderr, flush=True)
+        print("Welcome to the agent!", flush=True)
+        await_cancel()
+    elif behaviour == "spend":
+        for dollars in (0.5, 1.0, 1.5):
+            report_cost(dollars)
+        await_cancel()
+    else:
+        Path(os.environ["TMPDIR"], "prompt").write_text(prompt)
+        os.environ["OPENED_BY"] = opening["method"]
+        for command in commands:
+            run(command)
+        complete_step(opening["params"]["mcpServers"][0])
+        if behaviour == "work":
+            report_cost(0.25)
+    return {"result": {"stopReason": "cancelled"}}
+
+
+def main() -> None:
+    opening: Json = {}
+    while line := sys.stdin.readline():
+        request = json.loads(line)
+        answer: Json = {"result": {}}
+        if request["method"] == "initialize":
+            capabilities = {"loadSession": sys.argv[1] != "forget"}
+            answer = {"result": {"protocolVersion": 1, "agentCapabilities": capabilities}}
+        elif request["method"] in ("session/new", "session/load"):
+            opening, answer = request, {"result": {"sessionId": SESSION}}
+        elif request["method"] == "session/prompt":
+            answer = take_turn(request["params"]["prompt"][0]["text"], opening)
+        if "id" in request:
+            send(sys.stdout, id=request["id"], **answer)
+
+
+if __name__ == "__main__":
+    main()
