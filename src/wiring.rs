@@ -13,8 +13,8 @@ use worktrain_config::{
     Config, ConfigError, Credentials, ForgeKind, ForgeSource, Provider, Trigger,
 };
 
-use crate::catalog::{self, Library};
 use crate::acp::ExternalAgents;
+use crate::catalog::{self, Library};
 use crate::files::OperatorFiles;
 use crate::forge::{GitHub, Gitea};
 use crate::git::{self, Repositories, TokenSource};

@@ -160,7 +160,8 @@ pub(crate) async fn store(
         job,
         task,
         Utc::now(),
-    );
+    )
+    .redacted(&site.secrets);
     if !world.store.create_run(&run, claim.as_ref()).await? {
         return Ok(Admission::Ignored);
     }

@@ -107,7 +107,10 @@ async fn step_in_store(
 ) -> Result<Result<(), Refusal>, StoreError> {
     let run = coordinator::load(world, run).await?;
     match pipeline::step(run, event, &site.trigger, Utc::now()) {
-        Ok(next) => world.store.save_run(&next.run, &next.story).await.map(Ok),
+        Ok(next) => {
+            let next = next.redacted(&site.secrets);
+            world.store.save_run(&next.run, &next.story).await.map(Ok)
+        }
         Err(refusal) => Ok(Err(refusal)),
     }
 }

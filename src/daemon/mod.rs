@@ -7,11 +7,13 @@ pub mod logging;
 use std::future::IntoFuture;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use worktrain_actors::{Duty, Tree};
 use worktrain_config::Config;
 
@@ -66,7 +68,16 @@ pub async fn serve<T>(
             }
         }
     };
+    drop(control);
     tree.stop().await;
+    // Closing folds the write-ahead log into the one file.
+    if ending.is_ok()
+        && timeout(Duration::from_secs(1), operator.store.close())
+            .await
+            .is_err()
+    {
+        tracing::debug!("the store was still busy");
+    }
     tracing::info!("stopped");
     ending
 }

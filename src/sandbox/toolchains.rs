@@ -53,8 +53,11 @@ pub fn folders(env: &Environment) -> Vec<PathBuf> {
 pub fn locations(env: &Environment) -> impl Iterator<Item = (&'static str, PathBuf)> {
     let named = move |name: &str| env.get(name).map(PathBuf::from);
     let managers = MANAGERS.iter().filter_map(move |&(name, usual)| {
-        let usual = env.user_home().map(|home| home.join(usual));
-        Some((name, named(name).or(usual.filter(|path| path.exists()))?))
+        let mut usual = homes(env).map(|home| home.join(usual));
+        Some((
+            name,
+            named(name).or_else(|| usual.find(|path| path.exists()))?,
+        ))
     });
     let others = LOCATIONS
         .split_whitespace()
@@ -62,6 +65,21 @@ pub fn locations(env: &Environment) -> impl Iterator<Item = (&'static str, PathB
     managers
         .chain(others)
         .filter(|(_, path)| path.is_absolute())
+}
+
+/// The user's home, and any other that `PATH` leads into, as a service's may: `HOME/.cargo/bin`.
+fn homes(env: &Environment) -> impl Iterator<Item = PathBuf> {
+    let is_hidden = |folder: &&Path| {
+        folder
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    let above =
+        move |programs: PathBuf| Some(programs.ancestors().find(is_hidden)?.parent()?.to_owned());
+    env.user_home()
+        .map(Path::to_owned)
+        .into_iter()
+        .chain(search_path(env).filter_map(above))
 }
 
 /// Looks in `PATH`, then where the system keeps its own.

@@ -41,6 +41,13 @@ enum Inspection {
 
 impl Database {
     pub(super) async fn open(path: &Path) -> Result<Self, Fault> {
+        // Taken for a new store, an emptied one would run every issue again.
+        let has_worked = path.with_file_name("repositories").exists();
+        if has_worked && path.metadata().is_ok_and(|file| file.len() == 0) {
+            return Err(Fault::Damage(
+                "it is empty, though this home has had runs".to_owned(),
+            ));
+        }
         create_privately(path)?;
         patiently(|| inspect(path, Inspection::EveryPage)).await?;
         patiently(|| Self::connect(path)).await

@@ -14,9 +14,9 @@ mod console;
 #[cfg(feature = "failpoints")]
 mod crash_sweep;
 mod delegation;
+mod external_agents;
 mod first_minutes;
 mod gitea;
-mod external_agents;
 mod main_job;
 mod mcp;
 mod morning;

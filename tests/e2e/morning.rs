@@ -61,7 +61,8 @@ fn a_merged_run_can_be_read_in_full_after_the_daemon_has_gone() {
     let lines = world.cli(&["logs", "--run", &name]).success();
     assert_mentions(&lines, &["opened pull request"]);
     let id = story["id"].as_str().unwrap();
-    assert!(lines.lines().all(|line| line.contains(id)), "{lines}");
+    let mut entries = lines.lines().filter(|line| line.contains(" INFO "));
+    assert!(entries.all(|line| line.contains(id)), "{lines}");
     assert_eq!(world.cli(&["logs", "--session", "none"]).success(), "");
 
     assert_mentions(

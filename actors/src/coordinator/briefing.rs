@@ -120,9 +120,7 @@ impl Performance {
                     workspace.diff(&branch.base, &branch.head).await.map(Some),
                 );
             }
-            if let Some(path) =
-                routing::spec_link(&run.task.body).filter(|link| !link.contains("://"))
-            {
+            if let Some(path) = routing::spec_of(&run.task).filter(|link| !link.contains("://")) {
                 background.spec = or_nothing(
                     "the spec",
                     workspace

@@ -194,7 +194,7 @@ impl State {
         let next =
             match pipeline::step(Run::clone(&self.run), event, &self.site.trigger, Utc::now()) {
                 Ok(next) if next.run == *self.run => return Ok(Ok(())),
-                Ok(next) => next,
+                Ok(next) => next.redacted(&self.site.secrets),
                 Err(refusal) => return Ok(Err(refusal)),
             };
         self.world.store.save_run(&next.run, &next.story).await?;

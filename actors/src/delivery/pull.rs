@@ -5,7 +5,7 @@ use crate::domain::{CommitId, Standing};
 use crate::lookup;
 use crate::policy::pipeline::{Missing, Report, Ticket};
 use crate::policy::text::{self, Marker};
-use crate::policy::{verdict, wording};
+use crate::policy::{selection, verdict, wording};
 use crate::ports::{
     Check, CheckState, Landing, LineNote, MergeAnswer, MergeRequest, NewPull, NewReview,
     PullFilter, PullState,
@@ -174,6 +174,16 @@ impl Parcel {
             .is_some_and(|pull| pull.state == PullState::Merged)
         {
             return Ok(Report::MergeAnswered(MergeAnswer::Merged));
+        }
+        if let (Some(issue), Some(queue)) =
+            (self.run.task.issue(), self.site.trigger.provider.queue())
+        {
+            let (issue, us) = (forge.issue(issue).await?, forge.identity().await?.login);
+            if let Some(reason) = selection::reason_to_cancel(issue.as_ref(), queue, &us) {
+                return Ok(Report::Withdrawn {
+                    reason: reason.to_owned(),
+                });
+            }
         }
         // Only a person's approval gets a draft this far.
         if pull.is_some_and(|pull| pull.is_draft) {

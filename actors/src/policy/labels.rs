@@ -3,7 +3,6 @@
 pub const IN_PROGRESS: &str = "worktrain:in-progress";
 pub const DONE: &str = "worktrain:done";
 pub const FAILED: &str = "worktrain:failed";
-pub const SKIP: &str = "worktrain:skip";
 pub const DUPLICATE: &str = "worktrain:duplicate";
 pub const OBSOLETE: &str = "worktrain:obsolete";
 pub const SPECCED: &str = "worktrain:specced";

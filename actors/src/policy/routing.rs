@@ -64,7 +64,7 @@ impl Classification {
 
 /// `complexity` is `None` before the task is classified.
 pub fn route(task: &Task, mode: Mode, complexity: Option<Complexity>) -> Route {
-    let (kind, reason) = match (mode, spec_link(&task.body), complexity) {
+    let (kind, reason) = match (mode, spec_of(task), complexity) {
         (Mode::Full, ..) => (RouteKind::Full, "the trigger's mode is full".to_owned()),
         (Mode::Implement, ..) => (
             RouteKind::Implement,
@@ -145,8 +145,13 @@ pub fn maturity(body: &str, issue_labels: &[String]) -> Maturity {
     }
 }
 
+/// A dispatched task may be all on its first line.
+pub fn spec_of(task: &Task) -> Option<&str> {
+    spec_link(&task.body).or_else(|| spec_link(&task.title))
+}
+
 /// The address or path of the pitch, PRD or spec that a text links.
-pub fn spec_link(body: &str) -> Option<&str> {
+fn spec_link(body: &str) -> Option<&str> {
     let forms = [
         pattern!(r"(?i)upstream_spec:[ \t]*<?([^\s>]+)"),
         pattern!(

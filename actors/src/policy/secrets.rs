@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use super::pattern;
 
 /// Anything shorter is a placeholder, and would match ordinary text.
@@ -24,6 +26,17 @@ impl Secrets {
         self.0.iter().fold(text.to_owned(), |text, secret| {
             text.replace(secret, "[redacted]")
         })
+    }
+
+    pub(crate) fn redact_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.redact(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
+            Value::Object(fields) => fields
+                .values_mut()
+                .for_each(|field| self.redact_json(field)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
     }
 
     /// For text that others will read: also hides whatever looks like anyone's secret.

@@ -91,12 +91,27 @@ pub fn is_eligible(issue: &Issue, queue: &Queue, is_queued: bool) -> Result<(), 
     }
 }
 
-pub fn reason_to_cancel(issue: &Issue, queue: &Queue, own_login: &str) -> Option<&'static str> {
+pub fn reason_to_cancel(
+    issue: Option<&Issue>,
+    queue: &Queue,
+    own_login: &str,
+) -> Option<&'static str> {
+    let Some(issue) = issue else {
+        return Some("its issue was deleted or moved");
+    };
     let is_wanted = is_in_queue(issue, &queue.by, own_login) || is_swept(issue, queue);
     if !issue.is_open {
         return Some("its issue was closed");
     }
-    (!is_wanted || labels::has(&issue.labels, labels::SKIP)).then_some(WITHDRAWN)
+    // An operator may exclude our own labels, which a retried run still bears for a moment.
+    let withdraws = |label: &String| {
+        label != labels::FAILED && label != labels::IN_PROGRESS && label != labels::DONE
+    };
+    let is_excluded = queue
+        .exclude_labels
+        .iter()
+        .any(|label| withdraws(label) && labels::has(&issue.labels, label));
+    (!is_wanted || is_excluded).then_some(WITHDRAWN)
 }
 
 /// The newest event that an ended run has used up. An issue that was withdrawn and queued again

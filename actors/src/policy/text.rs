@@ -1,6 +1,6 @@
 //! Text on its way from a forge to a model, and from a model to a forge.
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, LinkType, Parser, Tag};
 
 use super::pattern;
 
@@ -28,9 +28,33 @@ pub fn visible(markdown: &str) -> String {
             (definition.span.clone(), shown)
         })
         .collect();
-    for (event, span) in parser.into_offset_iter() {
-        if matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_)) {
-            edits.push((span.clone(), visible_html(&markdown[span])));
+    for (event, mut span) in parser.into_offset_iter() {
+        match event {
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                // A comment that its block leaves open goes on hiding what follows.
+                let html = &markdown[span.clone()];
+                if html.rfind("<!--") > html.rfind("-->") {
+                    span.end = markdown[span.end..]
+                        .find("-->")
+                        .map_or(markdown.len(), |end| span.end + end + "-->".len());
+                }
+                edits.push((span.clone(), visible_html(&markdown[span])));
+            }
+            Event::Start(Tag::Image { dest_url, .. }) => {
+                edits.push((span, format!("![image]({dest_url})")))
+            }
+            Event::Start(Tag::Link {
+                link_type: LinkType::Inline,
+                title,
+                dest_url,
+                ..
+            }) if !title.is_empty() => {
+                let label_end = markdown[span.clone()]
+                    .find("](")
+                    .map_or(span.start, |end| span.start + end);
+                edits.push((label_end..span.end, format!("]({dest_url})")));
+            }
+            _ => {}
         }
     }
     edits.sort_by_key(|(span, _)| span.start);
@@ -41,8 +65,8 @@ pub fn visible(markdown: &str) -> String {
         if let Some(between) = markdown.get(done..span.start) {
             shown.push_str(between);
             shown.push_str(&replacement);
-            done = span.end;
         }
+        done = done.max(span.end);
     }
     shown.push_str(&markdown[done..]);
     shown.trim().to_owned()
@@ -161,6 +185,8 @@ mod tests {
             "Say hello.\r\n\r\n<!--\r\nsecret\r\n\r\nsecret\r\n-->",
             "Say hello.\n\n<!-- secret, never closed",
             "Say hello.\n\n[//]: # (secret)",
+            "Say hello.\n\n<div><!-- a\n\nsecret\n\n<!-- --></div>",
+            "Say hello. ![secret](x.png) [a link](x \"secret\")",
             "Say hello. <img alt=\"> secret\" src=x>",
             "> Say hello.\n> <!-- secret\n> secret -->",
             "Say hello. <!\u{200B}-- secret -->",

@@ -117,11 +117,9 @@ impl Poll {
             Some(issue) => Some(issue.clone()),
             None => scene.forge.issue(number).await?,
         };
-        let Some(issue) = issue else {
-            return self.cancel(&run.id, "its issue was deleted or moved").await;
-        };
+
         if let Some(reason) =
-            selection::reason_to_cancel(&issue, scene.queue, &scene.identity.login)
+            selection::reason_to_cancel(issue.as_ref(), scene.queue, &scene.identity.login)
         {
             return self.cancel(&run.id, reason).await;
         }

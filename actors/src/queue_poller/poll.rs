@@ -27,6 +27,8 @@ pub(crate) struct Recollection {
     /// Files of a local queue that the last poll did not find.
     pub(super) missing: HashSet<String>,
     named: HashSet<String>,
+    /// What this poll met, for `status`.
+    trouble: Option<String>,
 }
 
 pub(super) struct Poll {
@@ -155,6 +157,12 @@ impl Poll {
             may_claim.set(&self.world, &false).await?;
         }
         let (open, _) = self.resume_stored(poller, handed_over).await?;
+        let trouble = self
+            .recollection
+            .trouble
+            .take()
+            .map(|it| format!("; {it}"))
+            .unwrap_or_default();
         let unfinished = open
             .iter()
             .filter(|run| run.state != RunState::Ended)
@@ -163,7 +171,7 @@ impl Poll {
             || {
                 (
                     ActorState::Running,
-                    format!("{unfinished} open, {skipped} skipped"),
+                    format!("{unfinished} open, {skipped} skipped{trouble}"),
                 )
             },
             |why| (ActorState::Paused, why),
@@ -286,7 +294,8 @@ impl Poll {
                     job,
                     task,
                     Utc::now(),
-                );
+                )
+                .redacted(&self.site.secrets);
                 if self.world.store.create_run(&run, Some(&claim)).await? {
                     tracing::info!(run = %run.id, trigger = run.trigger, "claimed {}", run.name());
                 }
@@ -327,7 +336,8 @@ impl Poll {
     pub(super) fn name_once(&mut self, trouble: String) {
         if !self.recollection.named.contains(&trouble) {
             tracing::warn!(trigger = self.site.trigger.id, "{trouble}");
-            self.recollection.named.insert(trouble);
+            self.recollection.named.insert(trouble.clone());
         }
+        self.recollection.trouble = Some(trouble);
     }
 }

@@ -16,6 +16,8 @@ use crate::ports::{Change, Claim, IssueEvent};
 use crate::runtime::{Setback, Site, World, outside_write, persist};
 use crate::{coordinator, intake, memos, run_supervisor};
 
+const COMMENT_TRIES: u32 = 5;
+
 pub(super) async fn settle(
     world: Arc<World>,
     site: Arc<Site>,
@@ -23,7 +25,12 @@ pub(super) async fn settle(
     outcome: PipelineOutcome,
 ) {
     let on_wait = |reason: &str| tracing::warn!(run = %id, reason = site.secrets.redact(reason), "the outcome is not reported yet");
-    if let Err(reason) = persist(|_| try_to_settle(&world, &site, &id, &outcome), on_wait).await {
+    if let Err(reason) = persist(
+        |failures| try_to_settle(&world, &site, &id, &outcome, failures),
+        on_wait,
+    )
+    .await
+    {
         tracing::error!(run = %id, reason, "the outcome could not be reported");
     }
 }
@@ -33,6 +40,7 @@ async fn try_to_settle(
     site: &Arc<Site>,
     id: &RunId,
     outcome: &PipelineOutcome,
+    failures: u32,
 ) -> Result<(), Setback> {
     let run = coordinator::load(world, id).await?;
     let summary = run.summary();
@@ -61,7 +69,7 @@ async fn try_to_settle(
                 outcome,
                 issue,
             }
-            .report()
+            .report(failures)
             .await?
         }
         None => Settlement::default(),
@@ -91,7 +99,7 @@ struct Ending<'a> {
 }
 
 impl Ending<'_> {
-    async fn report(&self) -> Result<Settlement, Setback> {
+    async fn report(&self, failures: u32) -> Result<Settlement, Setback> {
         let (settlement, events) = match self.mark_time().await {
             // With no mark, nothing that has happened so far may count as an order.
             Err(Setback::Lasting(reason)) => {
@@ -111,18 +119,17 @@ impl Ending<'_> {
             .into_iter()
             .filter(|event| event.id > settlement.last_event)
             .collect();
-        let mut writes = match self.outcome {
-            PipelineOutcome::Merged => vec![
+        let (comment, mut writes) = match self.outcome {
+            PipelineOutcome::Merged => (
                 self.comment().await,
-                self.close().await,
-                self.label(labels::DONE, &since).await,
-            ],
-            PipelineOutcome::Escalated { .. } => vec![
+                vec![self.close().await, self.label(labels::DONE, &since).await],
+            ),
+            PipelineOutcome::Escalated { .. } => (
                 self.comment().await,
-                self.label(labels::FAILED, &since).await,
-            ],
-            PipelineOutcome::Completed { .. } => vec![self.comment().await],
-            PipelineOutcome::Cancelled { .. } => vec![self.close_progress().await],
+                vec![self.label(labels::FAILED, &since).await],
+            ),
+            PipelineOutcome::Completed { .. } => (self.comment().await, Vec::new()),
+            PipelineOutcome::Cancelled { .. } => (self.close_progress().await, Vec::new()),
         };
         let unlabel = self
             .site
@@ -133,15 +140,29 @@ impl Ending<'_> {
                 .await
                 .map_err(Setback::from),
         );
+        // A comment that fails while all else works must not keep the run from being retried.
+        let gives_up = failures >= COMMENT_TRIES && writes.iter().all(Result::is_ok);
+        writes.push(comment.map_err(|setback| {
+            if gives_up {
+                Setback::Lasting(setback.to_string())
+            } else {
+                setback
+            }
+        }));
+        let mut refusal = None;
         for write in writes {
             match write {
-                Err(Setback::Lasting(reason)) => tracing::warn!(
-                    issue = self.issue,
-                    reason,
-                    "part of the outcome cannot be written"
-                ),
+                Err(Setback::Lasting(reason)) => refusal = refusal.or(Some(reason)),
                 write => write?,
             }
+        }
+        // A muted run has named its refusal already.
+        if let Some(reason) = refusal.filter(|_| !self.run.is_muted) {
+            tracing::warn!(
+                issue = self.issue,
+                reason,
+                "part of the outcome cannot be written"
+            );
         }
         Ok(settlement)
     }
@@ -168,7 +189,11 @@ impl Ending<'_> {
     }
 
     async fn comment(&self) -> Result<(), Setback> {
-        let progress = self.edit_progress().await;
+        let progress = if self.run.is_muted {
+            Ok(())
+        } else {
+            self.edit_progress().await
+        };
         let spend = self
             .world
             .store

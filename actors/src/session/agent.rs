@@ -14,8 +14,6 @@ use crate::policy::pipeline::Parked;
 use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition};
 use crate::runtime::{ActorState, Presence};
 
-/// From this many failed calls in a row it is an outage, and their time is given back.
-pub(super) const OUTAGE: u32 = 3;
 /// The daily cap frees up at midnight, and also whenever another call costs less than it reserved.
 pub(super) const BUDGET_RECHECK: Duration = Duration::from_secs(30);
 /// Room for the instructions that a vendor adds to a prompt with tools.
@@ -207,11 +205,7 @@ impl Agent {
         let outage = |retry_after| Entry::Outage {
             reason: reason.clone(),
             retry_at: Utc::now() + backoff::delay(outages, retry_after),
-            refund: if outages >= OUTAGE {
-                took
-            } else {
-                Duration::ZERO
-            },
+            refund: took,
         };
         let free = Spend::default();
         match error {

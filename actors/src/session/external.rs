@@ -8,7 +8,7 @@ use chrono::{Local, Utc};
 use serde_json::Value;
 use worktrain_config::ExternalAgent;
 
-use super::agent::{Agent, BUDGET_RECHECK, Made, OUTAGE};
+use super::agent::{Agent, BUDGET_RECHECK, Made};
 use super::link::{Link, Reading, TurnState};
 use super::moves::{Move, failure};
 use super::{Stop, handover, tools};
@@ -219,11 +219,8 @@ impl External {
             AgentError::Unavailable(_) => Entry::Outage {
                 reason,
                 retry_at: Utc::now() + backoff::delay(outages, None),
-                refund: if outages >= OUTAGE {
-                    took
-                } else {
-                    Duration::ZERO
-                },
+                // The first failure may have come at the end of a long turn's work.
+                refund: if outages > 1 { took } else { Duration::ZERO },
             },
         };
         self.agent.record(entry).await

@@ -47,8 +47,9 @@ pub async fn backlog(scene: &Scene, id: &str) -> Result<Page> {
         None => Arc::new(SqlStore::open(scratch.path()).await?),
     };
     let mut wiring = Wiring::new(scene.console.invocation.config()?);
+    let pause = worktrain_actors::pause_of(&*store, id).await?;
     let desk = wiring.desk_for(store, trigger.clone()).await?;
-    let (pause, preview) = (desk.pause_of(id).await?, desk.preview(id).await?);
+    let preview = desk.preview(id).await?;
     Ok(Page {
         section: Section::Queue,
         refresh: Refresh::Never,

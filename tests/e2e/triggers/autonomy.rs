@@ -55,7 +55,11 @@ fn work_on_all_takes_writers_issues_less_the_excluded_a_few_at_a_time() {
     maintainer.open_issue(TITLE, BODY, &["someday"]);
     world.github.outsider().open_issue(TITLE, BODY, &[]);
     let wanted = [(); 2].map(|()| maintainer.open_issue(TITLE, BODY, &[]));
-    assert!(picked(&world).is_empty());
+    world.write_settings();
+    assert_mentions(
+        &world.cli(&["trigger", "test", "app"]).stdout,
+        &["Nothing is waiting"],
+    );
 
     world.config = json!({
         "workOnAll": true, "workOnAllExclusions": ["someday"], "maxConcurrentSelf": 1,

@@ -101,6 +101,10 @@ pub(crate) enum Report {
     Sighted(Box<Sighting>),
     Logs(String),
     MergeAnswered(MergeAnswer),
+    /// The issue was closed or taken out of the queue since the poller last looked.
+    Withdrawn {
+        reason: String,
+    },
     Landed(Landed),
     Surveyed(Vec<Batch>),
     Applied {

@@ -30,6 +30,7 @@ pub(crate) use run::{Missing, Stage, Subject};
 pub(crate) use work::{Access, Branch, Fix};
 
 use crate::domain::{Activity, PipelineOutcome, Timestamp};
+use crate::policy::secrets::Secrets;
 use crate::policy::wording;
 
 /// An effect that starts this often with nothing recorded between is killing the daemon.
@@ -71,6 +72,15 @@ enum Next {
 }
 
 impl Transition<'_> {
+    pub fn redacted(self, secrets: &Secrets) -> Self {
+        let story = self.story.iter().map(|line| secrets.redact(line)).collect();
+        Self {
+            run: self.run.redacted(secrets),
+            story,
+            ..self
+        }
+    }
+
     fn take(&mut self, event: Event) -> Result<Next, Refusal> {
         Ok(match event {
             Event::Admitted => self.admit(),
@@ -207,7 +217,7 @@ impl Transition<'_> {
             .beside
             .iter()
             .any(|it| matches!(it.effect, Effect::ShowProgress { .. }));
-        if run.task.issue().is_none() || is_editing {
+        if run.task.issue().is_none() || is_editing || run.is_muted {
             return;
         }
         if let Some(text) = wording::progress(run).filter(|text| *text != run.progress_shown) {

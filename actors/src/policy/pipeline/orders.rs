@@ -278,6 +278,7 @@ impl Transition<'_> {
         self.run.crashes = 0;
         self.run.ask = None;
         self.run.progress_shown.clear();
+        self.run.is_muted = false;
         self.run.stage = Stage::Queued;
         self.note(format!("retried by {by}"));
         Ok(Next::Stay)

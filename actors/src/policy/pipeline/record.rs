@@ -19,7 +19,11 @@ pub(super) const MAX_UPDATES: u32 = 20;
 impl Transition<'_> {
     pub(super) fn record(&mut self, ticket: Ticket, report: Report) -> Next {
         if let Some(index) = self.run.beside.iter().position(|it| it.ticket == ticket) {
-            self.run.beside.remove(index);
+            let effect = self.run.beside.remove(index).effect;
+            self.run.is_muted |= matches!(
+                (effect, &report),
+                (Effect::ShowProgress { .. }, Report::Failed { .. })
+            );
             return self.record_beside(ticket, report);
         }
         match self.run.stage.clone() {
@@ -64,6 +68,9 @@ impl Transition<'_> {
                 _,
                 Report::Failed { reason } | Report::SessionEnded(SessionEnd::Failed { reason }),
             ) => self.escalate(reason),
+            (Effect::Merge { .. }, Report::Withdrawn { reason }) => {
+                Next::End(PipelineOutcome::Cancelled { reason })
+            }
             (_, Report::WorktreeLost) => {
                 self.note("the worktree is gone, and is made again");
                 self.run.work.drop_uncommitted();

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::work::{Branch, PullRecord, Work};
-use super::{Effect, Pending, Ticket};
+use super::{Assignment, Effect, Fix, Pending, Purpose, Ticket};
 use crate::domain::{
     Activity, CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement,
     Spend, Task, Timestamp, WaitingFor,
 };
+use crate::policy::secrets::Secrets;
 use crate::policy::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,6 +35,8 @@ pub struct Run {
     pub(crate) cost_ceiling: Option<f64>,
     pub(super) ask: Option<Ask>,
     pub(super) progress_shown: String,
+    /// The forge has refused the progress comment, so it is not asked again.
+    pub(crate) is_muted: bool,
     tickets: Ticket,
 }
 
@@ -114,6 +117,7 @@ impl Run {
             cost_ceiling: None,
             ask: None,
             progress_shown: String::new(),
+            is_muted: false,
             tickets: 0,
         }
     }
@@ -187,6 +191,41 @@ impl Run {
             ended_at,
             spend: Spend::default(),
         }
+    }
+
+    /// People paste tokens into issues and comments. Ours go no further than this.
+    pub(crate) fn redacted(mut self, secrets: &Secrets) -> Self {
+        let task = &mut self.task;
+        let requests = self.work.fix.iter_mut().filter_map(|fix| {
+            if let Fix::Requests(text) = fix {
+                Some(text)
+            } else {
+                None
+            }
+        });
+        let misses = self
+            .beside
+            .iter_mut()
+            .filter_map(|pending| match &mut pending.effect {
+                Effect::Session(Assignment {
+                    purpose: Purpose::Miss(text),
+                    ..
+                }) => Some(text),
+                _ => None,
+            });
+        let remarks = task.remarks.iter_mut().map(|remark| &mut remark.text);
+        for text in [&mut task.title, &mut task.body]
+            .into_iter()
+            .chain(remarks)
+            .chain(requests)
+            .chain(misses)
+        {
+            *text = secrets.redact(text);
+        }
+        task.context
+            .values_mut()
+            .for_each(|value| secrets.redact_json(value));
+        self
     }
 
     /// What people call it.
