@@ -12,8 +12,9 @@ use worktrain_actors::{Desk, Limits, Outside, Secrets, Site};
 use worktrain_config::{
     Config, ConfigError, Credentials, ForgeKind, ForgeSource, Provider, Recipient, Trigger,
 };
-use worktrain_workflows::Catalog;
 
+use crate::acp::ExternalAgents;
+use crate::catalog::{self, Library};
 use crate::files::OperatorFiles;
 use crate::forge::{GitHub, Gitea};
 use crate::git::{self, Repositories, TokenSource};
@@ -29,6 +30,7 @@ const MANUAL: &str = "manual:";
 pub struct Wiring {
     pub config: Config,
     repositories: Repositories,
+    library: Arc<Library>,
     /// One client for each repository and login, so that its rate limit and its cache are shared.
     forges: HashMap<String, Arc<dyn Host>>,
 }
@@ -43,6 +45,7 @@ impl Wiring {
         Self {
             repositories: Repositories::new(config.home.path()),
             forges: HashMap::new(),
+            library: Arc::new(Library::new(config.home.clone(), config.env.clone())),
             config,
         }
     }
@@ -141,7 +144,9 @@ impl Wiring {
         let sandbox =
             Sandbox::choose(&trigger.sandbox, home.path(), &trigger.workspace, env).await?;
         let own_token = trigger.forge.iter().filter_map(token_of).cloned();
+        let agents = ExternalAgents::find(&trigger, sandbox.clone(), env)?;
         let secrets = self.config.secrets().into_iter().chain(own_token);
+        let secrets = secrets.chain(agents.secrets());
         Ok(Site {
             workspace: Arc::new(self.repositories.workspace(
                 &origin,
@@ -152,8 +157,8 @@ impl Wiring {
             reviewer: reviewer(&trigger, &origin)?,
             notifiers: crate::notify::notifiers(&self.config),
             tools: Arc::new(Toolbox::new(sandbox)),
-            files: Arc::new(OperatorFiles::new(&trigger)),
-            catalog: Arc::new(catalog_of(&self.config, &trigger)),
+            files: Arc::new(OperatorFiles::new(&trigger, self.library.clone())),
+            agents: Arc::new(agents),
             secrets: Secrets::new(secrets.map(|secret| secret.expose_secret().to_owned())),
             trigger,
         })
@@ -178,7 +183,7 @@ impl Wiring {
 pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
     let mut diagnostics = Vec::new();
     for trigger in &config.triggers {
-        let catalog = catalog_of(config, trigger);
+        let catalog = catalog::of(config, Some(&trigger.workspace), &[]);
         for mention in config
             .workflow_mentions()
             .iter()
@@ -212,10 +217,6 @@ fn reviewer(trigger: &Trigger, origin: &str) -> Result<Option<Arc<dyn Reviewer>>
         .context("github_draft_review needs a repository on GitHub; set `source.repo`, or remove `delivery`")?;
     source.credentials = Credentials::Token(token.clone());
     Ok(Some(Arc::new(GitHub::new(&source)?)))
-}
-
-fn catalog_of(config: &Config, trigger: &Trigger) -> Catalog {
-    crate::catalog::of(config, Some(&trigger.workspace), &[])
 }
 
 fn token_of(source: &ForgeSource) -> Option<&SecretString> {

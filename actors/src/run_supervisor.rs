@@ -20,6 +20,7 @@ use crate::runtime::{
 
 pub(crate) struct RunSupervisor;
 
+#[expect(clippy::large_enum_variant, reason = "ractor boxes each message")]
 pub(crate) enum Message {
     /// Starts the run's coordinator if it has none, and passes the letter on.
     Forward {
@@ -106,7 +107,10 @@ async fn step_in_store(
 ) -> Result<Result<(), Refusal>, StoreError> {
     let run = coordinator::load(world, run).await?;
     match pipeline::step(run, event, &site.trigger, Utc::now()) {
-        Ok(next) => world.store.save_run(&next.run, &next.story).await.map(Ok),
+        Ok(next) => {
+            let next = next.redacted(&site.secrets);
+            world.store.save_run(&next.run, &next.story).await.map(Ok)
+        }
         Err(refusal) => Ok(Err(refusal)),
     }
 }
@@ -293,7 +297,7 @@ impl State {
         self.slots.release(run);
         child.restarts += 1;
         let (world, site, id) = (self.world.clone(), child.site.clone(), run.clone());
-        let delay = backoff::delay(child.restarts, None);
+        let delay = backoff::delay(child.restarts.min(3), None);
         let count = async move {
             tokio::time::sleep(delay).await;
             step_in_store(&world, &site, &id, Event::Crashed { reason })

@@ -10,14 +10,17 @@
 )]
 mod harness;
 
+mod console;
 #[cfg(feature = "failpoints")]
 mod crash_sweep;
 mod delegation;
+mod external_agents;
 mod first_minutes;
 mod gitea;
 mod main_job;
 mod mcp;
 mod morning;
+mod old_stores;
 mod operating;
 mod overnight;
 mod pipeline;

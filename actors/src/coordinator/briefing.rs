@@ -80,11 +80,8 @@ impl Performance {
     ) -> Result<session::Blueprint, Setback> {
         let (run, site, phase) = (&self.run, &self.site, assignment.phase);
         let workflow = match (&run.job, phase) {
-            (Job::Workflow { id }, Phase::Workflow) => site
-                .catalog
-                .get(id)
-                .map_err(|error| Setback::Lasting(error.to_string()))?,
-            _ => session::workflow_of(site, phase)?,
+            (Job::Workflow { id }, Phase::Workflow) => site.workflow(id).await?,
+            _ => site.workflow_of(phase).await?,
         };
         let background = self.background().await;
         let worktree = site.workspace.worktree(&run.id).path;
@@ -123,9 +120,7 @@ impl Performance {
                     workspace.diff(&branch.base, &branch.head).await.map(Some),
                 );
             }
-            if let Some(path) =
-                routing::spec_link(&run.task.body).filter(|link| !link.contains("://"))
-            {
+            if let Some(path) = routing::spec_of(&run.task).filter(|link| !link.contains("://")) {
                 background.spec = or_nothing(
                     "the spec",
                     workspace

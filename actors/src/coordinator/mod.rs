@@ -42,6 +42,7 @@ pub(crate) enum Message {
 }
 
 /// What reaches a run from outside, through its supervisor.
+#[expect(clippy::large_enum_variant, reason = "ractor boxes each message")]
 pub(crate) enum Letter {
     Event(Event, RpcReplyPort<Result<(), Refusal>>),
     ReportOutcome,
@@ -194,7 +195,7 @@ impl State {
         let next =
             match pipeline::step(Run::clone(&self.run), event, &self.site.trigger, Utc::now()) {
                 Ok(next) if next.run == *self.run => return Ok(Ok(())),
-                Ok(next) => next,
+                Ok(next) => next.redacted(&self.site.secrets),
                 Err(refusal) => return Ok(Err(refusal)),
             };
         self.world.store.save_run(&next.run, &next.story).await?;
@@ -316,7 +317,7 @@ impl State {
                 presence: self.presence.clone(),
                 remarks: self.remarks.subscribe(),
             };
-            let chore = Chore::start(myself, performance.to_the_end(), move |report| {
+            let chore = Chore::start(myself, performance.finish(), move |report| {
                 Message::Performed { ticket, report }
             });
             self.running.insert(ticket, chore);

@@ -24,7 +24,7 @@ pub(super) struct Performance {
 }
 
 impl Performance {
-    pub async fn to_the_end(self) -> Report {
+    pub async fn finish(self) -> Report {
         let span = tracing::info_span!("effect", run = %self.run.id);
         let result = persist(
             |failures| self.attempt(failures),
@@ -38,6 +38,11 @@ impl Performance {
     }
 
     async fn attempt(&self, failures: u32) -> Result<Report, Setback> {
+        if self.pending.effect.needs_worktree()
+            && !self.site.workspace.has_worktree(&self.run.id).await
+        {
+            return Ok(Report::WorktreeLost);
+        }
         let write = match self.pending.effect.clone() {
             Effect::Prepare => return self.prepare().await,
             Effect::Session(assignment) => return self.hold_session(&assignment, failures).await,

@@ -5,7 +5,7 @@ use crate::domain::{CommitId, Standing};
 use crate::lookup;
 use crate::policy::pipeline::{Missing, Report, Ticket};
 use crate::policy::text::{self, Marker};
-use crate::policy::wording;
+use crate::policy::{selection, wording};
 use crate::ports::{
     Check, CheckState, Landing, MergeAnswer, MergeRequest, NewPull, NewReview, PullFilter,
     PullState,
@@ -167,6 +167,16 @@ impl Parcel {
         {
             return Ok(Report::MergeAnswered(MergeAnswer::Merged));
         }
+        if let (Some(issue), Some(queue)) =
+            (self.run.task.issue(), self.site.trigger.provider.queue())
+        {
+            let (issue, us) = (forge.issue(issue).await?, forge.identity().await?.login);
+            if let Some(reason) = selection::reason_to_cancel(issue.as_ref(), queue, &us) {
+                return Ok(Report::Withdrawn {
+                    reason: reason.to_owned(),
+                });
+            }
+        }
         // Only a person's approval gets a draft this far.
         if pull.is_some_and(|pull| pull.is_draft) {
             outside_write("forge.ready", forge.mark_ready(number)).await?;
@@ -195,6 +205,19 @@ impl Parcel {
     }
 
     pub(super) async fn has_merged(&self) -> Result<bool, Setback> {
+        // In the merge queue it would merge after the run has ended.
+        if self.run.work.evidence.enqueued_at.is_some() {
+            let dequeue = self.site.forge()?.dequeue(self.run.pull()?.number);
+            match outside_write("forge.dequeue", dequeue)
+                .await
+                .map_err(Setback::from)
+            {
+                Err(Setback::Lasting(reason)) => {
+                    tracing::warn!(reason, "the pull request stays in the merge queue")
+                }
+                dequeued => dequeued?,
+            }
+        }
         match &self.run.work.pull {
             Some(pull) => Ok(self
                 .site

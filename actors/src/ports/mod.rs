@@ -1,5 +1,6 @@
 //! Where the outside world begins. Adapters implement these traits, and decide nothing.
 
+mod agents;
 mod forge;
 mod model;
 mod notifier;
@@ -9,6 +10,7 @@ mod store;
 mod tools;
 mod workspace;
 
+pub use agents::*;
 pub use forge::*;
 pub use model::*;
 pub use notifier::*;

@@ -71,6 +71,8 @@ pub(crate) enum Report {
     },
     /// For an effect with nothing more to tell.
     Done,
+    /// It was deleted, or the store was restored without it.
+    WorktreeLost,
     Prepared(Prepared),
     SetupFailed {
         reason: String,
@@ -99,6 +101,10 @@ pub(crate) enum Report {
     Sighted(Box<Sighting>),
     Logs(String),
     MergeAnswered(MergeAnswer),
+    /// The issue was closed or taken out of the queue since the poller last looked.
+    Withdrawn {
+        reason: String,
+    },
     Landed(Landed),
     Surveyed(Vec<Batch>),
     Applied {
