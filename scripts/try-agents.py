@@ -226,7 +226,7 @@ def environment(agent: str, programs: Path, root: Path, url: str) -> dict[str, s
     }
 
 
-def set_the_scene(agent: str, root: Path, env: dict[str, str]) -> None:
+def set_the_scene(agent_config: Json, root: Path, env: dict[str, str]) -> None:
     (root / "home").mkdir(mode=0o700)
     for folder in ("user", "queue", "app", "home/workflows"):
         (root / folder).mkdir()
@@ -262,7 +262,7 @@ def set_the_scene(agent: str, root: Path, env: dict[str, str]) -> None:
         "mode": "implement",
         "checks": ["grep -q hello greeting.txt"],
         "autoMerge": True,
-        "agentConfig": {"agent": agent},
+        "agentConfig": agent_config,
         "phases": {phase: {"workflowId": f"trial-{phase}"} for phase in STEPS},
         "sandbox": {"env": {"npm_config_offline": "true", "OPENCODE_DISABLE_MODELS_FETCH": "1"}},
     }
@@ -294,17 +294,21 @@ def merges(agent: str, binary: Path, programs: Path, url: str) -> bool:
     with tempfile.TemporaryDirectory(prefix="wt", ignore_cleanup_errors=True) as folder:
         root = Path(folder)
         env = environment(agent, programs, root, url)
-        set_the_scene(agent, root, env)
-        run = last_run(binary, root, env)
-        show = ["git", "-C", str(root / "origin.git"), "show", "main:greeting.txt"]
-        greeting = subprocess.run(show, env=env, capture_output=True, check=False).stdout
-        if (run.get("outcome") or {}).get("kind") == "merged" and greeting == b"hello\n":
-            cost = "an unknown cost" if run["costUsd"] is None else f"${run['costUsd']:.4f}"
-            print(f"{agent}: merged, with {run['tokens']} tokens and {cost}")
-            return True
-        log = (root / "daemon.log").read_text(errors="replace")[-8000:]
-        print(f"{agent}: not merged\n{json.dumps(run, indent=2)}\n{log}", file=sys.stderr)
-        return False
+        set_the_scene({"agent": agent}, root, env)
+        return ends_in_a_merge(agent, binary, root, env)
+
+
+def ends_in_a_merge(name: str, binary: Path, root: Path, env: dict[str, str]) -> bool:
+    run = last_run(binary, root, env)
+    show = ["git", "-C", str(root / "origin.git"), "show", "main:greeting.txt"]
+    greeting = subprocess.run(show, env=env, capture_output=True, check=False).stdout
+    if (run.get("outcome") or {}).get("kind") == "merged" and greeting == b"hello\n":
+        cost = "an unknown cost" if run["costUsd"] is None else f"${run['costUsd']:.4f}"
+        print(f"{name}: merged, with {run['tokens']} tokens and {cost}")
+        return True
+    log = (root / "daemon.log").read_text(errors="replace")[-8000:]
+    print(f"{name}: not merged\n{json.dumps(run, indent=2)}\n{log}", file=sys.stderr)
+    return False
 
 
 def main() -> int:

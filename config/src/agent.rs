@@ -7,16 +7,27 @@ use secrecy::SecretString;
 use url::Url;
 
 use crate::keyword::Keyword;
-use crate::{Environment, ExternalAgent};
+use crate::{AwsLogin, Environment, ExternalAgent};
 
 #[derive(Debug, Clone)]
 pub struct Agent {
     /// When set, it does the work in place of `model`, of which only the stall timeout applies.
     pub external: Option<ExternalAgent>,
     pub model: ModelSettings,
+    pub tiers: Tiers,
+    /// Tried in this order when `model` fails.
+    pub fallbacks: Vec<ModelSettings>,
     pub session_time: Duration,
     pub max_turns: u32,
     pub when_stuck: WhenStuck,
+}
+
+/// The models for steps and routines that ask for a size. `None` leaves the phase's own.
+#[derive(Debug, Clone)]
+pub struct Tiers {
+    pub lightweight: Option<ModelSettings>,
+    pub mid: Option<ModelSettings>,
+    pub heavy: Option<ModelSettings>,
 }
 
 #[derive(Debug, Clone)]
@@ -28,6 +39,8 @@ pub struct ModelSettings {
     pub base_url: Url,
     /// `None` when the vendor's variable is unset.
     pub key: Option<SecretString>,
+    /// Set for Bedrock without a key.
+    pub aws: Option<AwsLogin>,
     /// `None` when the price is unknown.
     pub price: Option<Price>,
     pub context_window: u64,

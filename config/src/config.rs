@@ -93,11 +93,14 @@ impl Config {
 
     /// Everything that must be redacted from logs, transcripts and comments.
     pub fn secrets(&self) -> Vec<SecretString> {
+        // A file that cannot be read leaks nothing, and a call to Bedrock reports it.
+        let aws = crate::AwsKeys::stored(&self.env).unwrap_or_default();
         // A checkout with no trigger uses these, whatever the file says.
         let ambient: Vec<_> = Vendor::ALL
             .iter()
             .filter_map(|vendor| vendor.key(&self.env))
             .chain(self.env.secret(forge::TOKEN_VARIABLE))
+            .chain(aws.iter().flat_map(crate::AwsKeys::secrets))
             .collect();
         let mut secrets: BTreeSet<&str> = ambient.iter().map(|key| key.expose_secret()).collect();
         let mut variables: Vec<_> = self.env.assignments().collect();

@@ -284,8 +284,16 @@ fn agent(agent: &Agent) -> Value {
             "cacheWrite": number(price.cache_write),
         })
     });
+    let name = |model: &crate::ModelSettings| format!("{}/{}", model.vendor, model.name);
+    let tier = |other: &Option<crate::ModelSettings>| name(other.as_ref().unwrap_or(model));
     json!({
-        "model": format!("{}/{}", model.vendor, model.name),
+        "model": name(model),
+        "tiers": {
+            "lightweight": tier(&agent.tiers.lightweight),
+            "mid": tier(&agent.tiers.mid),
+            "heavy": tier(&agent.tiers.heavy),
+        },
+        "fallbackModels": agent.fallbacks.iter().map(name).collect::<Vec<_>>(),
         "baseUrl": model.base_url,
         "price": price,
         "contextWindow": model.context_window,

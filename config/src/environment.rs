@@ -53,6 +53,12 @@ impl Environment {
         (!value.is_empty()).then_some(value.as_str())
     }
 
+    /// Every name and value, for a program that acts for the operator.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        let names = self.variables.keys().chain(self.assignments.keys());
+        names.filter_map(|name| Some((name.as_str(), self.get(name)?)))
+    }
+
     pub fn user_home(&self) -> Option<&Path> {
         self.get("HOME").map(Path::new)
     }

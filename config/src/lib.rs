@@ -4,6 +4,7 @@
 //! either the values in force, or every mistake that it found, each with its file and line.
 
 mod agent;
+mod aws;
 mod catalog;
 mod config;
 mod describe;
@@ -24,7 +25,8 @@ mod tests;
 mod text;
 mod trigger;
 
-pub use agent::{Agent, ModelSettings, Price, Vendor, WhenStuck};
+pub use agent::{Agent, ModelSettings, Price, Tiers, Vendor, WhenStuck};
+pub use aws::{AwsKeys, AwsLogin};
 pub use config::{Config, WorkflowMention};
 pub use diagnostic::{ConfigError, Diagnostic};
 pub use environment::Environment;

@@ -1,5 +1,6 @@
 //! Tries everything that a run will need, and writes nothing to a forge, a remote or a checkout.
 
+mod agents;
 mod commands;
 mod finding;
 mod forge;

@@ -12,11 +12,13 @@ use crate::model::Providers;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Each of them once.
+/// Each of them once. An external agent brings its own.
 pub fn in_use(triggers: &[Arc<Trigger>]) -> Vec<&ModelSettings> {
     let mut models: Vec<&ModelSettings> = Vec::new();
     for trigger in triggers {
-        for model in Phase::ALL.map(|phase| &trigger.phase(phase).agent.model) {
+        let agents = Phase::ALL.map(|phase| &trigger.phase(phase).agent);
+        let built_in = agents.into_iter().filter(|agent| agent.external.is_none());
+        for model in built_in.flat_map(|agent| [&agent.model].into_iter().chain(&agent.fallbacks)) {
             let is_known = models
                 .iter()
                 .any(|known| known.name == model.name && known.base_url == model.base_url);
@@ -54,6 +56,11 @@ pub async fn call(model: &ModelSettings) -> Finding {
 
 fn explain(model: &ModelSettings, detail: String, error: &ModelError) -> Finding {
     match (error, model.vendor.key_variable()) {
+        (ModelError::Refused(_), _) if model.aws.is_some() => Finding::failed(
+            "model",
+            detail,
+            "see that `aws sts get-caller-identity` works, and that this identity may invoke the model",
+        ),
         (ModelError::Refused(_), Some(variable)) => {
             let remedy = format!(
                 "put a key with credit in {variable}, here or in the home's .env, and check \

@@ -10,9 +10,10 @@ use url::Url;
 use worktrain_actors::Site;
 use worktrain_actors::domain::{CommitId, RunId};
 use worktrain_actors::ports::{GitError, Remote};
+use worktrain_config::ForgeKind;
 
 use super::Finding;
-use crate::forge::GitHub;
+use crate::forge::{GitHub, Gitea};
 
 const DEADLINE: Duration = Duration::from_secs(120);
 const TOKEN_HELPER: &str = r#"!f() { test "$1" != get || printf 'username=x-access-token\npassword=%s\n' "$WORKTRAIN_GIT_PASSWORD"; }; f"#;
@@ -63,7 +64,10 @@ async fn dry_run(site: &Site, origin: &str, base: &Base) -> Result<()> {
         && let Ok(url) = Url::parse(address)
         && matches!(url.scheme(), "http" | "https")
     {
-        let token = GitHub::new(source)?.token().await?;
+        let token = match source.kind {
+            ForgeKind::GitHub => GitHub::new(source)?.token().await?,
+            ForgeKind::Gitea => Gitea::new(source)?.token().await?,
+        };
         git.env("WORKTRAIN_GIT_PASSWORD", token.expose_secret());
         let helper = format!("credential.{}.helper", url.origin().ascii_serialization());
         // The empty value drops the user's own helpers.

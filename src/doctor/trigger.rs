@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use worktrain_config::{Config, Home, Provider, SandboxMode, Trigger};
 
-use super::{Chart, Finding, commands, forge, remote};
+use super::{Chart, Finding, agents, commands, forge, remote};
 use crate::demo::Scratch;
 use crate::git;
 use crate::sandbox::Sandbox;
@@ -34,6 +34,9 @@ pub async fn examine(config: &Config, trigger: &Trigger, chart: &mut Chart<'_>) 
         // A site needs some sandbox. Nothing runs in this one.
         trigger.sandbox.mode = SandboxMode::Off;
         trigger.sandbox.network = true;
+    }
+    if !agents::examine(&config, &trigger, chart).await? {
+        return Ok(());
     }
     let site = match Wiring::new(config).site(trigger).await {
         Ok(site) => site,
@@ -96,7 +99,7 @@ async fn sandbox(config: &Config, trigger: &Trigger) -> Finding {
             );
         }
         "bubblewrap" => "They see no other process, and all of them end with the daemon",
-        "landlock" => "One that detaches can outlive a killed daemon, until the next start",
+        "landlock" => "All of them end with the daemon; only a killed helper can leak a process",
         _ => "One that detaches can outlive the daemon",
     };
     let network = if trigger.sandbox.network {

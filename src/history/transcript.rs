@@ -107,6 +107,10 @@ fn events(at: Timestamp, entry: Entry) -> Vec<Event> {
         Entry::Outage { reason, .. } => {
             plain(EventKind::Notice, format!("the provider failed: {reason}"))
         }
+        Entry::FellBack { model, reason, .. } => plain(
+            EventKind::Notice,
+            format!("{model} failed, and the next model takes over: {reason}"),
+        ),
         Entry::Ended(SessionEnd::Finished(_)) => plain(EventKind::Finished, String::new()),
         Entry::Ended(SessionEnd::Failed { reason }) => plain(EventKind::Failed, reason),
     }

@@ -2,6 +2,7 @@
 
 mod file;
 mod project;
+mod worker;
 
 use std::path::{Path, PathBuf};
 
@@ -9,19 +10,13 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 use tokio::process::Command;
-use worktrain_config::{Config, Environment, ForgeSource, Vendor};
+use worktrain_config::{Config, Environment, ForgeSource};
 
 pub use file::TriggersFile;
 use project::Commands;
+use worker::Worker;
 
 const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
-
-/// The first whose key is set is chosen.
-const MODELS: [(Vendor, &str); 3] = [
-    (Vendor::Anthropic, "claude-sonnet-4-6"),
-    (Vendor::OpenAi, "gpt-5.1"),
-    (Vendor::Gemini, "gemini-2.5-pro"),
-];
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,7 +27,8 @@ pub struct Draft {
     pub missing_variables: Vec<&'static str>,
     workspace_path: String,
     default_branch: Option<String>,
-    model: String,
+    #[serde(flatten)]
+    worker: Worker,
     #[serde(flatten)]
     commands: Commands,
 }
@@ -58,10 +54,9 @@ impl Draft {
             None => Source::Dir(config.home.path().join("queues").join(&id)),
         };
         let is_set = |variable: &str| config.env.get(variable).is_some();
-        let has_key = |(vendor, _): &(Vendor, &str)| vendor.key_variable().is_some_and(is_set);
-        let (vendor, model) = MODELS.into_iter().find(has_key).unwrap_or(MODELS[0]);
+        let worker = Worker::at_hand(&config.env);
         let token = matches!(source, Source::Repo(_)).then_some(TOKEN_VARIABLE);
-        let needed = token.into_iter().chain(vendor.key_variable());
+        let needed = token.into_iter().chain(worker.key_variable());
         let path = checkout.to_str();
         Ok(Self {
             id,
@@ -71,7 +66,7 @@ impl Draft {
                 .context("the checkout's path is not UTF-8; rename it")?
                 .to_owned(),
             default_branch: default_branch(checkout).await?,
-            model: format!("{vendor}/{model}"),
+            worker,
             commands: Commands::guess(checkout),
         })
     }
@@ -106,7 +101,7 @@ impl Draft {
             format!("checks: {}  # On each commit.", list(&self.commands.checks)),
             "autoMerge: false  # If true, what passes checks, review and CI is merged.".to_owned(),
             "budget: {maxCostUsd: 10}  # The most that one run spends.".to_owned(),
-            format!("agentConfig:\n    model: {}\n", self.model),
+            format!("agentConfig:\n    {}\n", self.worker.yaml()),
         ];
         lines.join("\n  ")
     }

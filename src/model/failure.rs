@@ -142,6 +142,9 @@ fn of_status(
         _ if status == 402 || complaint.mentions(SPENT) => {
             refused("the account's credit or quota is spent".into())
         }
+        401 | 403 if settings.aws.is_some() => {
+            refused("check the AWS credentials, and their access to the model".into())
+        }
         _ if matches!(status, 401 | 403) || complaint.mentions(BAD_KEY) => {
             refused(format!("check {}", key_name(settings.vendor)))
         }

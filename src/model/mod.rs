@@ -1,5 +1,6 @@
 //! The model port, for every vendor, over genai.
 
+mod aws;
 mod failure;
 mod reply;
 mod request;
@@ -12,7 +13,6 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 use futures::StreamExt;
-use genai::Client;
 use genai::chat::{ChatStream, ChatStreamEvent, StreamEnd};
 use tokio::sync::Mutex;
 use url::{Origin, Url};
@@ -24,7 +24,8 @@ use failure::Progress;
 #[derive(Default)]
 pub struct Providers {
     /// One for each server, made at its first call.
-    clients: Mutex<HashMap<Origin, Client>>,
+    clients: Mutex<HashMap<Origin, reqwest::Client>>,
+    keychain: aws::Keychain,
 }
 
 impl Providers {
@@ -32,12 +33,12 @@ impl Providers {
         Self::default()
     }
 
-    async fn client(&self, url: &Url) -> Result<Client, ModelError> {
+    async fn client(&self, url: &Url) -> Result<reqwest::Client, ModelError> {
         let mut clients = self.clients.lock().await;
         if let Some(client) = clients.get(&url.origin()) {
             return Ok(client.clone());
         }
-        let client = target::client(url)?;
+        let client = target::http_client(url)?;
         clients.insert(url.origin(), client.clone());
         Ok(client)
     }
@@ -50,17 +51,32 @@ impl Model for Providers {
         settings: &ModelSettings,
         prompt: Prompt<'_>,
     ) -> Result<Reply, ModelError> {
-        let target = target::resolve(settings)?;
-        let client = self.client(&settings.base_url).await?;
-        let request = request::build(settings.vendor, prompt);
-        let options = request::options(settings);
-        let response = client
-            .exec_chat_stream(target, request, Some(&options))
-            .await
-            .map_err(|error| failure::classify(&error, settings, Progress::NoOutput))?;
-        let end = read_to_end(response.stream, settings).await?;
-        Ok(reply::read(end, settings.vendor, prompt.messages))
+        let http = self.client(&settings.base_url).await?;
+        let Some(login) = &settings.aws else {
+            return ask(http, settings, prompt).await;
+        };
+        let keys = self.keychain.keys(&login.env).await?;
+        let relay = aws::Relay::open(http, settings, &login.region, keys).await?;
+        let http = target::http_client(&relay.settings.base_url)?;
+        ask(http, &relay.settings, prompt).await
     }
+}
+
+async fn ask(
+    http: reqwest::Client,
+    settings: &ModelSettings,
+    prompt: Prompt<'_>,
+) -> Result<Reply, ModelError> {
+    let target = target::resolve(settings)?;
+    let client = target::client(http)?;
+    let request = request::build(settings.vendor, prompt);
+    let options = request::options(settings);
+    let response = client
+        .exec_chat_stream(target, request, Some(&options))
+        .await
+        .map_err(|error| failure::classify(&error, settings, Progress::NoOutput))?;
+    let end = read_to_end(response.stream, settings).await?;
+    Ok(reply::read(end, settings.vendor, prompt.messages))
 }
 
 async fn read_to_end(

@@ -60,7 +60,8 @@ fn translate(message: &Message, vendor: Vendor) -> Option<ChatMessage> {
             .any(speaks)
             .then(|| ChatMessage::assistant(replay(parts, vendor))),
         Message::Result(result) => Some(ChatMessage::tool(
-            ToolResponse::new(&result.call, &result.text).with_fn_name(&result.tool),
+            ToolResponse::new(call_id(&result.call, vendor), &result.text)
+                .with_fn_name(&result.tool),
         )),
     }
 }
@@ -81,7 +82,7 @@ fn replay(parts: &[Part], vendor: Vendor) -> Vec<ContentPart> {
             Part::Text(text) if speaks(part) => content.push(ContentPart::from_text(text)),
             Part::Text(_) => {}
             Part::Call(call) => content.push(ContentPart::ToolCall(chat::ToolCall {
-                call_id: call.id.clone(),
+                call_id: call_id(&call.id, vendor),
                 fn_name: call.name.clone(),
                 fn_arguments: as_object(&call.arguments),
                 thought_signatures: signatures.take(),
@@ -98,6 +99,16 @@ fn replay(parts: &[Part], vendor: Vendor) -> Vec<ContentPart> {
         }
     }
     content
+}
+
+/// After a fallback the id may be another vendor's, and two of them take only plain characters.
+fn call_id(id: &str, vendor: Vendor) -> String {
+    match vendor {
+        Vendor::Anthropic | Vendor::Bedrock => {
+            id.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_")
+        }
+        Vendor::OpenAi | Vendor::Gemini | Vendor::Ollama => id.to_owned(),
+    }
 }
 
 /// Vendors take only an object back, even where their own model wrote something else.

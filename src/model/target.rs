@@ -1,5 +1,7 @@
 //! Where a call goes, and with which key.
 
+use std::error::Error;
+
 use genai::adapter::AdapterKind;
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
@@ -45,7 +47,12 @@ fn authorization(settings: &ModelSettings) -> Result<AuthData, ModelError> {
     }
 }
 
-pub(super) fn client(url: &Url) -> Result<Client, ModelError> {
+pub(super) fn client(http: reqwest::Client) -> Result<Client, ModelError> {
+    let builder = Client::builder().with_reqwest(http);
+    builder.build().map_err(|error| unusable(&error))
+}
+
+pub(super) fn http_client(url: &Url) -> Result<reqwest::Client, ModelError> {
     // A redirect would carry the key's header to another host.
     let mut builder = reqwest::Client::builder().redirect(Policy::none());
     if url.scheme() == "http" {
@@ -55,13 +62,11 @@ pub(super) fn client(url: &Url) -> Result<Client, ModelError> {
     if is_loopback(url) {
         builder = builder.no_proxy();
     }
-    let unusable =
-        |cause: String| ModelError::Refused(format!("cannot set up an HTTP client: {cause}"));
-    let http = builder.build().map_err(|error| unusable(causes(&error)))?;
-    Client::builder()
-        .with_reqwest(http)
-        .build()
-        .map_err(|error| unusable(causes(&error)))
+    builder.build().map_err(|error| unusable(&error))
+}
+
+pub(super) fn unusable(error: &(dyn Error + 'static)) -> ModelError {
+    ModelError::Refused(format!("cannot set up an HTTP client: {}", causes(error)))
 }
 
 fn is_loopback(url: &Url) -> bool {

@@ -14,11 +14,12 @@ mod console;
 #[cfg(feature = "failpoints")]
 mod crash_sweep;
 mod delegation;
+mod external_agents;
 mod first_minutes;
 mod gitea;
-mod external_agents;
 mod main_job;
 mod mcp;
+mod models;
 mod morning;
 mod old_stores;
 mod overnight;

@@ -82,6 +82,13 @@ pub enum Entry {
         retry_at: Timestamp,
         refund: Duration,
     },
+    /// `model` failed, and another is asked at once. It goes last until `retry_at`.
+    FellBack {
+        model: String,
+        reason: String,
+        retry_at: Timestamp,
+        refund: Duration,
+    },
     Ended(SessionEnd),
 }
 

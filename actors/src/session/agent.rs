@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use chrono::{Local, Utc};
 use ractor::ActorCell;
+use worktrain_config::ModelSettings;
 
 use super::conversation::Conversation;
+use super::lineup::{Failed, Lineup};
 use super::moves::{self, Move, Situation, failure};
 use super::{Budget, Stop, Surroundings, tools};
 use crate::domain::{Ceilings, Entry, Exceeded, SessionEnd, Spend, Usage};
-use crate::policy::backoff;
 use crate::policy::pipeline::Parked;
 use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition};
 use crate::runtime::{ActorState, Presence};
@@ -118,11 +119,8 @@ impl Agent {
 
     /// The most that the call can cost is reserved before it, and settled with its entry after it.
     async fn ask_model(&mut self) -> Made {
-        let (world, input, model) = (
-            &self.surroundings.world,
-            &self.conversation.input,
-            &self.settings().model,
-        );
+        let (world, input) = (&self.surroundings.world, &self.conversation.input);
+        let model = self.lineup().next(Utc::now());
         let most_tokens = self.conversation.prompt_tokens(self.preamble_bytes, 1) + VENDOR_TOKENS;
         let amount = Spend::at_most(most_tokens, model.max_output_tokens.into(), model.price);
         let charge = Charge {
@@ -168,8 +166,8 @@ impl Agent {
         let answer = world.model.reply(model, prompt).await;
         let is_reply = answer.is_ok();
         let (cost, entry) = match answer {
-            Ok(reply) => self.take_reply(reply, amount),
-            Err(error) => self.take_error(&error, amount, began.elapsed()),
+            Ok(reply) => self.take_reply(model, reply, amount),
+            Err(error) => self.take_error(model, &error, amount, began.elapsed()),
         };
         world.store.settle(&charge, cost, &entry).await?;
         self.conversation.apply(entry);
@@ -179,10 +177,10 @@ impl Agent {
         Ok(None)
     }
 
-    fn take_reply(&self, reply: Reply, reserved: Spend) -> (Spend, Entry) {
-        let cost = reply.usage.map_or(reserved, |usage| {
-            Spend::of(usage, self.settings().model.price)
-        });
+    fn take_reply(&self, model: &ModelSettings, reply: Reply, reserved: Spend) -> (Spend, Entry) {
+        let cost = reply
+            .usage
+            .map_or(reserved, |usage| Spend::of(usage, model.price));
         let guess = || Usage {
             input: self.conversation.prompt_tokens(self.preamble_bytes, 3),
             ..Usage::default()
@@ -201,17 +199,28 @@ impl Agent {
         )
     }
 
-    fn take_error(&self, error: &ModelError, reserved: Spend, took: Duration) -> (Spend, Entry) {
+    fn take_error(
+        &self,
+        model: &ModelSettings,
+        error: &ModelError,
+        reserved: Spend,
+        took: Duration,
+    ) -> (Spend, Entry) {
         let reason = self.surroundings.site.secrets.redact(&error.to_string());
         let outages = self.conversation.outages + 1;
-        let outage = |retry_after| Entry::Outage {
-            reason: reason.clone(),
-            retry_at: Utc::now() + backoff::delay(outages, retry_after),
-            refund: if outages >= OUTAGE {
-                took
-            } else {
-                Duration::ZERO
-            },
+        let refund = if outages >= OUTAGE {
+            took
+        } else {
+            Duration::ZERO
+        };
+        let outage = |retry_after| {
+            let failed = Failed {
+                model,
+                reason: reason.clone(),
+                retry_after,
+                refund,
+            };
+            self.lineup().after(failed, outages, Utc::now())
         };
         let free = Spend::default();
         match error {
@@ -226,6 +235,10 @@ impl Agent {
             ),
             ModelError::Rejected(_) => (free, failure(&reason)),
         }
+    }
+
+    fn lineup(&self) -> Lineup<'_> {
+        Lineup::of(&self.conversation, self.settings())
     }
 
     pub fn settings(&self) -> &worktrain_config::Agent {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use worktrain_workflows::{PendingStep, Progress, Submission, Workflow};
 
 use super::account::Account;
+use super::lineup::Failures;
 use crate::domain::{
     Compaction, Entry, Handoff, Message, Part, SessionEnd, SessionInput, Timestamp, ToolCall,
     ToolResult, Usage,
@@ -35,6 +36,7 @@ pub(super) struct Conversation {
     pub habits: Habits,
     pub outages: u32,
     pub retry_at: Option<(Timestamp, String)>,
+    pub failures: Failures,
     pub account: Account,
     pub handoff: Handoff,
     pub end: Option<SessionEnd>,
@@ -86,6 +88,7 @@ impl Conversation {
             habits: Habits::default(),
             outages: 0,
             retry_at: None,
+            failures: Failures::default(),
             account: Account::default(),
             handoff: Handoff::default(),
             end: None,
@@ -156,7 +159,11 @@ impl Conversation {
             } => {
                 self.outages += 1;
                 self.retry_at = Some((retry_at, reason));
+                self.failures = Failures::default();
             }
+            Entry::FellBack {
+                model, retry_at, ..
+            } => self.failures.note(model, retry_at),
             Entry::Ended(end) => drop(self.end.get_or_insert(end)),
         }
     }
@@ -231,6 +238,7 @@ impl Conversation {
 
     fn count_turn(&mut self) {
         self.turns += 1;
+        self.failures.end_turn();
         (self.outages, self.retry_at) = (0, None);
         (self.has_advanced, self.habits.nudged_this_turn) = (false, false);
     }

@@ -6,6 +6,7 @@ mod conversation;
 mod delegation;
 mod external;
 mod handover;
+mod lineup;
 mod link;
 mod moves;
 mod steps;
@@ -123,7 +124,7 @@ impl Budget {
     fn new(site: &Site, stored: &StoredSession, time_left: Option<Duration>) -> Self {
         let settings = &site.trigger.phase(stored.input.phase).agent;
         let refund = |entry: &Entry| {
-            if let Entry::Outage { refund, .. } = entry {
+            if let Entry::Outage { refund, .. } | Entry::FellBack { refund, .. } = entry {
                 *refund
             } else {
                 Duration::ZERO

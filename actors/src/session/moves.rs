@@ -5,6 +5,7 @@ use worktrain_workflows::Delegation;
 
 use super::Stop;
 use super::conversation::Conversation;
+use super::lineup::Lineup;
 use crate::domain::{Entry, Remark, SessionEnd, Timestamp, ToolCall, ToolResult};
 use crate::policy::brief;
 use crate::policy::pipeline::Parked;
@@ -65,7 +66,7 @@ pub(super) fn next(conversation: &Conversation, situation: &Situation<'_>) -> Mo
     {
         return Move::Stop(Stop::Parked(Parked::Provider { reason, until }));
     }
-    let model = &situation.settings.model;
+    let model = Lineup::of(conversation, situation.settings).next(situation.now);
     let room = model
         .context_window
         .saturating_sub(model.max_output_tokens.into())

@@ -4,16 +4,14 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::field::{Field, base_address};
+use super::document::Value;
+use super::field::Field;
+use super::model::{self, CallLimits, Choice, Model};
 use super::section::Section;
-use crate::catalog::{self, Tier};
+use crate::catalog::Tier;
 use crate::diagnostic::Report;
 use crate::keyword::Keyword;
-use crate::{
-    Agent, Diagnostic, Environment, ExternalAgent, ModelSettings, Phase, Price, Vendor, WhenStuck,
-};
-
-const NOT_BUILT: [&str; 1] = ["fallbackModels"];
+use crate::{Agent, Environment, ExternalAgent, Phase, Price, Tiers, WhenStuck};
 
 /// What one block sets.
 #[derive(Clone)]
@@ -23,6 +21,8 @@ pub(super) struct AgentKeys {
     base_url: Option<Url>,
     price: Option<Price>,
     context_window: Option<u64>,
+    tiers: Vec<(Tier, Choice)>,
+    fallbacks: Option<Vec<Choice>>,
     session_time: Option<Duration>,
     max_turns: Option<u32>,
     max_output_tokens: Option<u32>,
@@ -32,20 +32,14 @@ pub(super) struct AgentKeys {
 
 impl AgentKeys {
     pub fn read(section: Section<'_>, env: &Environment) -> Self {
-        for field in NOT_BUILT
-            .into_iter()
-            .filter_map(|key| section.get_unlisted(key))
-        {
-            field.refuse::<()>(
-                "is not built yet; remove it, to use the built-in agent with one model",
-            );
-        }
         Self {
             external: super::external::read(section, env),
-            model: chosen_model(section),
+            model: Model::chosen(section, env),
             base_url: section.read("baseUrl", Field::base_url),
-            price: section.read("price", price),
-            context_window: section.read("contextWindow", |field| field.whole(1_000..=100_000_000)),
+            price: section.read("price", model::price),
+            context_window: section.read("contextWindow", model::context_window),
+            tiers: tiers(section.section("tiers")),
+            fallbacks: section.get("fallbackModels").map(fallbacks),
             session_time: section.read("maxSessionMinutes", Field::minutes),
             max_turns: section.read("maxTurns", Field::positive),
             max_output_tokens: section.read("maxOutputTokens", Field::positive),
@@ -54,25 +48,30 @@ impl AgentKeys {
         }
     }
 
-    /// A phase's keys over the trigger's. Minutes are never inherited; an address only by the same
-    /// vendor, whose key goes there; a price and a window only by the same model.
-    pub fn over(self, shared: &Self) -> Self {
+    /// A phase's keys over the trigger's. Minutes are never inherited, and tiers only by the same
+    /// vendor.
+    pub fn over(mut self, shared: &Self, env: &Environment) -> Self {
         // A phase that names a model wants the built-in agent.
         let inherited = shared.external.clone().filter(|_| self.model.is_none());
-        let shared_model = shared.model.clone().unwrap_or_default();
-        let model = self.model.unwrap_or_else(|| shared_model.clone());
-        let (same_vendor, same_model) =
-            (model.vendor == shared_model.vendor, model == shared_model);
+        self.model = self.model.or_else(|| shared.model.clone());
+        let shared_choice = shared.choice(env);
+        let choice = self.choice(env).over(&shared_choice);
+        if choice.model.vendor == shared_choice.model.vendor {
+            self.tiers.extend(shared.tiers.iter().cloned());
+        }
+        // They keep the trigger's address, whatever model the phase has.
+        let shared_fallbacks = shared.fallbacks.as_ref().map(|choices| {
+            let choices = choices.iter().cloned();
+            choices.map(|it| it.over(&shared_choice)).collect()
+        });
         Self {
             external: self.external.or(inherited),
-            model: Some(model),
-            base_url: self
-                .base_url
-                .or(shared.base_url.clone().filter(|_| same_vendor)),
-            price: self.price.or(shared.price.filter(|_| same_model)),
-            context_window: self
-                .context_window
-                .or(shared.context_window.filter(|_| same_model)),
+            model: Some(choice.model),
+            base_url: choice.base_url,
+            price: choice.price,
+            context_window: choice.context_window,
+            tiers: self.tiers,
+            fallbacks: self.fallbacks.or(shared_fallbacks),
             session_time: self.session_time,
             max_turns: self.max_turns.or(shared.max_turns),
             max_output_tokens: self.max_output_tokens.or(shared.max_output_tokens),
@@ -82,144 +81,58 @@ impl AgentKeys {
     }
 
     pub fn complete(self, phase: Phase, env: &Environment, report: &Report) -> Option<Agent> {
-        let Model { vendor, name } = self.model.unwrap_or_default();
-        let base_url = self
-            .base_url
-            .or_else(|| report.check(usual_address(vendor, env)))?;
-        let model = ModelSettings {
-            vendor,
-            base_url: without_anthropic_version(vendor, base_url),
-            key: vendor.key(env),
-            price: self.price.or_else(|| catalog::price(vendor, &name)),
-            context_window: self
-                .context_window
-                .unwrap_or_else(|| catalog::context_window(vendor, &name)),
+        let own = self.choice(env);
+        let limits = CallLimits {
             max_output_tokens: self.max_output_tokens.unwrap_or(8192),
             stall_timeout: self.stall_timeout.unwrap_or(Duration::from_mins(2)),
-            name,
         };
+        let complete = |choice: Choice| report.check(choice.over(&own).complete(limits, env));
+        let model = complete(own.clone())?;
+        let of_tier = |tier: Tier| {
+            let written = self.tiers.iter().find(|(it, _)| *it == tier);
+            let built_in = || Model::resized(&model, tier).map(Choice::of);
+            complete(written.map(|(_, it)| it.clone()).or_else(built_in)?)
+        };
+        let tiers = Tiers {
+            lightweight: of_tier(Tier::Lightweight),
+            mid: of_tier(Tier::Mid),
+            heavy: of_tier(Tier::Heavy),
+        };
+        let fallbacks = self.fallbacks.into_iter().flatten();
         Some(Agent {
             external: self.external,
             model,
+            tiers,
+            fallbacks: fallbacks.filter_map(complete).collect(),
             session_time: self.session_time.unwrap_or(phase.default_time()),
             max_turns: self.max_turns.unwrap_or(200),
             when_stuck: self.when_stuck.unwrap_or(WhenStuck::Abort),
         })
     }
-}
 
-#[derive(Clone, PartialEq, Eq)]
-struct Model {
-    vendor: Vendor,
-    name: String,
-}
-
-impl Model {
-    /// `name` may be a tier.
-    fn new(vendor: Vendor, name: &str) -> Self {
-        let name = match (vendor, Tier::from_keyword(name)) {
-            (Vendor::Anthropic, Some(tier)) => tier.on_anthropic(),
-            (Vendor::Bedrock, Some(tier)) => tier.on_bedrock(),
-            _ => name,
-        };
-        Self {
-            vendor,
-            name: name.to_owned(),
+    fn choice(&self, env: &Environment) -> Choice {
+        let usual = || Model::of_tier(Tier::Mid, env);
+        Choice {
+            model: self.model.clone().unwrap_or_else(usual),
+            base_url: self.base_url.clone(),
+            price: self.price,
+            context_window: self.context_window,
         }
     }
-
-    fn of_tier(tier: Tier) -> Self {
-        Self::new(Vendor::Anthropic, tier.keyword())
-    }
 }
 
-impl Default for Model {
-    fn default() -> Self {
-        Self::of_tier(Tier::Mid)
-    }
+fn tiers(section: Section<'_>) -> Vec<(Tier, Choice)> {
+    let written = |tier: &Tier| Some((*tier, section.read(tier.keyword(), Choice::read)?));
+    Tier::ALL.iter().filter_map(written).collect()
 }
 
-fn chosen_model(section: Section<'_>) -> Option<Model> {
-    let tier = section.get("modelTier");
-    let Some(field) = section.get("model") else {
-        return tier?.keyword().map(Model::of_tier);
-    };
-    if let Some(tier) = tier {
-        tier.warn("has no effect beside `model`; remove one of them");
-    }
-    let text = field.text()?;
-    let Some((vendor, name)) = text.split_once('/').filter(|(_, name)| !name.is_empty()) else {
-        return field.refuse("must be provider/model, as in anthropic/claude-sonnet-4-6");
-    };
-    match Vendor::from_keyword(vendor) {
-        Some(vendor) => Some(Model::new(vendor, name)),
-        // WorkRail took every provider that it did not know for Anthropic.
-        None if name.starts_with("claude-") => {
-            field.warn(format!(
-                "has the unknown provider `{vendor}`; write anthropic/{name}, which is used"
-            ));
-            Some(Model::new(Vendor::Anthropic, name))
+fn fallbacks(field: Field<'_>) -> Vec<Choice> {
+    let read = |item: Field<'_>| {
+        let choice = Choice::read(item);
+        if matches!(item.value, Value::Map(_)) {
+            item.section().warn_about_unread("on a fallback model");
         }
-        None => field.refuse(format!(
-            "has the unknown provider `{vendor}`; use one of {}",
-            Vendor::choices()
-        )),
-    }
-}
-
-fn price(field: Field<'_>) -> Option<Price> {
-    let section = field.section();
-    let input = section.require("input", "3").and_then(Field::dollars);
-    let output = section.require("output", "15").and_then(Field::dollars);
-    let cache_read = section.read("cacheRead", Field::dollars).or(input);
-    let cache_write = section.read("cacheWrite", Field::dollars).or(input);
-    Some(Price {
-        input: input?,
-        output: output?,
-        cache_read: cache_read?,
-        cache_write: cache_write?,
-    })
-}
-
-fn usual_address(vendor: Vendor, env: &Environment) -> Result<Url, Diagnostic> {
-    let from_variable = |name: &str, default: &str| {
-        let address = base_address(env.get(name).unwrap_or(default));
-        address.map_err(|problem| env.diagnostic(name, problem))
+        choice
     };
-    let constant = |address: &str| Url::parse(address).expect("the address is a valid constant");
-    match vendor {
-        Vendor::Anthropic => from_variable("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
-        Vendor::OpenAi => from_variable("OPENAI_BASE_URL", "https://api.openai.com/v1"),
-        Vendor::Gemini => Ok(constant(
-            "https://generativelanguage.googleapis.com/v1beta/",
-        )),
-        Vendor::Ollama => Ok(constant("http://localhost:11434/")),
-        Vendor::Bedrock => bedrock_address(env),
-    }
-}
-
-fn bedrock_address(env: &Environment) -> Result<Url, Diagnostic> {
-    let (variable, region) = ["AWS_REGION", "AWS_DEFAULT_REGION"]
-        .into_iter()
-        .find_map(|variable| Some((variable, env.get(variable)?.trim())))
-        .unwrap_or(("AWS_REGION", "us-east-1"));
-    let is_region = region
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    Url::parse(&format!("https://bedrock-runtime.{region}.amazonaws.com/"))
-        .ok()
-        .filter(|_| is_region)
-        .ok_or_else(|| env.diagnostic(variable, "must be a region, such as us-east-1"))
-}
-
-/// People write Anthropic's address both with `/v1` and without.
-fn without_anthropic_version(vendor: Vendor, mut url: Url) -> Url {
-    let root = url
-        .path()
-        .strip_suffix("/v1/")
-        .map(|root| format!("{root}/"));
-    if let (Vendor::Anthropic, Some(root)) = (vendor, root) {
-        url.set_path(&root);
-    }
-    url
+    field.items().into_iter().filter_map(read).collect()
 }

@@ -4,9 +4,10 @@ use super::field::Field;
 use super::section::Section;
 use crate::{Environment, ExternalAgent, KnownAgent};
 
-const BUILT_IN_ONLY: [&str; 7] = [
+const BUILT_IN_ONLY: [&str; 8] = [
     "model",
     "modelTier",
+    "tiers",
     "fallbackModels",
     "baseUrl",
     "price",

@@ -7,6 +7,7 @@ mod document;
 mod errand;
 mod external;
 mod field;
+mod model;
 mod provider;
 mod queue;
 mod sandbox;

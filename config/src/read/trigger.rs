@@ -169,7 +169,10 @@ fn phases(
         let block = phase_section(section, phase);
         let (keys, names_workflow) = match phase {
             Phase::Workflow => (shared.clone(), has_errand),
-            _ => (AgentKeys::read(block, daemon.env).over(&shared), true),
+            _ => (
+                AgentKeys::read(block, daemon.env).over(&shared, daemon.env),
+                true,
+            ),
         };
         let workflow_id = names_workflow
             .then(|| block.read("workflowId", Field::text))

@@ -72,10 +72,10 @@ fn unique_id(field: Field<'_>, lines_by_id: &mut BTreeMap<String, u64>) -> Optio
 fn warn_about_missing_keys(section: Section<'_>, trigger: &Trigger) {
     for phase in Phase::ALL {
         let agent = &trigger.phase(phase).agent;
-        let model = &agent.model;
-        if let (None, None, Some(variable)) =
-            (&agent.external, &model.key, model.vendor.key_variable())
-        {
+        let models = [&agent.model].into_iter().chain(&agent.fallbacks);
+        let keyless = models
+            .filter(|model| agent.external.is_none() && model.key.is_none() && model.aws.is_none());
+        for variable in keyless.filter_map(|model| model.vendor.key_variable()) {
             section.field.report.warn(section.field.diagnostic(format!(
                 "the variable {variable} is not set, so `{}` has no key for its model; export \
                  it, or add it to .env in WorkTrain's home",

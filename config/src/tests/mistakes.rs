@@ -98,15 +98,6 @@ fn a_key_with_no_effect_is_a_warning_with_the_nearest_real_one() {
 }
 
 #[test]
-fn what_is_not_built_is_an_error_that_says_so() {
-    let user = User::new();
-    assert_found(
-        &user.errors(&queue("agentConfig: {fallbackModels: [x]}")),
-        &[(5, "not built yet")],
-    );
-}
-
-#[test]
 fn a_missing_model_key_is_one_warning() {
     let config = User::new()
         .with("ANTHROPIC_API_KEY", "")

@@ -4,6 +4,7 @@ mod external;
 mod files;
 mod gitea;
 mod mistakes;
+mod models;
 mod settings;
 
 use std::fs;

@@ -1,5 +1,6 @@
 //! One suite over every vendor's wire format, against a loopback server.
 
+mod signed;
 mod wire;
 
 use std::convert::Infallible;
@@ -40,6 +41,7 @@ pub(super) fn settings(vendor: Vendor, url: &str) -> ModelSettings {
         name: "small".into(),
         base_url: url.parse().unwrap(),
         key: Some(KEY.into()),
+        aws: None,
         price: None,
         context_window: 1000,
         max_output_tokens: 100,

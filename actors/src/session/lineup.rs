@@ -1,0 +1,188 @@
+//! Which model answers next: a pure function of the conversation, the settings and the time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use worktrain_config::{Agent, ModelSettings};
+use worktrain_workflows::ModelTier;
+
+use super::conversation::Conversation;
+use crate::domain::{Entry, Timestamp};
+use crate::policy::backoff;
+
+/// The least time for which a model that failed is passed over, while another answers.
+const REST: Duration = Duration::from_mins(5);
+
+/// The models that may answer, best first.
+pub(super) struct Lineup<'a> {
+    first: &'a ModelSettings,
+    others: Vec<&'a ModelSettings>,
+    failures: &'a Failures,
+}
+
+/// The failures since the session last had to wait.
+#[derive(Debug, Default)]
+pub(super) struct Failures {
+    this_turn: BTreeSet<String>,
+    resting_until: BTreeMap<String, Timestamp>,
+}
+
+/// A call that another model might answer.
+pub(super) struct Failed<'a> {
+    pub model: &'a ModelSettings,
+    pub reason: String,
+    pub retry_after: Option<Duration>,
+    pub refund: Duration,
+}
+
+impl<'a> Lineup<'a> {
+    /// The tier that a session was started with outranks its steps'.
+    pub fn of(conversation: &'a Conversation, settings: &'a Agent) -> Self {
+        let of_step = conversation.step.as_ref().and_then(|step| step.model_tier);
+        let of_tier = match conversation.input.model_tier.or(of_step) {
+            Some(ModelTier::Lightweight) => settings.tiers.lightweight.as_ref(),
+            Some(ModelTier::Mid) => settings.tiers.mid.as_ref(),
+            Some(ModelTier::Heavy) => settings.tiers.heavy.as_ref(),
+            None => None,
+        };
+        let displaced = of_tier.map(|_| &settings.model);
+        Self {
+            first: of_tier.unwrap_or(&settings.model),
+            others: displaced.into_iter().chain(&settings.fallbacks).collect(),
+            failures: &conversation.failures,
+        }
+    }
+
+    pub fn next(&self, now: Timestamp) -> &'a ModelSettings {
+        let is_resting = |model: &&ModelSettings| {
+            let until = self.failures.resting_until.get(&label(model));
+            until.is_some_and(|until| *until > now)
+        };
+        // All are tried only if the settings changed in the middle of a turn.
+        self.untried().min_by_key(is_resting).unwrap_or(self.first)
+    }
+
+    /// What to record: the session waits only when no model is left. `outages` counts this wait.
+    pub fn after(&self, failed: Failed<'_>, outages: u32, now: Timestamp) -> Entry {
+        let model = label(failed.model);
+        if self.untried().any(|other| label(other) != model) {
+            return Entry::FellBack {
+                model,
+                reason: failed.reason,
+                retry_at: now + backoff::delay(1, failed.retry_after).max(REST),
+                refund: failed.refund,
+            };
+        }
+        // One model's wish for a long wait must not hold up the others.
+        let asked = failed.retry_after.filter(|_| self.others.is_empty());
+        Entry::Outage {
+            reason: failed.reason,
+            retry_at: now + backoff::delay(outages, asked),
+            refund: failed.refund,
+        }
+    }
+
+    fn untried(&self) -> impl Iterator<Item = &'a ModelSettings> {
+        let all = [self.first].into_iter().chain(self.others.iter().copied());
+        all.filter(|model| !self.failures.this_turn.contains(&label(model)))
+    }
+}
+
+impl Failures {
+    pub fn note(&mut self, model: String, retry_at: Timestamp) {
+        self.this_turn.insert(model.clone());
+        self.resting_until.insert(model, retry_at);
+    }
+
+    pub fn end_turn(&mut self) {
+        self.this_turn.clear();
+    }
+}
+
+/// A name, and not a position, since the settings may change while a session waits.
+fn label(model: &ModelSettings) -> String {
+    format!("{}/{} at {}", model.vendor, model.name, model.base_url)
+}
+
+#[cfg(test)]
+mod tests {
+    use worktrain_config::Vendor;
+
+    use super::*;
+
+    const START: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn models() -> [ModelSettings; 3] {
+        ["one", "two", "three"].map(|name| ModelSettings {
+            vendor: Vendor::Ollama,
+            name: name.to_owned(),
+            base_url: "http://model.invalid/".parse().unwrap(),
+            key: None,
+            aws: None,
+            price: None,
+            context_window: 1_000,
+            max_output_tokens: 100,
+            stall_timeout: REST,
+        })
+    }
+
+    fn lineup<'a>(models: &'a [ModelSettings], failures: &'a Failures) -> Lineup<'a> {
+        Lineup {
+            first: &models[0],
+            others: models[1..].iter().collect(),
+            failures,
+        }
+    }
+
+    /// Fails the next model. Gives its name, and whether the session must wait.
+    fn fail(failures: &mut Failures, now: Timestamp) -> (String, bool) {
+        let models = models();
+        let lineup = lineup(&models, failures);
+        let model = lineup.next(now);
+        let name = model.name.clone();
+        let failed = Failed {
+            model,
+            reason: String::new(),
+            retry_after: None,
+            refund: Duration::ZERO,
+        };
+        let Entry::FellBack {
+            model, retry_at, ..
+        } = lineup.after(failed, 1, now)
+        else {
+            return (name, true);
+        };
+        failures.note(model, retry_at);
+        (name, false)
+    }
+
+    #[test]
+    fn each_model_is_tried_once_before_a_wait_however_slowly_they_fail() {
+        let mut failures = Failures::default();
+        let tried = [0, 2, 4].map(|rests| fail(&mut failures, START + REST * rests));
+        let expected = [("one", false), ("two", false), ("three", true)];
+        assert_eq!(
+            tried,
+            expected.map(|(name, waits)| (name.to_owned(), waits))
+        );
+    }
+
+    #[test]
+    fn a_fallback_answers_until_the_first_model_has_rested() {
+        let (models, mut failures) = (models(), Failures::default());
+        fail(&mut failures, START);
+        failures.end_turn();
+        let lineup = lineup(&models, &failures);
+        assert_eq!(lineup.next(START + REST / 2).name, "two");
+        assert_eq!(lineup.next(START + REST).name, "one");
+    }
+
+    #[test]
+    fn a_resting_model_is_the_last_resort() {
+        let mut failures = Failures::default();
+        fail(&mut failures, START);
+        failures.end_turn();
+        let tried = [(); 3].map(|()| fail(&mut failures, START).0);
+        assert_eq!(tried, ["two", "three", "one"]);
+    }
+}

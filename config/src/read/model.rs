@@ -1,0 +1,260 @@
+//! Naming a model, and finding its address, key and price.
+
+use std::time::Duration;
+
+use url::Url;
+
+use super::document::Value;
+use super::field::{Field, base_address};
+use super::section::Section;
+use crate::catalog::{self, Tier};
+use crate::keyword::Keyword;
+use crate::{AwsLogin, Diagnostic, Environment, ModelSettings, Price, Vendor};
+
+/// A model, and what the file says about it.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub model: Model,
+    pub base_url: Option<Url>,
+    pub price: Option<Price>,
+    pub context_window: Option<u64>,
+}
+
+/// What all the models of a phase share.
+#[derive(Clone, Copy)]
+pub(super) struct CallLimits {
+    pub max_output_tokens: u32,
+    pub stall_timeout: Duration,
+}
+
+impl Choice {
+    /// `provider/model`, or a block with `model` in it.
+    pub fn read(field: Field<'_>) -> Option<Self> {
+        if !matches!(field.value, Value::Map(_)) {
+            return Model::read(field).map(Self::of);
+        }
+        let section = field.section();
+        let model = section.require("model", "openai/gpt-5.1");
+        let base_url = section.read("baseUrl", Field::base_url);
+        let price = section.read("price", price);
+        let context_window = section.read("contextWindow", context_window);
+        Some(Self {
+            model: Model::read(model?)?,
+            base_url,
+            price,
+            context_window,
+        })
+    }
+
+    pub fn of(model: Model) -> Self {
+        Self {
+            model,
+            base_url: None,
+            price: None,
+            context_window: None,
+        }
+    }
+
+    /// An address is inherited only by the same vendor, whose key goes there; a price and a window
+    /// only by the same model.
+    pub fn over(self, other: &Self) -> Self {
+        let same_vendor = self.model.vendor == other.model.vendor;
+        let same_model = self.model == other.model;
+        Self {
+            model: self.model,
+            base_url: self
+                .base_url
+                .or(other.base_url.clone().filter(|_| same_vendor)),
+            price: self.price.or(other.price.filter(|_| same_model)),
+            context_window: self
+                .context_window
+                .or(other.context_window.filter(|_| same_model)),
+        }
+    }
+
+    pub fn complete(
+        self,
+        limits: CallLimits,
+        env: &Environment,
+    ) -> Result<ModelSettings, Diagnostic> {
+        let Model { vendor, name } = self.model;
+        let base_url = match self.base_url {
+            Some(url) => url,
+            None => usual_address(vendor, env)?,
+        };
+        let key = vendor.key(env);
+        let aws = (vendor == Vendor::Bedrock && key.is_none()).then(|| AwsLogin {
+            region: region_in(&base_url).unwrap_or(region(env).1).to_owned(),
+            env: env.clone(),
+        });
+        Ok(ModelSettings {
+            vendor,
+            base_url: without_anthropic_version(vendor, base_url),
+            key,
+            aws,
+            price: self.price.or_else(|| catalog::price(vendor, &name)),
+            context_window: self
+                .context_window
+                .unwrap_or_else(|| catalog::context_window(vendor, &name)),
+            max_output_tokens: limits.max_output_tokens,
+            stall_timeout: limits.stall_timeout,
+            name,
+        })
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Model {
+    pub vendor: Vendor,
+    name: String,
+}
+
+impl Model {
+    /// From a block's `model`, or else its `modelTier`.
+    pub fn chosen(section: Section<'_>, env: &Environment) -> Option<Self> {
+        let tier = section.get("modelTier");
+        let Some(field) = section.get("model") else {
+            return tier?.keyword().map(|tier| Self::of_tier(tier, env));
+        };
+        if let Some(tier) = tier {
+            tier.warn("has no effect beside `model`; remove one of them");
+        }
+        Self::read(field)
+    }
+
+    /// Claude, on Bedrock for whoever has an AWS login and no Anthropic key.
+    pub fn of_tier(tier: Tier, env: &Environment) -> Self {
+        let has_aws = env.get("AWS_PROFILE").is_some() || env.get("AWS_ACCESS_KEY_ID").is_some();
+        let vendor = if has_aws && Vendor::Anthropic.key(env).is_none() {
+            Vendor::Bedrock
+        } else {
+            Vendor::Anthropic
+        };
+        Self::new(vendor, tier.keyword())
+    }
+
+    /// The vendor's model of that size. Another server may not have it.
+    pub fn resized(own: &ModelSettings, tier: Tier) -> Option<Self> {
+        let host = own.base_url.host_str()?;
+        let is_vendors_server = match own.vendor {
+            Vendor::Anthropic => host == "api.anthropic.com",
+            Vendor::OpenAi => host == "api.openai.com",
+            Vendor::Gemini => host == "generativelanguage.googleapis.com",
+            Vendor::Bedrock => host.ends_with(".amazonaws.com"),
+            Vendor::Ollama => false,
+        };
+        let name = tier.in_place_of(own.vendor, &own.name)?;
+        is_vendors_server.then_some(Self {
+            vendor: own.vendor,
+            name,
+        })
+    }
+
+    /// `name` may be a tier.
+    fn new(vendor: Vendor, name: &str) -> Self {
+        let name = match (vendor, Tier::from_keyword(name)) {
+            (Vendor::Anthropic, Some(tier)) => tier.on_anthropic(),
+            (Vendor::Bedrock, Some(tier)) => tier.on_bedrock(),
+            _ => name,
+        };
+        Self {
+            vendor,
+            name: name.to_owned(),
+        }
+    }
+
+    fn read(field: Field<'_>) -> Option<Self> {
+        let text = field.text()?;
+        let Some((vendor, name)) = text.split_once('/').filter(|(_, name)| !name.is_empty()) else {
+            return field.refuse("must be provider/model, as in anthropic/claude-sonnet-4-6");
+        };
+        match Vendor::from_keyword(vendor) {
+            Some(vendor) => Some(Self::new(vendor, name)),
+            // WorkRail took every provider that it did not know for Anthropic.
+            None if name.starts_with("claude-") => {
+                field.warn(format!(
+                    "has the unknown provider `{vendor}`; write anthropic/{name}, which is used"
+                ));
+                Some(Self::new(Vendor::Anthropic, name))
+            }
+            None => field.refuse(format!(
+                "has the unknown provider `{vendor}`; use one of {}",
+                Vendor::choices()
+            )),
+        }
+    }
+}
+
+pub(super) fn context_window(field: Field<'_>) -> Option<u64> {
+    field.whole(1_000..=100_000_000)
+}
+
+pub(super) fn price(field: Field<'_>) -> Option<Price> {
+    let section = field.section();
+    let input = section.require("input", "3").and_then(Field::dollars);
+    let output = section.require("output", "15").and_then(Field::dollars);
+    let cache_read = section.read("cacheRead", Field::dollars).or(input);
+    let cache_write = section.read("cacheWrite", Field::dollars).or(input);
+    Some(Price {
+        input: input?,
+        output: output?,
+        cache_read: cache_read?,
+        cache_write: cache_write?,
+    })
+}
+
+fn usual_address(vendor: Vendor, env: &Environment) -> Result<Url, Diagnostic> {
+    let from_variable = |name: &str, default: &str| {
+        let address = base_address(env.get(name).unwrap_or(default));
+        address.map_err(|problem| env.diagnostic(name, problem))
+    };
+    let constant = |address: &str| Url::parse(address).expect("the address is a valid constant");
+    match vendor {
+        Vendor::Anthropic => from_variable("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+        Vendor::OpenAi => from_variable("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+        Vendor::Gemini => Ok(constant(
+            "https://generativelanguage.googleapis.com/v1beta/",
+        )),
+        Vendor::Ollama => Ok(constant("http://localhost:11434/")),
+        Vendor::Bedrock => bedrock_address(env),
+    }
+}
+
+fn bedrock_address(env: &Environment) -> Result<Url, Diagnostic> {
+    let (variable, region) = region(env);
+    let is_region = region
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    Url::parse(&format!("https://bedrock-runtime.{region}.amazonaws.com/"))
+        .ok()
+        .filter(|_| is_region)
+        .ok_or_else(|| env.diagnostic(variable, "must be a region, such as us-east-1"))
+}
+
+/// The variable that names the region, and its value.
+fn region(env: &Environment) -> (&'static str, &str) {
+    ["AWS_REGION", "AWS_DEFAULT_REGION"]
+        .into_iter()
+        .find_map(|variable| Some((variable, env.get(variable)?.trim())))
+        .unwrap_or(("AWS_REGION", "us-east-1"))
+}
+
+/// Public, FIPS and VPC addresses all name the region after the service.
+fn region_in(url: &Url) -> Option<&str> {
+    let labels = url.host_str()?.strip_suffix(".amazonaws.com")?.split('.');
+    labels
+        .skip_while(|label| !label.starts_with("bedrock-runtime"))
+        .nth(1)
+}
+
+/// People write Anthropic's address both with `/v1` and without.
+fn without_anthropic_version(vendor: Vendor, mut url: Url) -> Url {
+    let root = url
+        .path()
+        .strip_suffix("/v1/")
+        .map(|root| format!("{root}/"));
+    if let (Vendor::Anthropic, Some(root)) = (vendor, root) {
+        url.set_path(&root);
+    }
+    url
+}

@@ -1,0 +1,92 @@
+//! Who does a new trigger's work: a model whose key is set, or else an installed agent.
+
+use serde::Serialize;
+use worktrain_config::{Environment, Vendor};
+
+/// The first whose key is set is chosen.
+const MODELS: [(Vendor, &str); 4] = [
+    (Vendor::Anthropic, "claude-sonnet-4-6"),
+    (Vendor::OpenAi, "gpt-5.1"),
+    (Vendor::Gemini, "gemini-2.5-pro"),
+    BEDROCK,
+];
+const BEDROCK: (Vendor, &str) = (Vendor::Bedrock, "mid");
+/// Each with its program.
+const AGENTS: [(&str, &str); 3] = [
+    ("claude", "claude-agent-acp"),
+    ("codex", "codex-acp"),
+    ("opencode", "opencode"),
+];
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Worker {
+    Model {
+        model: String,
+        #[serde(skip)]
+        key_variable: Option<&'static str>,
+    },
+    Agent {
+        agent: &'static str,
+    },
+}
+
+impl Worker {
+    pub fn at_hand(env: &Environment) -> Self {
+        let is_set = |variable: &str| env.get(variable).is_some();
+        let has_key = |(vendor, _): &(Vendor, &str)| vendor.key_variable().is_some_and(is_set);
+        let is_installed = |(_, program): &(&str, &str)| {
+            let mut folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
+            folders.any(|folder| folder.is_absolute() && folder.join(program).is_file())
+        };
+        let model = |(vendor, name): (Vendor, &str), key_variable| Self::Model {
+            model: format!("{vendor}/{name}"),
+            key_variable,
+        };
+        if let Some(found) = MODELS.into_iter().find(has_key) {
+            model(found, None)
+        } else if let Some((agent, _)) = AGENTS.into_iter().find(is_installed) {
+            Self::Agent { agent }
+        } else if is_set("AWS_PROFILE") || is_set("AWS_ACCESS_KEY_ID") {
+            model(BEDROCK, None)
+        } else {
+            model(MODELS[0], Vendor::Anthropic.key_variable())
+        }
+    }
+
+    /// The variable that has yet to be set.
+    pub fn key_variable(&self) -> Option<&'static str> {
+        match self {
+            Self::Model { key_variable, .. } => *key_variable,
+            Self::Agent { .. } => None,
+        }
+    }
+
+    /// One line of `agentConfig`.
+    pub fn yaml(&self) -> String {
+        match self {
+            Self::Model { model, .. } => format!("model: {model}"),
+            Self::Agent { agent } => {
+                format!("agent: {agent}  # Installed here; uses its own login.")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_installed_agent_is_offered_only_without_a_key() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("codex-acp"), "").unwrap();
+        let yaml = |key: &str| {
+            let path = ("PATH".to_owned(), folder.path().display().to_string());
+            let key = ("OPENAI_API_KEY".to_owned(), key.to_owned());
+            Worker::at_hand(&Environment::new([path, key], folder.path().to_owned())).yaml()
+        };
+        assert!(yaml("").starts_with("agent: codex"));
+        assert_eq!(yaml("hush"), "model: openai/gpt-5.1");
+    }
+}

@@ -1,0 +1,84 @@
+//! Which model answers: tiers, fallbacks, and what the doctor asks of them.
+
+use serde_json::{Value, json};
+
+use crate::harness::model::Reply;
+use crate::harness::{Phase, World, assert_mentions};
+use crate::pipeline::dispatch;
+
+const ERRAND: Phase = Phase::Single;
+const ROUTINE: Phase = Phase::ProductionAudit;
+
+#[test]
+fn a_steps_tier_and_a_routines_tier_choose_their_models_and_prices() {
+    let mut world = World::new();
+    let free = |model: &str| json!({ "model": model, "price": { "input": 0, "output": 0 } });
+    let tiers = json!({ "lightweight": free("anthropic/small"), "heavy": free("anthropic/big") });
+    world.trigger["agentConfig"] = json!({ "tiers": tiers });
+    let mut workflow = ERRAND.workflow();
+    workflow["steps"][0]["modelTier"] = json!("heavy");
+    world.add_workflow(&workflow);
+    let routine = json!({
+        "workflowId": ROUTINE.workflow_id(), "goal": "Look around",
+        "agentConfig": { "modelTier": "lightweight" },
+    });
+    world.script_first(ERRAND, [Reply::call("spawn_agent", routine)]);
+
+    let run = complete_errand(&world);
+
+    assert_eq!(models_asked(&world), ["big", "small", "big"]);
+    assert_eq!(run["costUsd"].as_f64(), Some(0.0));
+}
+
+#[test]
+fn a_fallback_takes_over_a_refused_call_and_keeps_the_session() {
+    let world = world_with_a_spare();
+    world.script_first(ERRAND, [Reply::out_of_credit(), Reply::bash("true")]);
+    complete_errand(&world);
+    assert_eq!(models_asked(&world), ["usual", "spare", "spare"]);
+}
+
+#[test]
+fn when_all_have_failed_the_first_is_tried_again() {
+    let world = world_with_a_spare();
+    world.script_first(ERRAND, [Reply::fail(529), Reply::fail(529)]);
+    complete_errand(&world);
+    assert_eq!(models_asked(&world), ["usual", "spare", "usual"]);
+}
+
+#[test]
+fn doctor_names_a_missing_agent_and_calls_no_model_for_it() {
+    let mut world = World::new();
+    world.trigger["agentConfig"] = json!({ "command": ["no-such-agent"] });
+    world.write_settings();
+
+    let output = world.cli(&["doctor"]);
+
+    assert_eq!(output.code, Some(1), "{output:#?}");
+    assert_mentions(&output.stdout, &["no-such-agent", "built-in agent"]);
+    assert!(world.model.turns().is_empty());
+}
+
+fn world_with_a_spare() -> World {
+    let mut world = World::new();
+    world.trigger["agentConfig"] =
+        json!({ "model": "anthropic/usual", "fallbackModels": ["anthropic/spare"] });
+    world
+}
+
+#[track_caller]
+fn complete_errand(world: &World) -> Value {
+    let workflow = ERRAND.workflow_id();
+    dispatch(world, &["An errand", "--workflow", &workflow, "--wait"]);
+    let run = world.until_ended(1).remove(0);
+    assert_eq!(run["outcome"]["kind"], "completed", "{run:#}");
+    run
+}
+
+fn models_asked(world: &World) -> Vec<Value> {
+    let turns = world.model.turns();
+    turns
+        .iter()
+        .map(|turn| turn.body["model"].clone())
+        .collect()
+}
