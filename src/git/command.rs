@@ -82,7 +82,7 @@ pub struct Git {
 
 impl Git {
     pub fn new(environment: &Environment, folder: &Path, subcommand: &'static str) -> Self {
-        let mut command = Command::new("git");
+        let mut command = Command::new(environment.program());
         command
             .arg(subcommand)
             .current_dir(folder)

@@ -1,7 +1,8 @@
 //! The part of the daemon's environment that git may see.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
 const ALLOWED: &[&str] = &[
     "ALL_PROXY",
@@ -41,7 +42,10 @@ const ALLOWED: &[&str] = &[
 ];
 
 #[derive(Clone)]
-pub struct Environment(BTreeMap<OsString, OsString>);
+pub struct Environment {
+    variables: BTreeMap<OsString, OsString>,
+    program: PathBuf,
+}
 
 impl Environment {
     pub fn inherited() -> Self {
@@ -59,15 +63,31 @@ impl Environment {
                     (name, value)
                 }
             });
-        Self(allowed.collect())
+        let variables: BTreeMap<_, _> = allowed.collect();
+        let folders = variables
+            .get(OsStr::new("PATH"))
+            .into_iter()
+            .flat_map(std::env::split_paths);
+        let found = folders
+            .map(|folder| folder.join("git"))
+            .find(|program| program.is_file());
+        Self {
+            program: found.unwrap_or_else(|| "git".into()),
+            variables,
+        }
+    }
+
+    /// With a bare name and its own `PATH`, each command would fork the whole daemon.
+    pub fn program(&self) -> &Path {
+        &self.program
     }
 
     pub fn variables(&self) -> &BTreeMap<OsString, OsString> {
-        &self.0
+        &self.variables
     }
 
     pub fn chooses_ssh(&self) -> bool {
-        let mut names = self.0.keys();
+        let mut names = self.variables.keys();
         names.any(|name| name == "GIT_SSH" || name == "GIT_SSH_COMMAND")
     }
 }

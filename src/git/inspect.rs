@@ -27,6 +27,10 @@ impl Repository {
     }
 
     pub async fn diff(&self, base: &CommitId, head: &CommitId) -> Result<Diff, GitError> {
+        let ends = (base.clone(), head.clone());
+        if let Some(diff) = self.diffs.lock().await.get(&ends) {
+            return Ok(diff.clone());
+        }
         let range = format!("{base}...{head}");
         let names = self.diff_of(&range).await?;
         let names = names.args(["--name-only", "--no-renames", "-z"]);
@@ -35,11 +39,13 @@ impl Repository {
         let names = names.bytes().await?;
         let stat = stat.start(STAT_LIMIT + 1).await?;
         let patch = patch.start(PATCH_LIMIT + 1).await?;
-        Ok(Diff {
+        let diff = Diff {
             files: records(&names).map(text_of).collect(),
             stat: cut_with_notice(&stat, STAT_LIMIT),
             patch: cut_with_notice(&patch, PATCH_LIMIT),
-        })
+        };
+        self.diffs.lock().await.insert(ends, diff.clone());
+        Ok(diff)
     }
 
     /// For a person, who can take far more than a brief holds.

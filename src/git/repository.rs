@@ -6,9 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, Weak};
 
+use hashlink::LruCache;
 use tokio::sync::{Mutex, OnceCell, OwnedMutexGuard};
 use worktrain_actors::domain::{CommitId, RunId};
-use worktrain_actors::ports::GitError;
+use worktrain_actors::ports::{Diff, GitError};
 
 use super::command::{Git, commit_id};
 use super::environment::Environment;
@@ -21,10 +22,15 @@ pub const FILE_SYSTEM_CONFIG: &str = if cfg!(target_os = "macos") {
     ""
 };
 
+const REMEMBERED: usize = 16;
+
 pub struct Repository {
     pub path: PathBuf,
     /// Two fetches at once would download the same objects and race for one ref.
     pub fetching: Mutex<()>,
+    /// What commits hold never changes, and a run asks the same again for each phase.
+    pub diffs: Mutex<LruCache<(CommitId, CommitId), Diff>>,
+    pub lfs_use: Mutex<LruCache<CommitId, bool>>,
     environment: Environment,
     in_use: OnceCell<File>,
     user_chooses_ssh: OnceCell<bool>,
@@ -36,6 +42,8 @@ impl Repository {
         Self {
             path,
             fetching: Mutex::default(),
+            diffs: Mutex::new(LruCache::new(REMEMBERED)),
+            lfs_use: Mutex::new(LruCache::new(REMEMBERED)),
             environment,
             in_use: OnceCell::new(),
             user_chooses_ssh: OnceCell::new(),
@@ -96,6 +104,11 @@ impl Repository {
     }
 
     pub async fn set_ref(&self, name: &str, commit: &CommitId) -> Result<(), GitError> {
+        // Most calls repeat an earlier one, and a file is far cheaper to read than git is to start.
+        let loose = tokio::fs::read_to_string(self.path.join(name)).await;
+        if loose.is_ok_and(|held| held.trim_end() == commit.as_str()) {
+            return Ok(());
+        }
         let git = self.git("update-ref").await?;
         git.args([name, commit.as_str()]).run().await
     }

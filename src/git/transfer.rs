@@ -124,9 +124,14 @@ impl GitWorkspace {
     }
 
     async fn uses_lfs(&self, commit: &CommitId) -> Result<bool, GitError> {
+        let known = &self.repository.lfs_use;
+        if let Some(found) = known.lock().await.get(commit) {
+            return Ok(*found);
+        }
         let git = self.repository.git("grep").await?;
         let git = git.args(["--quiet", "^[^#]*filter=lfs", commit.as_str()]);
         let (found, _) = git.args(["--", ":(glob)**/.gitattributes"]).ask().await?;
+        known.lock().await.insert(commit.clone(), found);
         Ok(found)
     }
 

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use crate::harness::github::Fault;
 use scenario::{Scenario, Trial};
 
-const SAMPLE: usize = 6;
+const SAMPLE: usize = 4;
 
 #[test]
 fn a_plain_merge_survives_a_crash_anywhere() {

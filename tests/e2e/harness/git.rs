@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 use std::{env, fs};
 
 /// A repository, bare or not.
@@ -68,6 +69,15 @@ impl Git {
         self.lines(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])
     }
 
+    /// Read from the ref's own file where there is one, since the stand-in asks on every request.
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        let name = format!("refs/heads/{branch}");
+        let loose = fs::read_to_string(self.path.join(&name)).ok();
+        loose
+            .map(|id| id.trim_end().to_owned())
+            .or_else(|| self.resolve(&name))
+    }
+
     /// What `head` has and `base` lacks, oldest first.
     pub fn commits(&self, base: &str, head: &str) -> Vec<String> {
         self.lines(&["rev-list", "--reverse", &format!("{base}..{head}")])
@@ -108,7 +118,15 @@ impl Git {
     }
 
     fn output(&self, arguments: &[&str]) -> Output {
-        Command::new("git")
+        // With a bare name, each command would fork the whole test process.
+        static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+            let folders = env::var_os("PATH").unwrap();
+            env::split_paths(&folders)
+                .map(|folder| folder.join("git"))
+                .find(|git| git.is_file())
+                .unwrap()
+        });
+        Command::new(&*PROGRAM)
             .args([
                 "-c",
                 "user.name=Maintainer",

@@ -11,7 +11,7 @@ use super::{DONE, FAILED, IN_PROGRESS, Phase, World};
 
 /// Only a failing test waits this long.
 const DEADLINE: Duration = Duration::from_secs(60);
-const INTERVAL: Duration = Duration::from_millis(40);
+const INTERVAL: Duration = Duration::from_millis(100);
 
 /// The first value that `probe` gives; none at the deadline.
 pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {

@@ -1,6 +1,7 @@
 //! What happens to pull requests, whether the API or a person asks.
 
 use std::collections::HashMap;
+
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -36,31 +37,22 @@ impl State {
         let open: Vec<u64> = numbers
             .filter(|number| self.issues[number].is_open())
             .collect();
-        if open.is_empty() {
-            return;
-        }
-        let format = "--format=%(refname:lstrip=2) %(objectname)";
-        let listing = self.origin.run(&["for-each-ref", format, "refs/heads"]);
-        let tips: HashMap<_, _> = listing
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .collect();
         for number in open {
             let pull = self.pulls.get_mut(&number).unwrap();
-            if let Some(&base) = tips.get(pull.base_branch.as_str())
+            if let Some(base) = self.origin.tip(&pull.base_branch)
                 && base != pull.base
             {
                 base.clone_into(&mut pull.base);
                 pull.assessed = false;
             }
-            if let Some(&head) = tips.get(pull.branch.as_str())
+            if let Some(head) = self.origin.tip(&pull.branch)
                 && head != pull.head
             {
                 head.clone_into(&mut pull.head);
                 pull.assessed = false;
                 pull.in_merge_queue = false;
                 self.origin
-                    .run(&["update-ref", &format!("refs/pull/{number}/head"), head]);
+                    .run(&["update-ref", &format!("refs/pull/{number}/head"), &head]);
                 self.touch(number);
             }
         }
