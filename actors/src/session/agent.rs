@@ -15,8 +15,6 @@ use crate::policy::pipeline::Parked;
 use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition};
 use crate::runtime::{ActorState, Presence};
 
-/// From this many failed calls in a row it is an outage, and their time is given back.
-pub(super) const OUTAGE: u32 = 3;
 /// The daily cap frees up at midnight, and also whenever another call costs less than it reserved.
 pub(super) const BUDGET_RECHECK: Duration = Duration::from_secs(30);
 /// Room for the instructions that a vendor adds to a prompt with tools.
@@ -208,17 +206,12 @@ impl Agent {
     ) -> (Spend, Entry) {
         let reason = self.surroundings.site.secrets.redact(&error.to_string());
         let outages = self.conversation.outages + 1;
-        let refund = if outages >= OUTAGE {
-            took
-        } else {
-            Duration::ZERO
-        };
         let outage = |retry_after| {
             let failed = Failed {
                 model,
                 reason: reason.clone(),
                 retry_after,
-                refund,
+                refund: took,
             };
             self.lineup().after(failed, outages, Utc::now())
         };
