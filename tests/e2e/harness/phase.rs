@@ -46,9 +46,15 @@ impl Phase {
     /// None for a session that runs some other workflow, such as a bundled one.
     pub fn of(turn: &Turn) -> Option<Self> {
         let text = turn.text();
-        Self::ALL
-            .into_iter()
-            .find(|phase| text.contains(&phase.marker()))
+        // A brief may quote another phase's step, and comes before the session's own.
+        let marked = |phase: Self| Some((text.rfind(&phase.marker())?, phase));
+        Some(
+            Self::ALL
+                .into_iter()
+                .filter_map(marked)
+                .max_by_key(|(at, _)| *at)?
+                .1,
+        )
     }
 
     /// Its key under `phases`.
