@@ -3,6 +3,7 @@
 mod file;
 mod gitea;
 mod project;
+mod worker;
 
 use std::path::{Path, PathBuf};
 
@@ -10,21 +11,15 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 use tokio::process::Command;
-use worktrain_config::{Config, ForgeKind, ForgeSource, Vendor};
+use worktrain_config::{Config, ForgeKind, ForgeSource};
 
 pub use file::TriggersFile;
 use gitea::GiteaRepository;
 use project::Commands;
+use worker::Worker;
 
 const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
 const GITEA_TOKEN_VARIABLE: &str = "GITEA_TOKEN";
-
-/// The first whose key is set is chosen.
-const MODELS: [(Vendor, &str); 3] = [
-    (Vendor::Anthropic, "claude-sonnet-4-6"),
-    (Vendor::OpenAi, "gpt-5.1"),
-    (Vendor::Gemini, "gemini-2.5-pro"),
-];
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +30,8 @@ pub struct Draft {
     pub missing_variables: Vec<&'static str>,
     workspace_path: String,
     default_branch: Option<String>,
-    model: String,
+    #[serde(flatten)]
+    worker: Worker,
     #[serde(flatten)]
     commands: Commands,
 }
@@ -66,14 +62,13 @@ impl Draft {
             (ForgeKind::GitHub, None) => Source::Dir(config.home.path().join("queues").join(&id)),
         };
         let is_set = |variable: &str| config.env.get(variable).is_some();
-        let has_key = |(vendor, _): &(Vendor, &str)| vendor.key_variable().is_some_and(is_set);
-        let (vendor, model) = MODELS.into_iter().find(has_key).unwrap_or(MODELS[0]);
+        let worker = Worker::at_hand(&config.env);
         let token = match source {
             Source::Repo(_) => Some(TOKEN_VARIABLE),
             Source::Gitea(_) => Some(GITEA_TOKEN_VARIABLE),
             Source::Dir(_) => None,
         };
-        let needed = token.into_iter().chain(vendor.key_variable());
+        let needed = token.into_iter().chain(worker.key_variable());
         let path = checkout.to_str();
         Ok(Self {
             id,
@@ -83,7 +78,7 @@ impl Draft {
                 .context("the checkout's path is not UTF-8; rename it")?
                 .to_owned(),
             default_branch: default_branch(checkout).await?,
-            model: format!("{vendor}/{model}"),
+            worker,
             commands: Commands::guess(checkout),
         })
     }
@@ -126,7 +121,7 @@ impl Draft {
             format!("checks: {}  # On each commit.", list(&self.commands.checks)),
             "autoMerge: false  # If true, what passes checks, review and CI is merged.".to_owned(),
             "budget: {maxCostUsd: 10}  # The most that one run spends.".to_owned(),
-            format!("agentConfig:\n    model: {}\n", self.model),
+            format!("agentConfig:\n    {}\n", self.worker.yaml()),
         ];
         lines.join("\n  ")
     }

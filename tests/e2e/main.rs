@@ -19,6 +19,7 @@ mod first_minutes;
 mod gitea;
 mod main_job;
 mod mcp;
+mod models;
 mod morning;
 mod old_stores;
 mod operating;

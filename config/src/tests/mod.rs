@@ -5,6 +5,7 @@ mod files;
 mod gitea;
 mod manual;
 mod mistakes;
+mod models;
 mod results;
 mod settings;
 
