@@ -33,6 +33,9 @@ impl Daemon {
             .current_dir(home.path())
             .env_clear()
             .envs(variables)
+            // A rehearsal is no news for the operator.
+            .env_remove("WORKTRAIN_NOTIFY_WEBHOOK")
+            .env("WORKTRAIN_NOTIFY_DESKTOP", "false")
             .env("WORKRAIL_HOME", home.path())
             .env("ANTHROPIC_API_KEY", "no-key-is-needed")
             .stdin(Stdio::piped())

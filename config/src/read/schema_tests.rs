@@ -14,9 +14,6 @@ use crate::diagnostic::Report;
 use crate::keyword::Keyword;
 use crate::{Environment, Home, Phase, TRIGGERS_SCHEMA};
 
-/// The keys that choose other agents and models, which are not compared.
-const EXEMPT: [&str; 3] = [".command", ".agent", ".fallbackModels"];
-
 #[test]
 fn the_schema_has_exactly_the_keys_that_the_reader_knows() {
     let (mut known, mut described) = (BTreeSet::new(), BTreeSet::new());
@@ -24,10 +21,7 @@ fn the_schema_has_exactly_the_keys_that_the_reader_knows() {
     let schema: Json = serde_json::from_str(TRIGGERS_SCHEMA).unwrap();
     described_in(&schema, &schema, "", &mut described);
 
-    let differing: Vec<_> = known
-        .symmetric_difference(&described)
-        .filter(|path| !EXEMPT.iter().any(|key| path.ends_with(*key)))
-        .collect();
+    let differing: Vec<_> = known.symmetric_difference(&described).collect();
     assert!(
         differing.is_empty(),
         "only in the reader or only in the schema: {differing:#?}"
@@ -38,7 +32,7 @@ fn the_schema_has_exactly_the_keys_that_the_reader_knows() {
 fn read_every_block() -> Document {
     let phases: Json = Phase::ALL
         .iter()
-        .map(|phase| (phase.keyword(), json!({"price": {}})))
+        .map(|phase| (phase.keyword(), json!({"price": {}, "tiers": {}})))
         .collect();
     let trigger = |kind: &Kind| {
         json!({
@@ -46,7 +40,7 @@ fn read_every_block() -> Document {
             "cron": "0 3 * * *", "fileIssues": true, "source": {"app": {}},
             "budget": {}, "commit": {}, "sandbox": {}, "onComplete": {}, "dispatchCondition": {},
             "delivery": {"kind": "github_draft_review"},
-            "agentConfig": {"price": {}}, "phases": phases,
+            "agentConfig": {"price": {}, "tiers": {}}, "phases": phases,
         })
     };
     let text = json!({"triggers": Vec::from_iter(Kind::ALL.iter().map(trigger))}).to_string();
