@@ -17,7 +17,7 @@ use crate::policy::routing::{self, RouteKind};
 use crate::ports::{Remote, Store, StoreError};
 use crate::queue_poller::{self, Preview};
 use crate::runtime::{ActorKind, ActorStatus, Limits, Outside, Setback, Site, World};
-use crate::{memos, run_supervisor, supervisor};
+use crate::{lookup, memos, run_supervisor, supervisor};
 
 /// How long a command waits for a step that is about to be done anyway.
 const PATIENCE: (u32, Duration) = (200, Duration::from_millis(50));
@@ -343,9 +343,7 @@ async fn only_bumps(site: &Site, number: u64) -> Result<bool, Setback> {
         Remote::Branch(&pull.head_branch)
     };
     let head = site.workspace.fetch(head).await?.ok_or_else(missing)?;
-    Ok(routing::only_bumps(
-        &site.workspace.diff(&base, &head).await?.files,
-    ))
+    lookup::only_bumps(&*site.workspace, &base, &head).await
 }
 
 impl From<Setback> for DeskError {

@@ -1,11 +1,13 @@
-//! Questions to the forge that several actors ask, and writes that look first.
+//! Questions that several actors ask, and writes that look first.
 
 use std::collections::BTreeSet;
 
+use crate::domain::CommitId;
 use crate::memos;
+use crate::policy::bumps;
 use crate::policy::text::Marker;
 use crate::policy::trust::{Dossier, Roster};
-use crate::ports::{Comment, Forge, Issue, User};
+use crate::ports::{Comment, Forge, Issue, User, Workspace};
 use crate::runtime::{Setback, Site, World, outside_write};
 
 /// Asks which of `users` may write.
@@ -47,6 +49,20 @@ pub async fn dossier(world: &World, forge: &dyn Forge, issue: &Issue) -> Result<
         roster,
         own_labels,
     })
+}
+
+pub async fn only_bumps(workspace: &dyn Workspace, base: &CommitId, head: &CommitId) -> Result<bool, Setback> {
+    let files = workspace.diff(base, head).await?.files;
+    for file in files.iter().filter(|file| !bumps::is_lock_file(file)) {
+        if !bumps::is_manifest(file) {
+            return Ok(false);
+        }
+        let after = workspace.read(head, file).await?.unwrap_or_default();
+        if workspace.read(base, file).await?.is_some_and(|before| !bumps::changes_only_versions(&before, &after)) {
+            return Ok(false);
+        }
+    }
+    Ok(!files.is_empty())
 }
 
 /// Our comment with this marker. Anyone can type a marker, so the author counts too.

@@ -20,7 +20,6 @@ use crate::runtime::{
 
 pub(crate) struct RunSupervisor;
 
-#[expect(clippy::large_enum_variant, reason = "ractor boxes each message")]
 pub(crate) enum Message {
     /// Starts the run's coordinator if it has none, and passes the letter on.
     Forward {

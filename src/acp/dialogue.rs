@@ -19,6 +19,7 @@ use super::{failure, tell};
 pub struct Conversation {
     connection: Connection,
     id: SessionId,
+    is_loaded: bool,
     stall_timeout: Duration,
 }
 
@@ -48,6 +49,7 @@ impl Conversation {
                 connection.updates.lock().forgotten_microdollars = earlier.microdollars;
             }
         }
+        let is_loaded = loaded.is_some();
         let id = match loaded {
             Some(id) => id,
             None => {
@@ -64,6 +66,7 @@ impl Conversation {
         Ok(Self {
             connection,
             id,
+            is_loaded,
             stall_timeout: engagement.stall_timeout,
         })
     }
@@ -74,6 +77,10 @@ impl Dialogue for Conversation {
     fn id(&self) -> &str {
         &self.id.0
     }
+
+    fn is_loaded(&self) -> bool {
+ self.is_loaded
+ }
 
     fn prompt(&mut self, text: String) {
         let connection = &mut self.connection;

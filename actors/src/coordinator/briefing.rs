@@ -12,7 +12,6 @@ use super::perform::Performance;
 use crate::domain::{Handoff, Job, Lesson, SessionEnd, SessionId, SessionInput};
 use crate::policy::brief::{self, Background};
 use crate::policy::pipeline::{Assignment, Event, Report};
-use crate::policy::routing;
 use crate::runtime::{Setback, tell};
 use crate::session::{self, Placement, Stop, Surroundings};
 
@@ -113,21 +112,8 @@ impl Performance {
     async fn background(&self) -> Background {
         let (run, store, workspace) = (&self.run, &self.world.store, &self.site.workspace);
         let mut background = Background::default();
-        if let Some(branch) = &run.work.branch {
-            if branch.head != branch.base {
-                background.diff = or_nothing(
-                    "the diff",
-                    workspace.diff(&branch.base, &branch.head).await.map(Some),
-                );
-            }
-            if let Some(path) = routing::spec_of(&run.task).filter(|link| !link.contains("://")) {
-                background.spec = or_nothing(
-                    "the spec",
-                    workspace
-                        .read(&branch.base, path.trim_start_matches("./"))
-                        .await,
-                );
-            }
+        if let Some(branch) = run.work.branch.as_ref().filter(|branch| branch.head != branch.base) {
+            background.diff = or_nothing("the diff", workspace.diff(&branch.base, &branch.head).await.map(Some));
         }
         let earlier = store
             .finished_sessions(

@@ -47,7 +47,14 @@ impl Performance {
         if work.has_uncommitted_work() {
             workspace.restore(id, head).await?;
         }
-        Ok(Report::Prepared(prepared))
+        let spec = self.read_spec(&prepared.base).await;
+        Ok(Report::Prepared { prepared: Box::new(prepared), spec })
+    }
+
+    async fn read_spec(&self, base: &CommitId) -> Option<String> {
+        let spec = self.site.workspace.read(base, routing::spec_path(&self.run.task)?).await;
+        let spec = spec.inspect_err(|error| tracing::warn!(%error, "the linked spec cannot be read")).ok()??;
+        Some(text::clip(&spec, 32_000))
     }
 
     async fn begin_branch(&self) -> Result<Prepared, Setback> {
@@ -112,7 +119,7 @@ impl Performance {
             Setback::Lasting(format!("the remote does not have the head of #{number}"))
         })?;
 
-        let only_bumps = routing::only_bumps(&workspace.diff(&base, &head).await?.files);
+        let only_bumps = lookup::only_bumps(&**workspace, &base, &head).await?;
         let access = access::to(
             &pull,
             &lookup::roster(forge, vec![&pull.author]).await?,
@@ -125,6 +132,7 @@ impl Performance {
             url: pull.url,
             access,
             only_bumps,
+            last_comment: forge.comments(number).await?.last().map_or(0, |comment| comment.id),
             met_critical: self
                 .world
                 .store

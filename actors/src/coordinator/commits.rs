@@ -47,7 +47,7 @@ impl Performance {
             let marker = move |path: &str, line: &str| {
                 let is_marker = line.starts_with("<<<<<<<")
                     || line.starts_with(">>>>>>>")
-                    || line.trim_end() == "=======";
+                    ;
                 (is_marker && conflicts.iter().any(|file| file == path))
                     .then_some("a conflict marker")
             };

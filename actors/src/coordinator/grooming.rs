@@ -1,20 +1,18 @@
-//! Reading the backlog, and writing what the checked proposals say.
+//! Reading the backlog, and attaching a pitch to the issue that it was written for.
 
-use serde::Deserialize;
-use serde_json::Value;
+use std::collections::HashSet;
+
 use worktrain_config::{Phase, Provider, Queue};
-use worktrain_workflows::Contract;
 
 use super::perform::Performance;
-use crate::domain::{Job, Origin, Task};
+use crate::domain::Job;
 use crate::lookup::{self, Note};
 use crate::memos;
 use crate::policy::backlog::{self, Backlog};
 use crate::policy::pipeline::{Batch, Report};
-use crate::policy::proposals::{Action, Facts, Proposal};
-use crate::policy::text::{self, Marker};
+use crate::policy::text::Marker;
 use crate::policy::{brief, labels};
-use crate::ports::{Issue, IssueFilter, PullFilter};
+use crate::ports::{IssueFilter, PullFilter};
 use crate::runtime::{Setback, outside_write};
 
 const COMMITS_SHOWN: usize = 40;
@@ -79,7 +77,7 @@ impl Performance {
         };
         let mut batches = backlog::batches(&backlog, &self.queues(), &seen);
         if !self.is_dry_run() {
-            let current: std::collections::HashSet<_> =
+            let current: HashSet<_> =
                 batches.iter().flat_map(|batch| &batch.covers).collect();
             memo.update(&self.world, |memory| {
                 memory.seen.retain(|print| current.contains(print))
@@ -91,164 +89,6 @@ impl Performance {
             batches.insert(0, own);
         }
         Ok(Report::Surveyed(batches))
-    }
-
-    pub(super) async fn apply_proposals(&self) -> Result<Report, Setback> {
-        let (forge, world) = (self.site.forge()?, &self.world);
-        let pass = self.run.work.pass.clone().unwrap_or_default();
-        let batch = pass.batches.front().cloned().unwrap_or_default();
-        let (max_writes, max_shapings) = match &self.site.trigger.provider {
-            Provider::Grooming(settings) => (settings.max_writes, settings.max_shapings),
-            Provider::Schedule(settings) => (settings.max_writes, 0),
-            _ => (0, 0),
-        };
-        let identity = forge.identity().await?;
-        let open = forge.issues(IssueFilter::Open).await?;
-        let mut filed = forge
-            .issues(IssueFilter::CreatedBy(&identity.login))
-            .await?;
-        let roster =
-            lookup::roster(forge, open.iter().map(|issue| &issue.author).collect()).await?;
-        let queues = self.queues();
-
-        let mut tally = memos::tally(&self.run, self.pending.ticket)
-            .get(world)
-            .await?;
-        for raw in batch
-            .proposals
-            .iter()
-            .chain(&self.models_proposals())
-            .skip(tally.proposals)
-        {
-            let line = match Proposal::deserialize(raw) {
-                Err(error) => format!("dropped {}: {error}", text::one_line(&raw.to_string(), 200)),
-                Ok(proposal)
-                    if self.run.job
-                        != (Job::Grooming {
-                            dry_run: self.is_dry_run(),
-                        })
-                        && proposal.issue().is_some() =>
-                {
-                    format!("dropped: {proposal}: a schedule only files issues")
-                }
-                Ok(proposal) => {
-                    let number = proposal.issue().unwrap_or(0);
-                    let pull = match proposal {
-                        Proposal::Close {
-                            merged_pull_request,
-                            ..
-                        } => forge.pull(merged_pull_request).await?,
-                        _ => None,
-                    };
-                    let own_labels = memos::own_labels(&identity.scope, number)
-                        .get(world)
-                        .await?;
-                    let has_pitch = memos::pitch(&identity.scope, number)
-                        .get(world)
-                        .await?
-                        .is_some()
-                        || pass
-                            .to_shape
-                            .iter()
-                            .chain(&tally.to_shape)
-                            .any(|task| task.issue() == Some(number));
-                    let facts = Facts {
-                        open: &open,
-                        filed: &filed,
-                        roster: &roster,
-                        queues: &queues,
-                        pull: pull.as_ref(),
-                        own_labels: &own_labels,
-                        has_pitch,
-                    };
-                    match proposal.check(facts) {
-                        Err(reason) => format!("dropped: {proposal}: {reason}"),
-                        Ok(Action::Shape(issue))
-                            if pass.shapings + tally.to_shape.len() < max_shapings =>
-                        {
-                            tally.to_shape.push(task_to_shape(&issue));
-                            proposal.to_string()
-                        }
-                        Ok(action)
-                            if !matches!(action, Action::Shape(_))
-                                && pass.writes + tally.writes < max_writes =>
-                        {
-                            tally.writes += 1;
-                            match self.carry_out(action, &identity.scope, &mut filed).await {
-                                Err(Setback::Lasting(reason)) => {
-                                    format!("failed: {proposal}: {reason}")
-                                }
-                                done => done.map(|()| proposal.to_string())?,
-                            }
-                        }
-                        Ok(_) => {
-                            tally.deferred.push(raw.clone());
-                            format!("left for the next pass, being past the cap: {proposal}")
-                        }
-                    }
-                }
-            };
-            tally.report.push(line);
-            tally.proposals += 1;
-            memos::tally(&self.run, self.pending.ticket)
-                .set(world, &tally)
-                .await?;
-        }
-        if self.run.job == (Job::Grooming { dry_run: false }) {
-            memos::grooming(&self.run.trigger)
-                .update(world, |memory| memory.absorb(&batch, &tally.deferred))
-                .await?;
-        }
-        Ok(Report::Applied {
-            report: tally.report,
-            writes: tally.writes,
-            to_shape: tally.to_shape,
-        })
-    }
-
-    /// The write that the proposal's check looks for comes last, so a repeat finishes the rest.
-    async fn carry_out(
-        &self,
-        action: Action,
-        scope: &str,
-        filed: &mut Vec<Issue>,
-    ) -> Result<(), Setback> {
-        let forge = self.site.forge()?;
-        match action {
-            _ if self.is_dry_run() => {}
-            Action::Close { issue, comment } => {
-                self.comment(issue, "closed", &comment).await?;
-                outside_write("forge.close", forge.close_issue(issue)).await?;
-            }
-            Action::Flag {
-                issue,
-                label,
-                comment,
-            } => {
-                self.comment(issue, label, &comment).await?;
-                outside_write("forge.label", forge.add_label(issue, label)).await?;
-                self.remember_label(scope, issue, label).await?;
-            }
-            Action::Relabel { issue, add, remove } => {
-                self.relabel(scope, issue, add, &remove).await?
-            }
-            Action::Create {
-                title,
-                body,
-                marker,
-            } => {
-                let secrets = &self.site.secrets;
-                let body = marker.body(&secrets.redact_for_public(&body), "Filed by WorkTrain.");
-                let number = outside_write(
-                    "forge.create",
-                    forge.create_issue(&secrets.redact_for_public(&title), &body),
-                )
-                .await?;
-                filed.extend(forge.issue(number).await?);
-            }
-            Action::Shape(_) => {}
-        }
-        Ok(())
     }
 
     pub(super) async fn attach_pitch(&self) -> Result<Report, Setback> {
@@ -277,7 +117,7 @@ impl Performance {
         Ok(Report::Done)
     }
 
-    async fn relabel(
+    pub(super) async fn relabel(
         &self,
         scope: &str,
         issue: u64,
@@ -299,7 +139,7 @@ impl Performance {
         Ok(())
     }
 
-    async fn remember_label(&self, scope: &str, issue: u64, label: &str) -> Result<(), Setback> {
+    pub(super) async fn remember_label(&self, scope: &str, issue: u64, label: &str) -> Result<(), Setback> {
         let add = |own: &mut Vec<String>| {
             own.extend((!labels::has(own, label)).then(|| label.to_owned()))
         };
@@ -309,7 +149,7 @@ impl Performance {
         Ok(())
     }
 
-    async fn comment(&self, issue: u64, topic: &str, text: &str) -> Result<u64, Setback> {
+    pub(super) async fn comment(&self, issue: u64, topic: &str, text: &str) -> Result<u64, Setback> {
         Note {
             on: issue,
             marker: Marker::new(format!("grooming:{topic}")),
@@ -320,25 +160,8 @@ impl Performance {
         .await
     }
 
-    fn models_proposals(&self) -> Vec<Value> {
-        let handoffs = &self.run.work.handoffs;
-        let handoff = handoffs
-            .get(&Phase::Grooming)
-            .or(handoffs.get(&Phase::Workflow));
-        let artifact = handoff.and_then(|handoff| handoff.artifact(Contract::GroomingProposals));
-        let mut proposals = artifact
-            .and_then(|it| it["proposals"].as_array())
-            .cloned()
-            .unwrap_or_default();
-        // With a key of its choosing, a model could file one item many times.
-        for proposal in proposals.iter_mut().filter_map(Value::as_object_mut) {
-            proposal.remove("key");
-        }
-        proposals
-    }
-
     /// The repository's queues, or the default one if another daemon runs those.
-    fn queues(&self) -> Vec<Queue> {
+    pub(super) fn queues(&self) -> Vec<Queue> {
         let neighbours = self.world.neighbours(&self.site);
         let queue = |provider: &Provider| {
             if let Provider::GitHubQueue(queue) = provider {
@@ -359,17 +182,11 @@ impl Performance {
         }
     }
 
-    fn is_dry_run(&self) -> bool {
+    pub(super) fn is_grooming(&self) -> bool {
+ matches!(self.run.job, Job::Grooming { .. })
+ }
+
+    pub(super) fn is_dry_run(&self) -> bool {
         self.run.job == Job::Grooming { dry_run: true }
     }
-}
-
-fn task_to_shape(issue: &Issue) -> Task {
-    Task::new(
-        text::visible(&issue.title),
-        text::visible(&issue.body),
-        Origin::Issue {
-            number: issue.number,
-        },
-    )
 }

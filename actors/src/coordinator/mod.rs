@@ -7,6 +7,7 @@ mod checks;
 mod commits;
 mod grooming;
 mod perform;
+mod proposals;
 mod watch;
 
 use std::collections::HashMap;
@@ -42,7 +43,6 @@ pub(crate) enum Message {
 }
 
 /// What reaches a run from outside, through its supervisor.
-#[expect(clippy::large_enum_variant, reason = "ractor boxes each message")]
 pub(crate) enum Letter {
     Event(Event, RpcReplyPort<Result<(), Refusal>>),
     ReportOutcome,

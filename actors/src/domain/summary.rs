@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, CommitId, Job, Origin, PipelineOutcome, RunId, Spend, Timestamp};
+use super::{Activity, CommitId, Job, Origin, PipelineOutcome, RunId, Spend, Standing, Timestamp};
 
 /// What lists and pollers need to know of a run, without its handoffs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -11,6 +11,7 @@ pub struct RunSummary {
     pub repository: String,
     pub job: Job,
     pub origin: Origin,
+    pub standing: Standing,
     /// The number by which people know the task.
     pub issue: Option<u64>,
     pub title: String,

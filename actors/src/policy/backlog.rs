@@ -39,10 +39,10 @@ impl Memory {
 /// How far a batch's proposals have got. It is stored, so that a restart does not refill the caps.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
-    pub proposals: usize,
     pub writes: usize,
     pub to_shape: Vec<Task>,
     pub deferred: Vec<Value>,
+    /// A line for each proposal that has been dealt with.
     pub report: Vec<String>,
 }
 
@@ -70,7 +70,7 @@ pub fn batches(backlog: &Backlog, queues: &[Queue], seen: &BTreeSet<String>) -> 
     let batch = |issues: &[&Issue]| {
         let news = issues
             .iter()
-            .filter(|issue| !backlog.roster.we_wrote(issue.author.as_ref(), &issue.body));
+            .filter(|issue| !is_as_filed(issue));
         let mut covers: Vec<_> = news
             .map(|issue| fingerprint(&format!("{shared_print}{}", news_in(issue))))
             .collect();
@@ -153,6 +153,17 @@ pub fn filing_marker(title: &str, key: Option<&str>) -> Marker {
         "filed:{}",
         fingerprint(&key.map_or_else(|| comparable(title), str::to_owned))
     ))
+}
+
+/// It ends with a fingerprint of itself, by which a person's edit is told from our own write.
+pub fn filing_body(marker: &Marker, title: &str, text: &str) -> String {
+    let body = marker.body(text, "Filed by WorkTrain.");
+    format!("{body}\n<!-- {} -->", fingerprint(&format!("{title}{body}")))
+}
+
+fn is_as_filed(issue: &Issue) -> bool {
+    let is_unedited = issue.body.rsplit_once("\n<!-- ").is_some_and(|(body, print)| print.starts_with(&fingerprint(&format!("{}{body}", issue.title))));
+    is_unedited && issue.assignees.is_empty() && issue.labels.iter().all(|label| label.starts_with("worktrain:"))
 }
 
 /// A title without its case, spacing and punctuation.
@@ -276,12 +287,15 @@ mod tests {
             .labels
             .push("worktrain:priority:high".into());
         backlog.issues[1] = Issue {
-            body: filing_marker("New", None).body("New", ""),
+            body: filing_body(&filing_marker("New", None), "Title of 3", "New"),
             ..issue(3, "daemon")
         };
         assert!(briefs(&backlog, &seen).is_empty());
 
-        backlog.issues[0].body.push('!');
-        assert_eq!(briefs(&backlog, &seen).len(), 1);
+        for index in [0, 1] {
+            let mut edited = backlog.clone();
+            edited.issues[index].title.push('!');
+            assert_eq!(briefs(&edited, &seen).len(), 1);
+        }
     }
 }

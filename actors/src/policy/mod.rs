@@ -4,6 +4,7 @@ pub(crate) mod access;
 pub(crate) mod backlog;
 pub(crate) mod backoff;
 pub(crate) mod brief;
+pub(crate) mod bumps;
 pub(crate) mod ci;
 pub(crate) mod event_context;
 pub(crate) mod feedback;

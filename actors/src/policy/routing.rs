@@ -106,19 +106,6 @@ pub fn review_route(only_bumps: bool) -> Route {
     }
 }
 
-/// Whether a change touches only manifests and lock files.
-pub fn only_bumps(files: &[String]) -> bool {
-    let manifest = pattern!(
-        r"(?x)(^|/)(
-            Cargo\.(toml|lock) | package(-lock)?\.json | npm-shrinkwrap\.json | yarn\.lock | pnpm-lock\.yaml
-          | bun\.lockb? | go\.(mod|sum) | (requirements|constraints)[\w.-]*\.(txt|in) | pyproject\.toml
-          | (poetry|uv|pdm|flake|mix|pubspec|composer)\.lock | Pipfile(\.lock)? | Gemfile(\.lock)?
-          | composer\.json | pom\.xml | libs\.versions\.toml | gradle\.lockfile | packages\.lock\.json
-        )$"
-    );
-    !files.is_empty() && files.iter().all(|file| manifest.is_match(file))
-}
-
 pub fn is_dependency_bot(login: &str) -> bool {
     matches!(login, "dependabot[bot]" | "renovate[bot]")
 }
@@ -145,8 +132,17 @@ pub fn maturity(body: &str, issue_labels: &[String]) -> Maturity {
     }
 }
 
+/// Where the linked spec would be in the repository.
+pub fn spec_path(task: &Task) -> Option<&str> {
+    let link = spec_of(task)?.trim_matches(['`', '"', '\'']).split(['#', '?']).next()?;
+    match link.split_once("/blob/") {
+        Some((_, branch_and_path)) => Some(branch_and_path.split_once('/')?.1),
+        None => (!link.contains("://")).then(|| link.trim_start_matches("./").trim_start_matches('/')),
+    }
+}
+
 /// A dispatched task may be all on its first line.
-pub fn spec_of(task: &Task) -> Option<&str> {
+fn spec_of(task: &Task) -> Option<&str> {
     spec_link(&task.body).or_else(|| spec_link(&task.title))
 }
 
@@ -175,7 +171,7 @@ fn spec_link(body: &str) -> Option<&str> {
     links.find(|link| !is_code(link))
 }
 
-/// `pitch` is the text of the pitch or spec, where there is one beside the task's own.
+/// `pitch` is the run's own pitch, or else the linked spec.
 pub fn touches_ui(task: &Task, classification: Classification, pitch: Option<&str>) -> bool {
     let text = format!("{}\n{}", task.title, task.body);
     let ui_file = pattern!(r"(?i)[\w*]\.(tsx|jsx|css|scss|vue|svelte)\b|(^|[^\w.-])(web|views)/");
@@ -268,11 +264,9 @@ mod tests {
     }
 
     #[test]
-    fn a_bump_changes_no_source_file() {
-        assert!(only_bumps(&[
-            "Cargo.lock".into(),
-            "web/package.json".into()
-        ]));
-        assert!(!only_bumps(&["Cargo.lock".into(), "build.rs".into()]));
+    fn a_link_into_the_repository_gives_the_specs_path() {
+        for body in ["[spec](./docs/a.md#goals)", "upstream_spec: `docs/a.md`", "Spec: https://x.test/acme/app/blob/main/docs/a.md"] {
+            assert_eq!(spec_path(&Task::new("", body, Origin::Operator)), Some("docs/a.md"), "{body}");
+        }
     }
 }

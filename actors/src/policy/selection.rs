@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use worktrain_config::{Queue, QueuedBy};
 
 use super::routing::{self, Maturity};
+use super::text::Marker;
 use super::{labels, pattern};
 use crate::domain::{PipelineOutcome, Timestamp};
 use crate::ports::{Change, Issue, IssueEvent, Pull};
@@ -31,6 +32,8 @@ pub enum Skip {
     Running(String),
     #[error("run {0} has ended, and no writer has asked for another")]
     Ended(String),
+    #[error("the daemon filed it, and maxOpenRuns of its own pull requests wait for a person")]
+    EnoughDrafts,
     #[error("{0}")]
     Unusable(String),
 }
@@ -99,7 +102,9 @@ pub fn reason_to_cancel(
     let Some(issue) = issue else {
         return Some("its issue was deleted or moved");
     };
-    let is_wanted = is_in_queue(issue, &queue.by, own_login) || is_swept(issue, queue);
+    let is_wanted = is_in_queue(issue, &queue.by, own_login) 
+ // Grooming's flags keep an issue from starting, but only a person ends its run.
+ || queue.work_on_all.as_ref().is_some_and(|all| excluded(&issue.labels, &all.exclusions).is_ok());
     if !issue.is_open {
         return Some("its issue was closed");
     }
@@ -138,7 +143,9 @@ pub fn blockers_named_in(body: &str) -> Vec<u64> {
 
 /// Each `#12` in a text, leaving out other repositories'.
 pub fn references(text: &str) -> Vec<u64> {
-    let found = pattern!(r"(?:^|[^\w&])#(\d+)\b").captures_iter(text);
+    // The text of a link, as in a quoted changelog, is about wherever the link leads.
+    let text = pattern!(r"(?s)<a\s.*?</a>|\[[^\]]*\]\([^)]*\)").replace_all(text, " ");
+    let found = pattern!(r"(?:^|[^\w&])#(\d+)\b").captures_iter(&text);
     found.filter_map(|found| found[1].parse().ok()).collect()
 }
 
@@ -166,9 +173,13 @@ pub fn pull_refers_to(pull: &Pull, issue: &Issue) -> bool {
     let links_it = text.match_indices(&issue.url).any(|(at, url)| {
         !url.is_empty() && !text[at + url.len()..].starts_with(|c: char| c.is_ascii_digit())
     });
-    links_it
-        || references(&text).contains(&issue.number)
-        || branch_names(&pull.head_branch, issue.number)
+        links_it || references(&text).contains(&issue.number)
+}
+
+/// Our own pull requests quote a model, which may name any issue.
+pub fn is_rival_pull(pull: &Pull, issue: &Issue, now: Timestamp) -> bool {
+    let names_it = pull_refers_to(pull, issue) || branch_names(&pull.head_branch, issue.number);
+    names_it && !Marker::any_is_on(&pull.body) && is_recent(pull.updated_at, now)
 }
 
 pub fn is_recent(moved_at: Timestamp, now: Timestamp) -> bool {
@@ -206,7 +217,7 @@ mod tests {
                 && !branch_names("release-1.12", 12)
                 && !branch_names("v12", 12)
         );
-        assert_eq!(references("See #12, other/repo#13 and #14."), [12, 14]);
+        assert_eq!(references("See #12, other/repo#13, <a href=x>#15</a> and #14."), [12, 14]);
         assert_eq!(
             blockers_named_in("Like #1. Blocked by #2, #3 and #4."),
             [2, 3, 4]

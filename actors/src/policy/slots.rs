@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use worktrain_config::Trigger;
 
-use crate::domain::{RunId, RunState, RunSummary, WaitingFor};
+use crate::domain::{RunId, RunState, RunSummary, Standing, WaitingFor};
 
 /// First come, first served, except that a full trigger holds up no other.
 #[derive(Debug, Default)]
@@ -64,7 +64,7 @@ impl Slots {
 
 /// How many more runs a trigger can begin, beside those that it has `begun`.
 pub fn room<'a>(trigger: &Trigger, begun: impl Iterator<Item = &'a RunSummary> + Clone) -> usize {
-    let unfinished = begun.filter(|run| run.state != RunState::Ended);
+    let unfinished = begun.filter(|run| run.state != RunState::Ended && !is_waiting_draft(run));
     let at_work = unfinished
         .clone()
         .filter(|run| run.state != RunState::Waiting)
@@ -76,6 +76,15 @@ pub fn room<'a>(trigger: &Trigger, begun: impl Iterator<Item = &'a RunSummary> +
             .get()
             .saturating_sub(unfinished.count()),
     )
+}
+
+/// Work that nobody asked for has its own count, so that it never keeps a writer's issue waiting.
+pub fn has_room_for_drafts(trigger: &Trigger, open: &[RunSummary]) -> bool {
+    open.iter().filter(|run| is_waiting_draft(run)).count() < trigger.max_open_runs.get()
+}
+
+fn is_waiting_draft(run: &RunSummary) -> bool {
+    run.standing == Standing::OwnWork && run.waiting_for == Some(WaitingFor::Person)
 }
 
 /// While one run waits for its provider or for tomorrow's budget, a new one would wait too.

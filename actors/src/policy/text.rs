@@ -113,7 +113,7 @@ impl Marker {
 
     /// A body that fits the forge. `closing` is our own last line, and is never cut or defused.
     pub fn body(&self, text: &str, closing: &str) -> String {
-        let room = FORGE_BYTES.saturating_sub(self.0.len() + closing.len() + 8);
+        let room = FORGE_BYTES.saturating_sub(self.0.len() + closing.len() + 40);
         let text = clip(&defused(text), room);
         // An open fence would turn the closing line into code.
         let is_fenced = text

@@ -60,6 +60,8 @@ impl Rights {
 pub trait Dialogue: Send {
     /// The agent's own name for the conversation.
     fn id(&self) -> &str;
+    /// Whether it has the earlier conversation. A new one may be given the same name.
+    fn is_loaded(&self) -> bool;
     /// Begins a turn. The last one must have ended.
     fn prompt(&mut self, text: String);
     /// Asks for the turn to end.

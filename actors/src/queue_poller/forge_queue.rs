@@ -13,7 +13,7 @@ use crate::domain::{
 };
 use crate::policy::pipeline::{Event, Order};
 use crate::policy::selection::{self, Skip};
-use crate::policy::text::{self, Marker};
+use crate::policy::{slots, text};
 use crate::policy::trust::{self, Approval, Dossier};
 use crate::ports::{Claim, Forge, Identity, Issue, IssueFilter, Pull, PullFilter, Remote};
 use crate::runtime::Setback;
@@ -24,6 +24,7 @@ struct Scene<'a> {
     forge: &'a dyn Forge,
     queue: &'a Queue,
     identity: Identity,
+    has_room_for_drafts: bool,
     pulls: OnceCell<Vec<Pull>>,
     branches: OnceCell<Vec<(String, CommitId)>>,
 }
@@ -44,6 +45,7 @@ impl Poll {
             forge,
             queue,
             identity: forge.identity().await?,
+ has_room_for_drafts: slots::has_room_for_drafts(&site.trigger, open),
             pulls: OnceCell::new(),
             branches: OnceCell::new(),
         };
@@ -205,6 +207,9 @@ impl Poll {
         let Some(standing) = dossier.standing(scene.queue) else {
             return Ok(Err(Skip::Unapproved));
         };
+        if standing == Standing::OwnWork && !scene.has_room_for_drafts {
+ return Ok(Err(Skip::EnoughDrafts));
+ }
         if let Some(skip) = self.obstacle(scene, &dossier.issue).await? {
             return Ok(Err(skip));
         }
@@ -318,12 +323,7 @@ impl Poll {
                 Err(passing) => return Err(passing),
             }
         }
-        // Our own pull requests quote a model, which may name any issue.
-        let is_rival = |pull: &&Pull| {
-            !Marker::any_is_on(&pull.body)
-                && selection::pull_refers_to(pull, issue)
-                && selection::is_recent(pull.updated_at, Utc::now())
-        };
+        let is_rival = |pull: &&Pull| selection::is_rival_pull(pull, issue, Utc::now());
         if let Some(pull) = scene.pulls().await?.iter().find(is_rival) {
             return Ok(Some(Skip::HasPull(pull.number)));
         }

@@ -4,7 +4,7 @@
 use worktrain_config::{GitLabSource, ItemPoll, Phase, QueuedBy};
 
 use super::poll::{Poll, Preview, Start};
-use crate::domain::{Job, Origin, RunSummary, Task};
+use crate::domain::{Job, Origin, RunSummary};
 use crate::policy::items::{Baseline, Item};
 use crate::policy::labels;
 use crate::policy::routing::Maturity;
@@ -134,7 +134,7 @@ impl Poll {
                         claim,
                     })
             } else {
-                self.review_of(pull, poll, &baseline, open.unwrap_or_default())
+                self.review_of(pull, item, poll, &baseline, open.unwrap_or_default())
                     .await?
             };
             if let Some(start) = start {
@@ -148,6 +148,7 @@ impl Poll {
     async fn review_of(
         &self,
         pull: &Pull,
+        item: &Item,
         poll: &ItemPoll,
         baseline: &Baseline,
         open: &[RunSummary],
@@ -161,20 +162,15 @@ impl Poll {
         if is_old || open.iter().any(|run| run.job == job) {
             return Ok(None);
         }
-        let item = if poll.on_updated {
+        let name = if poll.on_updated {
             format!("{}@{}", pull.number, pull.head)
         } else {
             pull.number.to_string()
         };
-        let task = Task::new(
-            format!("Review pull request #{}", pull.number),
-            "",
-            Origin::Event,
-        );
-        Ok(self
-            .unclaimed(item)
-            .await?
-            .map(|claim| Start::New { job, task, claim }))
+        let mut task = item.task(&poll.errand, Origin::Event);
+        task.body = format!("{}\n\n{}", task.title, task.body);
+        task.title = format!("Review pull request #{}", pull.number);
+        Ok(self.unclaimed(name).await?.map(|claim| Start::New { job, task, claim }))
     }
 
     pub(super) async fn survey_gitlab(

@@ -110,7 +110,7 @@ impl External {
             Ok(dialogue) => dialogue,
             Err(error) => return self.take_error(&error, began.elapsed()).await,
         };
-        let prompt = if id == Some(dialogue.id()) {
+        let prompt = if dialogue.is_loaded() {
             handover::resumption(conversation)
         } else {
             let conversation = dialogue.id().to_owned();

@@ -73,7 +73,8 @@ pub(crate) enum Report {
     Done,
     /// It was deleted, or the store was restored without it.
     WorktreeLost,
-    Prepared(Prepared),
+    /// `spec` is the text of the spec that the task links, if that is in the repository.
+    Prepared { prepared: Box<Prepared>, spec: Option<String> },
     SetupFailed {
         reason: String,
     },
@@ -141,6 +142,8 @@ pub(crate) struct ForeignPull {
     pub text: Option<(String, String)>,
     pub access: Access,
     pub only_bumps: bool,
+    /// What was said before the run began is no order to it.
+    pub last_comment: u64,
     pub met_critical: bool,
     pub commits: Vec<CommitId>,
 }

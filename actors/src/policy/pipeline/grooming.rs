@@ -54,6 +54,16 @@ impl Transition<'_> {
         })
     }
 
+    /// One issue that cannot be shaped does not stop the others.
+    pub(super) fn drop_shaping(&mut self, reason: &str) -> Option<Next> {
+        let work = &mut self.run.work;
+        let pass = work.pass.as_mut().filter(|pass| pass.batches.is_empty())?;
+        let issue = pass.to_shape.pop_front()?.issue()?;
+        pass.report.push(format!("#{issue} was not shaped: {reason}"));
+        work.handoffs.clear();
+        Some(Next::Plan)
+    }
+
     /// A scheduled audit files its findings as one batch.
     pub(super) fn plan_filing(&mut self) -> Option<Next> {
         let one_batch = || Pass {

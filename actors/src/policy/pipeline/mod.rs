@@ -23,7 +23,7 @@ use worktrain_config::{Recipient, Trigger};
 pub(crate) use effect::{Assignment, Effect, Incoming, Parked, Pending, Purpose, Thread, Ticket};
 pub(crate) use event::{Committed, Event, ForeignPull, Prepared, Report, Sighting, WriterComment};
 pub use event::{Order, Retry};
-pub(crate) use grooming::Batch;
+pub(crate) use grooming::{Batch, Pass};
 pub use orders::Refusal;
 pub use run::Run;
 pub(crate) use run::{Missing, Stage, Subject};

@@ -157,7 +157,7 @@ impl Transition<'_> {
             if trust::command_in(&text).is_none() {
                 self.add_remark(&author, text, None);
             } else if !matches!(next, Next::End(_)) {
-                match self.hear_command(HeldCommand {
+                match self.hear_command(thread, HeldCommand {
                     comment: id,
                     author,
                     text,
@@ -170,7 +170,7 @@ impl Transition<'_> {
         next
     }
 
-    fn hear_command(&mut self, command: HeldCommand) -> Next {
+    fn hear_command(&mut self, thread: Thread, command: HeldCommand) -> Next {
         let Some(order) = trust::command_in(&command.text) else {
             return Next::Stay;
         };
@@ -179,6 +179,8 @@ impl Transition<'_> {
             self.why_a_person_must_approve().is_some() || self.awaited() != Some(Subject::Merge);
         match &mut self.run.ask {
             _ if order != Order::Approve => {}
+            // Each look reads the pull request's comments, so this one is newer than the question.
+            Some(_) if thread == Thread::Pull => {}
             Some(Ask::Posting { held, .. }) => {
                 *held = Some(command);
                 return Next::Stay;
@@ -228,7 +230,7 @@ impl Transition<'_> {
             return Next::Stay;
         };
         self.run.ask = Some(Ask::Posted { comment });
-        held.map_or(Next::Stay, |command| self.hear_command(command))
+        held.map_or(Next::Stay, |command| self.hear_command(Thread::Issue, command))
     }
 
     /// Comments on `preferred`, or on the other thread if the run has only that.

@@ -166,6 +166,7 @@ impl Run {
             repository: self.repository.clone(),
             job: self.job.clone(),
             origin: self.task.origin.clone(),
+            standing: self.task.standing,
             issue: self.task.number(),
             title: self.task.title.clone(),
             state: match self.stage {

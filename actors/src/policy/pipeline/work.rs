@@ -15,6 +15,8 @@ use crate::policy::verdict::Verdict;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Work {
     pub route: Option<Route>,
+    /// The text of the spec that the task links.
+    pub spec: Option<String>,
     pub handoffs: BTreeMap<Phase, Handoff>,
     pub design_approved: bool,
     pub branch: Option<Branch>,

@@ -126,20 +126,22 @@ impl World {
             text: None,
             access: self.scenario.access,
             only_bumps: self.dice.chance(30),
+            last_comment: 0,
             met_critical: self.dice.chance(10),
             commits: vec![commit(EARLIER)],
         });
         if foreign.is_some() && self.remote.branch.is_none() {
             self.remote.branch = Some(self.remote.new_commit());
         }
-        Report::Prepared(Prepared {
+        let prepared = Box::new(Prepared {
             start: None,
             branch: "topic".into(),
             base_branch: "main".into(),
             base: commit(BASE),
             pushed: self.remote.branch.clone(),
             foreign,
-        })
+        });
+ Report::Prepared { prepared, spec: None }
     }
 
     fn hold_session(&mut self, phase: Phase) -> Report {

@@ -232,7 +232,7 @@ impl Witness {
     /// For a report that the run is about to hear in time.
     pub fn see_report(&mut self, effect: &Effect, report: &Report) {
         match (effect, report) {
-            (_, Report::Prepared(prepared)) => {
+            (_, Report::Prepared { prepared, .. }) => {
                 self.head.get_or_insert_with(|| {
                     prepared.pushed.as_ref().unwrap_or(&prepared.base).clone()
                 });

@@ -1,0 +1,175 @@
+//! Writing what a batch's proposals say, each once it has passed its check.
+
+use serde::Deserialize;
+use serde_json::Value;
+use worktrain_config::{Phase, Provider, Queue};
+use worktrain_workflows::Contract;
+
+use super::perform::Performance;
+use crate::domain::{Origin, Task};
+use crate::policy::backlog::{self, Tally};
+use crate::policy::pipeline::{Pass, Report};
+use crate::policy::proposals::{Action, Facts, Proposal};
+use crate::policy::text;
+use crate::policy::trust::Roster;
+use crate::ports::{Issue, IssueFilter};
+use crate::runtime::{Setback, outside_write};
+use crate::{lookup, memos};
+
+/// One batch on its way to the forge, whose issues are kept up to date with each write.
+struct Application<'a> {
+    performance: &'a Performance,
+    pass: &'a Pass,
+    scope: String,
+    open: Vec<Issue>,
+    filed: Vec<Issue>,
+    roster: Roster,
+    queues: Vec<Queue>,
+    tally: Tally,
+}
+
+impl Performance {
+    pub(super) async fn apply_proposals(&self) -> Result<Report, Setback> {
+        let (forge, world) = (self.site.forge()?, &self.world);
+        let pass = self.run.work.pass.clone().unwrap_or_default();
+        let mut batch = pass.batches.front().cloned().unwrap_or_default();
+        let (memory, tally) = (memos::grooming(&self.run.trigger), memos::tally(&self.run, self.pending.ticket));
+        // A grooming pass has put them in a batch of their own.
+        if !self.is_grooming() {
+            batch.proposals = memory.get(world).await?.deferred;
+        }
+        let identity = forge.identity().await?;
+        let open = forge.issues(IssueFilter::Open).await?;
+        let mut application = Application {
+            performance: self,
+            pass: &pass,
+            filed: forge.issues(IssueFilter::CreatedBy(&identity.login)).await?,
+            roster: lookup::roster(forge, open.iter().map(|issue| &issue.author).collect()).await?,
+            open,
+            scope: identity.scope,
+            queues: self.queues(),
+            tally: tally.get(world).await?,
+        };
+        let done = application.tally.report.len();
+        for raw in batch.proposals.iter().chain(&self.models_proposals()).skip(done) {
+            let line = application.apply(raw).await?;
+            application.tally.report.push(line);
+            tally.set(world, &application.tally).await?;
+        }
+        let Tally { writes, to_shape, deferred, report } = application.tally;
+        if !self.is_dry_run() {
+            memory.update(world, |memory| memory.absorb(&batch, &deferred)).await?;
+        }
+        Ok(Report::Applied { report, writes, to_shape })
+    }
+
+    fn models_proposals(&self) -> Vec<Value> {
+        let handoffs = &self.run.work.handoffs;
+        let handoff = handoffs.get(&Phase::Grooming).or(handoffs.get(&Phase::Workflow));
+        let artifact = handoff.and_then(|handoff| handoff.artifact(Contract::GroomingProposals));
+        let mut proposals = artifact.and_then(|it| it["proposals"].as_array()).cloned().unwrap_or_default();
+        // With a key of its choosing, a model could file one item many times.
+        for proposal in proposals.iter_mut().filter_map(Value::as_object_mut) {
+            proposal.remove("key");
+        }
+        proposals
+    }
+}
+
+impl Application<'_> {
+    /// Says what became of the proposal.
+    async fn apply(&mut self, raw: &Value) -> Result<String, Setback> {
+        let proposal = match Proposal::deserialize(raw) {
+            Ok(proposal) => proposal,
+            Err(error) => return Ok(format!("dropped {}: {error}", text::one_line(&raw.to_string(), 200))),
+        };
+        let action = match self.check(&proposal).await? {
+            Ok(action) => action,
+            Err(reason) => return Ok(format!("dropped: {proposal}: {reason}")),
+        };
+        if !self.has_room_for(&action) {
+            self.tally.deferred.push(raw.clone());
+            return Ok(format!("left for the next pass, being past the cap: {proposal}"));
+        }
+        match self.carry_out(action).await {
+            Err(Setback::Lasting(reason)) => Ok(format!("failed: {proposal}: {reason}")),
+            done => done.map(|()| proposal.to_string()),
+        }
+    }
+
+    async fn check(&self, proposal: &Proposal) -> Result<Result<Action, &'static str>, Setback> {
+        let Performance { world, site, .. } = self.performance;
+        let (mut own_labels, mut has_pitch, mut pull) = (Vec::new(), false, None);
+        if let Some(number) = proposal.issue() {
+            if !self.performance.is_grooming() {
+                return Ok(Err("a schedule only files issues"));
+            }
+            own_labels = memos::own_labels(&self.scope, number).get(world).await?;
+            has_pitch = memos::pitch(&self.scope, number).get(world).await?.is_some()
+                || self.pass.to_shape.iter().chain(&self.tally.to_shape).any(|task| task.issue() == Some(number));
+        }
+        if let Proposal::Close { merged_pull_request, .. } = proposal {
+            pull = site.forge()?.pull(*merged_pull_request).await?;
+        }
+        Ok(proposal.check(Facts {
+            open: &self.open,
+            filed: &self.filed,
+            roster: &self.roster,
+            queues: &self.queues,
+            pull: pull.as_ref(),
+            own_labels: &own_labels,
+            has_pitch,
+        }))
+    }
+
+    fn has_room_for(&self, action: &Action) -> bool {
+        let (max_writes, max_shapings) = match &self.performance.site.trigger.provider {
+            Provider::Grooming(settings) => (settings.max_writes, settings.max_shapings),
+            Provider::Schedule(settings) => (settings.max_writes, 0),
+            _ => (0, 0),
+        };
+        match action {
+            Action::Shape(_) => self.pass.shapings + self.tally.to_shape.len() < max_shapings,
+            _ => self.pass.writes + self.tally.writes < max_writes,
+        }
+    }
+
+    /// The write that the proposal's check looks for comes last, so a repeat finishes the rest.
+    async fn carry_out(&mut self, action: Action) -> Result<(), Setback> {
+        let (performance, forge) = (self.performance, self.performance.site.forge()?);
+        self.tally.writes += usize::from(!matches!(action, Action::Shape(_)));
+        let changed = match action {
+            Action::Shape(Issue { number, title, body, .. }) => {
+                self.tally.to_shape.push(Task::new(text::visible(&title), text::visible(&body), Origin::Issue { number }));
+                return Ok(());
+            }
+            _ if performance.is_dry_run() => return Ok(()),
+            Action::Close { issue, comment } => {
+                performance.comment(issue, "closed", &comment).await?;
+                outside_write("forge.close", forge.close_issue(issue)).await?;
+                issue
+            }
+            Action::Flag { issue, label, comment } => {
+                performance.comment(issue, label, &comment).await?;
+                outside_write("forge.label", forge.add_label(issue, label)).await?;
+                performance.remember_label(&self.scope, issue, label).await?;
+                issue
+            }
+            Action::Relabel { issue, add, remove } => {
+                performance.relabel(&self.scope, issue, add, &remove).await?;
+                issue
+            }
+            Action::Create { title, body, marker } => {
+                let public = |text: &str| performance.site.secrets.redact_for_public(text);
+                let title = public(&title);
+                let body = backlog::filing_body(&marker, &title, &public(&body));
+                outside_write("forge.create", forge.create_issue(&title, &body)).await?
+            }
+        };
+        let issue = forge.issue(changed).await?;
+        self.open.retain(|issue| issue.number != changed);
+        self.open.extend(issue.clone().filter(|issue| issue.is_open));
+        self.filed.extend(issue.filter(|issue| self.roster.is_us(issue.author.as_ref())));
+        Ok(())
+    }
+}
