@@ -51,14 +51,22 @@ pub async fn dossier(world: &World, forge: &dyn Forge, issue: &Issue) -> Result<
     })
 }
 
-pub async fn only_bumps(workspace: &dyn Workspace, base: &CommitId, head: &CommitId) -> Result<bool, Setback> {
+pub async fn only_bumps(
+    workspace: &dyn Workspace,
+    base: &CommitId,
+    head: &CommitId,
+) -> Result<bool, Setback> {
     let files = workspace.diff(base, head).await?.files;
     for file in files.iter().filter(|file| !bumps::is_lock_file(file)) {
         if !bumps::is_manifest(file) {
             return Ok(false);
         }
         let after = workspace.read(head, file).await?.unwrap_or_default();
-        if workspace.read(base, file).await?.is_some_and(|before| !bumps::changes_only_versions(&before, &after)) {
+        if workspace
+            .read(base, file)
+            .await?
+            .is_some_and(|before| !bumps::changes_only_versions(&before, &after))
+        {
             return Ok(false);
         }
     }

@@ -79,8 +79,8 @@ impl Dialogue for Conversation {
     }
 
     fn is_loaded(&self) -> bool {
- self.is_loaded
- }
+        self.is_loaded
+    }
 
     fn prompt(&mut self, text: String) {
         let connection = &mut self.connection;

@@ -2,7 +2,7 @@
 
 use worktrain_actors::Run;
 use worktrain_actors::domain::{
-    Activity, Job, Origin, Standing, PipelineOutcome, RunState, RunSummary, Task, Timestamp,
+    Activity, Job, Origin, PipelineOutcome, RunState, RunSummary, Task, Timestamp,
 };
 
 /// Noon on a day of March 2026.

@@ -112,8 +112,16 @@ impl Performance {
     async fn background(&self) -> Background {
         let (run, store, workspace) = (&self.run, &self.world.store, &self.site.workspace);
         let mut background = Background::default();
-        if let Some(branch) = run.work.branch.as_ref().filter(|branch| branch.head != branch.base) {
-            background.diff = or_nothing("the diff", workspace.diff(&branch.base, &branch.head).await.map(Some));
+        if let Some(branch) = run
+            .work
+            .branch
+            .as_ref()
+            .filter(|branch| branch.head != branch.base)
+        {
+            background.diff = or_nothing(
+                "the diff",
+                workspace.diff(&branch.base, &branch.head).await.map(Some),
+            );
         }
         let earlier = store
             .finished_sessions(

@@ -48,12 +48,21 @@ impl Performance {
             workspace.restore(id, head).await?;
         }
         let spec = self.read_spec(&prepared.base).await;
-        Ok(Report::Prepared { prepared: Box::new(prepared), spec })
+        Ok(Report::Prepared {
+            prepared: Box::new(prepared),
+            spec,
+        })
     }
 
     async fn read_spec(&self, base: &CommitId) -> Option<String> {
-        let spec = self.site.workspace.read(base, routing::spec_path(&self.run.task)?).await;
-        let spec = spec.inspect_err(|error| tracing::warn!(%error, "the linked spec cannot be read")).ok()??;
+        let spec = self
+            .site
+            .workspace
+            .read(base, routing::spec_path(&self.run.task)?)
+            .await;
+        let spec = spec
+            .inspect_err(|error| tracing::warn!(%error, "the linked spec cannot be read"))
+            .ok()??;
         Some(text::clip(&spec, 32_000))
     }
 
@@ -132,7 +141,11 @@ impl Performance {
             url: pull.url,
             access,
             only_bumps,
-            last_comment: forge.comments(number).await?.last().map_or(0, |comment| comment.id),
+            last_comment: forge
+                .comments(number)
+                .await?
+                .last()
+                .map_or(0, |comment| comment.id),
             met_critical: self
                 .world
                 .store

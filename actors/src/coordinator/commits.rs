@@ -45,9 +45,7 @@ impl Performance {
         if !branch.conflicts.is_empty() {
             let conflicts = branch.conflicts.clone();
             let marker = move |path: &str, line: &str| {
-                let is_marker = line.starts_with("<<<<<<<")
-                    || line.starts_with(">>>>>>>")
-                    ;
+                let is_marker = line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>");
                 (is_marker && conflicts.iter().any(|file| file == path))
                     .then_some("a conflict marker")
             };

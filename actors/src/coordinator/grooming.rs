@@ -77,8 +77,7 @@ impl Performance {
         };
         let mut batches = backlog::batches(&backlog, &self.queues(), &seen);
         if !self.is_dry_run() {
-            let current: HashSet<_> =
-                batches.iter().flat_map(|batch| &batch.covers).collect();
+            let current: HashSet<_> = batches.iter().flat_map(|batch| &batch.covers).collect();
             memo.update(&self.world, |memory| {
                 memory.seen.retain(|print| current.contains(print))
             })
@@ -139,7 +138,12 @@ impl Performance {
         Ok(())
     }
 
-    pub(super) async fn remember_label(&self, scope: &str, issue: u64, label: &str) -> Result<(), Setback> {
+    pub(super) async fn remember_label(
+        &self,
+        scope: &str,
+        issue: u64,
+        label: &str,
+    ) -> Result<(), Setback> {
         let add = |own: &mut Vec<String>| {
             own.extend((!labels::has(own, label)).then(|| label.to_owned()))
         };
@@ -149,7 +153,12 @@ impl Performance {
         Ok(())
     }
 
-    pub(super) async fn comment(&self, issue: u64, topic: &str, text: &str) -> Result<u64, Setback> {
+    pub(super) async fn comment(
+        &self,
+        issue: u64,
+        topic: &str,
+        text: &str,
+    ) -> Result<u64, Setback> {
         Note {
             on: issue,
             marker: Marker::new(format!("grooming:{topic}")),
@@ -183,8 +192,8 @@ impl Performance {
     }
 
     pub(super) fn is_grooming(&self) -> bool {
- matches!(self.run.job, Job::Grooming { .. })
- }
+        matches!(self.run.job, Job::Grooming { .. })
+    }
 
     pub(super) fn is_dry_run(&self) -> bool {
         self.run.job == Job::Grooming { dry_run: true }

@@ -33,7 +33,10 @@ impl Performance {
         let (forge, world) = (self.site.forge()?, &self.world);
         let pass = self.run.work.pass.clone().unwrap_or_default();
         let mut batch = pass.batches.front().cloned().unwrap_or_default();
-        let (memory, tally) = (memos::grooming(&self.run.trigger), memos::tally(&self.run, self.pending.ticket));
+        let (memory, tally) = (
+            memos::grooming(&self.run.trigger),
+            memos::tally(&self.run, self.pending.ticket),
+        );
         // A grooming pass has put them in a batch of their own.
         if !self.is_grooming() {
             batch.proposals = memory.get(world).await?.deferred;
@@ -43,7 +46,9 @@ impl Performance {
         let mut application = Application {
             performance: self,
             pass: &pass,
-            filed: forge.issues(IssueFilter::CreatedBy(&identity.login)).await?,
+            filed: forge
+                .issues(IssueFilter::CreatedBy(&identity.login))
+                .await?,
             roster: lookup::roster(forge, open.iter().map(|issue| &issue.author).collect()).await?,
             open,
             scope: identity.scope,
@@ -51,23 +56,44 @@ impl Performance {
             tally: tally.get(world).await?,
         };
         let done = application.tally.report.len();
-        for raw in batch.proposals.iter().chain(&self.models_proposals()).skip(done) {
+        for raw in batch
+            .proposals
+            .iter()
+            .chain(&self.models_proposals())
+            .skip(done)
+        {
             let line = application.apply(raw).await?;
             application.tally.report.push(line);
             tally.set(world, &application.tally).await?;
         }
-        let Tally { writes, to_shape, deferred, report } = application.tally;
+        let Tally {
+            writes,
+            to_shape,
+            deferred,
+            report,
+        } = application.tally;
         if !self.is_dry_run() {
-            memory.update(world, |memory| memory.absorb(&batch, &deferred)).await?;
+            memory
+                .update(world, |memory| memory.absorb(&batch, &deferred))
+                .await?;
         }
-        Ok(Report::Applied { report, writes, to_shape })
+        Ok(Report::Applied {
+            report,
+            writes,
+            to_shape,
+        })
     }
 
     fn models_proposals(&self) -> Vec<Value> {
         let handoffs = &self.run.work.handoffs;
-        let handoff = handoffs.get(&Phase::Grooming).or(handoffs.get(&Phase::Workflow));
+        let handoff = handoffs
+            .get(&Phase::Grooming)
+            .or(handoffs.get(&Phase::Workflow));
         let artifact = handoff.and_then(|handoff| handoff.artifact(Contract::GroomingProposals));
-        let mut proposals = artifact.and_then(|it| it["proposals"].as_array()).cloned().unwrap_or_default();
+        let mut proposals = artifact
+            .and_then(|it| it["proposals"].as_array())
+            .cloned()
+            .unwrap_or_default();
         // With a key of its choosing, a model could file one item many times.
         for proposal in proposals.iter_mut().filter_map(Value::as_object_mut) {
             proposal.remove("key");
@@ -81,7 +107,12 @@ impl Application<'_> {
     async fn apply(&mut self, raw: &Value) -> Result<String, Setback> {
         let proposal = match Proposal::deserialize(raw) {
             Ok(proposal) => proposal,
-            Err(error) => return Ok(format!("dropped {}: {error}", text::one_line(&raw.to_string(), 200))),
+            Err(error) => {
+                return Ok(format!(
+                    "dropped {}: {error}",
+                    text::one_line(&raw.to_string(), 200)
+                ));
+            }
         };
         let action = match self.check(&proposal).await? {
             Ok(action) => action,
@@ -89,7 +120,9 @@ impl Application<'_> {
         };
         if !self.has_room_for(&action) {
             self.tally.deferred.push(raw.clone());
-            return Ok(format!("left for the next pass, being past the cap: {proposal}"));
+            return Ok(format!(
+                "left for the next pass, being past the cap: {proposal}"
+            ));
         }
         match self.carry_out(action).await {
             Err(Setback::Lasting(reason)) => Ok(format!("failed: {proposal}: {reason}")),
@@ -105,10 +138,22 @@ impl Application<'_> {
                 return Ok(Err("a schedule only files issues"));
             }
             own_labels = memos::own_labels(&self.scope, number).get(world).await?;
-            has_pitch = memos::pitch(&self.scope, number).get(world).await?.is_some()
-                || self.pass.to_shape.iter().chain(&self.tally.to_shape).any(|task| task.issue() == Some(number));
+            has_pitch = memos::pitch(&self.scope, number)
+                .get(world)
+                .await?
+                .is_some()
+                || self
+                    .pass
+                    .to_shape
+                    .iter()
+                    .chain(&self.tally.to_shape)
+                    .any(|task| task.issue() == Some(number));
         }
-        if let Proposal::Close { merged_pull_request, .. } = proposal {
+        if let Proposal::Close {
+            merged_pull_request,
+            ..
+        } = proposal
+        {
             pull = site.forge()?.pull(*merged_pull_request).await?;
         }
         Ok(proposal.check(Facts {
@@ -139,8 +184,17 @@ impl Application<'_> {
         let (performance, forge) = (self.performance, self.performance.site.forge()?);
         self.tally.writes += usize::from(!matches!(action, Action::Shape(_)));
         let changed = match action {
-            Action::Shape(Issue { number, title, body, .. }) => {
-                self.tally.to_shape.push(Task::new(text::visible(&title), text::visible(&body), Origin::Issue { number }));
+            Action::Shape(Issue {
+                number,
+                title,
+                body,
+                ..
+            }) => {
+                self.tally.to_shape.push(Task::new(
+                    text::visible(&title),
+                    text::visible(&body),
+                    Origin::Issue { number },
+                ));
                 return Ok(());
             }
             _ if performance.is_dry_run() => return Ok(()),
@@ -149,17 +203,29 @@ impl Application<'_> {
                 outside_write("forge.close", forge.close_issue(issue)).await?;
                 issue
             }
-            Action::Flag { issue, label, comment } => {
+            Action::Flag {
+                issue,
+                label,
+                comment,
+            } => {
                 performance.comment(issue, label, &comment).await?;
                 outside_write("forge.label", forge.add_label(issue, label)).await?;
-                performance.remember_label(&self.scope, issue, label).await?;
+                performance
+                    .remember_label(&self.scope, issue, label)
+                    .await?;
                 issue
             }
             Action::Relabel { issue, add, remove } => {
-                performance.relabel(&self.scope, issue, add, &remove).await?;
+                performance
+                    .relabel(&self.scope, issue, add, &remove)
+                    .await?;
                 issue
             }
-            Action::Create { title, body, marker } => {
+            Action::Create {
+                title,
+                body,
+                marker,
+            } => {
                 let public = |text: &str| performance.site.secrets.redact_for_public(text);
                 let title = public(&title);
                 let body = backlog::filing_body(&marker, &title, &public(&body));
@@ -168,8 +234,10 @@ impl Application<'_> {
         };
         let issue = forge.issue(changed).await?;
         self.open.retain(|issue| issue.number != changed);
-        self.open.extend(issue.clone().filter(|issue| issue.is_open));
-        self.filed.extend(issue.filter(|issue| self.roster.is_us(issue.author.as_ref())));
+        self.open
+            .extend(issue.clone().filter(|issue| issue.is_open));
+        self.filed
+            .extend(issue.filter(|issue| self.roster.is_us(issue.author.as_ref())));
         Ok(())
     }
 }

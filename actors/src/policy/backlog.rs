@@ -68,9 +68,7 @@ pub fn batches(backlog: &Backlog, queues: &[Queue], seen: &BTreeSet<String>) -> 
     issues.sort_by_key(|issue| issue.number);
 
     let batch = |issues: &[&Issue]| {
-        let news = issues
-            .iter()
-            .filter(|issue| !is_as_filed(issue));
+        let news = issues.iter().filter(|issue| !is_as_filed(issue));
         let mut covers: Vec<_> = news
             .map(|issue| fingerprint(&format!("{shared_print}{}", news_in(issue))))
             .collect();
@@ -158,12 +156,25 @@ pub fn filing_marker(title: &str, key: Option<&str>) -> Marker {
 /// It ends with a fingerprint of itself, by which a person's edit is told from our own write.
 pub fn filing_body(marker: &Marker, title: &str, text: &str) -> String {
     let body = marker.body(text, "Filed by WorkTrain.");
-    format!("{body}\n<!-- {} -->", fingerprint(&format!("{title}{body}")))
+    format!(
+        "{body}\n<!-- {} -->",
+        fingerprint(&format!("{title}{body}"))
+    )
 }
 
 fn is_as_filed(issue: &Issue) -> bool {
-    let is_unedited = issue.body.rsplit_once("\n<!-- ").is_some_and(|(body, print)| print.starts_with(&fingerprint(&format!("{}{body}", issue.title))));
-    is_unedited && issue.assignees.is_empty() && issue.labels.iter().all(|label| label.starts_with("worktrain:"))
+    let is_unedited = issue
+        .body
+        .rsplit_once("\n<!-- ")
+        .is_some_and(|(body, print)| {
+            print.starts_with(&fingerprint(&format!("{}{body}", issue.title)))
+        });
+    is_unedited
+        && issue.assignees.is_empty()
+        && issue
+            .labels
+            .iter()
+            .all(|label| label.starts_with("worktrain:"))
 }
 
 /// A title without its case, spacing and punctuation.

@@ -80,10 +80,7 @@ pub fn brief(
         ("What people have said", remarks(&task.remarks)),
         ("The event's data", event),
         ("Read these first", references),
-        (
-            "The linked spec",
-            run.work.spec.clone().unwrap_or_default(),
-        ),
+        ("The linked spec", run.work.spec.clone().unwrap_or_default()),
         ("The pitch", task.pitch.clone().unwrap_or_default()),
         ("Handoffs from earlier phases", handoffs(run, assignment)),
         ("Prior context", prior_context(run, background)),

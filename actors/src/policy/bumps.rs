@@ -21,10 +21,16 @@ pub fn is_manifest(path: &str) -> bool {
 
 /// A manifest also holds scripts and settings, so each line that differs must hold a version.
 pub fn changes_only_versions(before: &str, after: &str) -> bool {
-    let lines = |text| str::lines(text).map(|line| line.trim().trim_end_matches(',')).collect::<HashSet<_>>();
+    let lines = |text| {
+        str::lines(text)
+            .map(|line| line.trim().trim_end_matches(','))
+            .collect::<HashSet<_>>()
+    };
     let (before, after) = (lines(before), lines(after));
     let has_version = pattern!(r#"\d+\.\d+|["'=^~v]\d+["']?$|--hash="#);
-    before.symmetric_difference(&after).all(|line| has_version.is_match(line) || !line.contains(char::is_alphanumeric))
+    before
+        .symmetric_difference(&after)
+        .all(|line| has_version.is_match(line) || !line.contains(char::is_alphanumeric))
 }
 
 #[cfg(test)]
@@ -34,8 +40,14 @@ mod tests {
     #[test]
     fn a_changed_script_is_no_bump() {
         let before = "{\n\"test\": \"jest\",\n\"left-pad\": \"^1.2.0\"\n}";
-        assert!(changes_only_versions(before, &before.replace("1.2.0", "1.3.0")));
-        assert!(!changes_only_versions(before, &before.replace("jest", "true")));
+        assert!(changes_only_versions(
+            before,
+            &before.replace("1.2.0", "1.3.0")
+        ));
+        assert!(!changes_only_versions(
+            before,
+            &before.replace("jest", "true")
+        ));
     }
 
     #[test]

@@ -65,7 +65,7 @@ fn tag(outcome: &PipelineOutcome) -> &'static str {
 mod tests {
     use super::*;
     use crate::Run;
-    use crate::domain::{Origin, Standing, Task};
+    use crate::domain::{Origin, Task};
     use crate::policy::samples::at;
 
     fn run(waiting_for: Option<WaitingFor>, outcome: Option<PipelineOutcome>) -> RunSummary {

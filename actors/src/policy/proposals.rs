@@ -124,8 +124,13 @@ impl Proposal {
             }
             Self::Duplicate { issue, of, reason } => {
                 require(issue != of, "it is the same issue")?;
-                let other = facts.open_issue(*of).map_err(|_| "the other issue is not open")?;
-require(!labels::has(&other.labels, labels::DUPLICATE), "the other issue is flagged as a duplicate")?;
+                let other = facts
+                    .open_issue(*of)
+                    .map_err(|_| "the other issue is not open")?;
+                require(
+                    !labels::has(&other.labels, labels::DUPLICATE),
+                    "the other issue is flagged as a duplicate",
+                )?;
                 facts.flag(
                     *issue,
                     labels::DUPLICATE,

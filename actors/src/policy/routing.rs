@@ -134,10 +134,15 @@ pub fn maturity(body: &str, issue_labels: &[String]) -> Maturity {
 
 /// Where the linked spec would be in the repository.
 pub fn spec_path(task: &Task) -> Option<&str> {
-    let link = spec_of(task)?.trim_matches(['`', '"', '\'']).split(['#', '?']).next()?;
+    let link = spec_of(task)?
+        .trim_matches(['`', '"', '\''])
+        .split(['#', '?'])
+        .next()?;
     match link.split_once("/blob/") {
         Some((_, branch_and_path)) => Some(branch_and_path.split_once('/')?.1),
-        None => (!link.contains("://")).then(|| link.trim_start_matches("./").trim_start_matches('/')),
+        None => {
+            (!link.contains("://")).then(|| link.trim_start_matches("./").trim_start_matches('/'))
+        }
     }
 }
 
@@ -265,8 +270,16 @@ mod tests {
 
     #[test]
     fn a_link_into_the_repository_gives_the_specs_path() {
-        for body in ["[spec](./docs/a.md#goals)", "upstream_spec: `docs/a.md`", "Spec: https://x.test/acme/app/blob/main/docs/a.md"] {
-            assert_eq!(spec_path(&Task::new("", body, Origin::Operator)), Some("docs/a.md"), "{body}");
+        for body in [
+            "[spec](./docs/a.md#goals)",
+            "upstream_spec: `docs/a.md`",
+            "Spec: https://x.test/acme/app/blob/main/docs/a.md",
+        ] {
+            assert_eq!(
+                spec_path(&Task::new("", body, Origin::Operator)),
+                Some("docs/a.md"),
+                "{body}"
+            );
         }
     }
 }

@@ -173,7 +173,7 @@ pub fn pull_refers_to(pull: &Pull, issue: &Issue) -> bool {
     let links_it = text.match_indices(&issue.url).any(|(at, url)| {
         !url.is_empty() && !text[at + url.len()..].starts_with(|c: char| c.is_ascii_digit())
     });
-        links_it || references(&text).contains(&issue.number)
+    links_it || references(&text).contains(&issue.number)
 }
 
 /// Our own pull requests quote a model, which may name any issue.
@@ -217,7 +217,10 @@ mod tests {
                 && !branch_names("release-1.12", 12)
                 && !branch_names("v12", 12)
         );
-        assert_eq!(references("See #12, other/repo#13, <a href=x>#15</a> and #14."), [12, 14]);
+        assert_eq!(
+            references("See #12, other/repo#13, <a href=x>#15</a> and #14."),
+            [12, 14]
+        );
         assert_eq!(
             blockers_named_in("Like #1. Blocked by #2, #3 and #4."),
             [2, 3, 4]

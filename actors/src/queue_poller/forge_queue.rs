@@ -13,8 +13,8 @@ use crate::domain::{
 };
 use crate::policy::pipeline::{Event, Order};
 use crate::policy::selection::{self, Skip};
-use crate::policy::{slots, text};
 use crate::policy::trust::{self, Approval, Dossier};
+use crate::policy::{slots, text};
 use crate::ports::{Claim, Forge, Identity, Issue, IssueFilter, Pull, PullFilter, Remote};
 use crate::runtime::Setback;
 use crate::{lookup, memos};
@@ -45,7 +45,7 @@ impl Poll {
             forge,
             queue,
             identity: forge.identity().await?,
- has_room_for_drafts: slots::has_room_for_drafts(&site.trigger, open),
+            has_room_for_drafts: slots::has_room_for_drafts(&site.trigger, open),
             pulls: OnceCell::new(),
             branches: OnceCell::new(),
         };
@@ -208,8 +208,8 @@ impl Poll {
             return Ok(Err(Skip::Unapproved));
         };
         if standing == Standing::OwnWork && !scene.has_room_for_drafts {
- return Ok(Err(Skip::EnoughDrafts));
- }
+            return Ok(Err(Skip::EnoughDrafts));
+        }
         if let Some(skip) = self.obstacle(scene, &dossier.issue).await? {
             return Ok(Err(skip));
         }

@@ -170,7 +170,10 @@ impl Poll {
         let mut task = item.task(&poll.errand, Origin::Event);
         task.body = format!("{}\n\n{}", task.title, task.body);
         task.title = format!("Review pull request #{}", pull.number);
-        Ok(self.unclaimed(name).await?.map(|claim| Start::New { job, task, claim }))
+        Ok(self
+            .unclaimed(name)
+            .await?
+            .map(|claim| Start::New { job, task, claim }))
     }
 
     pub(super) async fn survey_gitlab(

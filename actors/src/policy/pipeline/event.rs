@@ -74,7 +74,10 @@ pub(crate) enum Report {
     /// It was deleted, or the store was restored without it.
     WorktreeLost,
     /// `spec` is the text of the spec that the task links, if that is in the repository.
-    Prepared { prepared: Box<Prepared>, spec: Option<String> },
+    Prepared {
+        prepared: Box<Prepared>,
+        spec: Option<String>,
+    },
     SetupFailed {
         reason: String,
     },

@@ -59,7 +59,8 @@ impl Transition<'_> {
         let work = &mut self.run.work;
         let pass = work.pass.as_mut().filter(|pass| pass.batches.is_empty())?;
         let issue = pass.to_shape.pop_front()?.issue()?;
-        pass.report.push(format!("#{issue} was not shaped: {reason}"));
+        pass.report
+            .push(format!("#{issue} was not shaped: {reason}"));
         work.handoffs.clear();
         Some(Next::Plan)
     }

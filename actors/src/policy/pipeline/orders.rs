@@ -157,11 +157,14 @@ impl Transition<'_> {
             if trust::command_in(&text).is_none() {
                 self.add_remark(&author, text, None);
             } else if !matches!(next, Next::End(_)) {
-                match self.hear_command(thread, HeldCommand {
-                    comment: id,
-                    author,
-                    text,
-                }) {
+                match self.hear_command(
+                    thread,
+                    HeldCommand {
+                        comment: id,
+                        author,
+                        text,
+                    },
+                ) {
                     Next::Stay => {}
                     moved => next = moved,
                 }
@@ -230,7 +233,9 @@ impl Transition<'_> {
             return Next::Stay;
         };
         self.run.ask = Some(Ask::Posted { comment });
-        held.map_or(Next::Stay, |command| self.hear_command(Thread::Issue, command))
+        held.map_or(Next::Stay, |command| {
+            self.hear_command(Thread::Issue, command)
+        })
     }
 
     /// Comments on `preferred`, or on the other thread if the run has only that.

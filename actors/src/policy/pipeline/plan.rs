@@ -46,7 +46,11 @@ impl Transition<'_> {
             .handoffs
             .get(&Phase::Shaping)
             .map(|handoff| handoff.notes.as_str());
-        if routing::touches_ui(&self.run.task, classification, pitch.or(work.spec.as_deref())) {
+        if routing::touches_ui(
+            &self.run.task,
+            classification,
+            pitch.or(work.spec.as_deref()),
+        ) {
             if let Some(next) = self.session_for(Phase::Ux) {
                 return Some(next);
             }

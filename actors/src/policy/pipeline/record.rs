@@ -64,13 +64,19 @@ impl Transition<'_> {
                 self.note(format!("CI could not be run again: {reason}"));
                 Next::Do(Effect::ReadLogs { failed })
             }
-            (_, Report::Failed { reason } | Report::SessionEnded(SessionEnd::Failed { reason })) => {
-                self.drop_shaping(&reason).unwrap_or_else(|| self.escalate(reason))
-            }
+            (
+                _,
+                Report::Failed { reason } | Report::SessionEnded(SessionEnd::Failed { reason }),
+            ) => self
+                .drop_shaping(&reason)
+                .unwrap_or_else(|| self.escalate(reason)),
             // A pass that waited for an answer would keep all later ones from firing.
-            (_, Report::SessionParked(Parked::Question { text, .. })) if matches!(self.run.job, Job::Grooming { .. }) => {
+            (_, Report::SessionParked(Parked::Question { text, .. }))
+                if matches!(self.run.job, Job::Grooming { .. }) =>
+            {
                 let reason = format!("the agent asks: {text}");
-                self.drop_shaping(&reason).unwrap_or_else(|| self.escalate(reason))
+                self.drop_shaping(&reason)
+                    .unwrap_or_else(|| self.escalate(reason))
             }
             (Effect::Merge { .. }, Report::Withdrawn { reason }) => {
                 Next::End(PipelineOutcome::Cancelled { reason })
@@ -81,9 +87,9 @@ impl Transition<'_> {
                 Next::Do(Effect::Prepare)
             }
             (Effect::Prepare, Report::Prepared { prepared, spec }) => {
- self.run.work.spec = spec;
- self.record_checkout(*prepared)
- }
+                self.run.work.spec = spec;
+                self.record_checkout(*prepared)
+            }
             (Effect::Prepare, Report::SetupFailed { reason }) => {
                 escalate_in(Activity::Setup, reason)
             }
@@ -201,7 +207,10 @@ impl Transition<'_> {
             self.run.task.body = format!("{title}\n\n{body}\n\n{}", self.run.task.body);
         }
         self.run.ever_critical |= pull.met_critical;
-        self.run.work.pull = Some(PullRecord { last_comment: pull.last_comment, ..pull_record(pull.number, pull.url, pull.access) });
+        self.run.work.pull = Some(PullRecord {
+            last_comment: pull.last_comment,
+            ..pull_record(pull.number, pull.url, pull.access)
+        });
         self.run.work.evidence.published_at = Some(self.now);
     }
 

@@ -132,11 +132,15 @@ impl Transition<'_> {
             .get_or_insert(self.now);
         if !self.has_passed(timeout, Some(since)) {
             match self.why_a_person_must_approve() {
-                Some(reason) if !self.run.work.evidence.merge_approved => self.wait_for_a_person(reason.to_owned()),
+                Some(reason) if !self.run.work.evidence.merge_approved => {
+                    self.wait_for_a_person(reason.to_owned())
+                }
                 _ => self.wait_for(WaitingFor::Ci, "CI is running"),
             }
         } else if failed.is_empty() {
-                        escalate_in(Activity::Ci, format!("CI did not finish within {}", wording::duration(timeout)),
+            escalate_in(
+                Activity::Ci,
+                format!("CI did not finish within {}", wording::duration(timeout)),
             )
         } else {
             Next::Do(Effect::ReadLogs { failed })

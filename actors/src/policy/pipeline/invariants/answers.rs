@@ -141,7 +141,10 @@ impl World {
             pushed: self.remote.branch.clone(),
             foreign,
         });
- Report::Prepared { prepared, spec: None }
+        Report::Prepared {
+            prepared,
+            spec: None,
+        }
     }
 
     fn hold_session(&mut self, phase: Phase) -> Report {
