@@ -1,0 +1,1 @@
+"""What the rows share: a scratch world, its processes, and the stand-ins."""
