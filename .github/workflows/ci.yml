@@ -24,6 +24,7 @@ jobs:
         run: |
           rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt
           rustup default 1.95
+      - uses: mamba-org/setup-micromamba@v2
       # Ubuntu withholds the user namespaces that bubblewrap needs.
       - name: Allow the sandbox
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0

@@ -102,7 +102,7 @@ pub fn reason_to_cancel(
     let Some(issue) = issue else {
         return Some("its issue was deleted or moved");
     };
-    let is_wanted = is_in_queue(issue, &queue.by, own_login) 
+    let is_wanted = is_in_queue(issue, &queue.by, own_login)
  // Grooming's flags keep an issue from starting, but only a person ends its run.
  || queue.work_on_all.as_ref().is_some_and(|all| excluded(&issue.labels, &all.exclusions).is_ok());
     if !issue.is_open {
