@@ -7,7 +7,7 @@ use std::path::Path;
 pub(crate) const MAX_BYTES: usize = 1 << 20;
 pub(crate) const TOO_LARGE: &str = "the file is larger than the limit of 1 MB; shorten it";
 
-/// Reads UTF-8, or UTF-16 with a byte order mark, and turns CRLF into LF.
+/// Reads UTF-8, or UTF-16 with a byte order mark, and turns CRLF and lone CR into LF.
 pub fn read_text(file: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(file)?
@@ -24,7 +24,7 @@ pub fn read_text(file: &Path) -> io::Result<String> {
         let message = format!("line {line} is not valid {encoding}; save the file as UTF-8");
         return Err(io::Error::new(ErrorKind::InvalidData, message));
     }
-    Ok(text.replace("\r\n", "\n"))
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]
@@ -58,5 +58,10 @@ mod tests {
         assert!(read(&vec![b'a'; MAX_BYTES]).is_ok());
         let error = read(&vec![b'a'; MAX_BYTES + 1]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::FileTooLarge);
+    }
+
+    #[test]
+    fn a_lone_carriage_return_ends_a_line() {
+        assert_eq!(read(b"a\rb\r\nc\r").unwrap(), "a\nb\nc\n");
     }
 }

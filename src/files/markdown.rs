@@ -21,7 +21,9 @@ pub fn split_front_matter(text: &str) -> (Option<String>, &str) {
 
 /// The words of the first heading, and where it stands.
 pub fn first_heading(text: &str) -> Option<(String, Range<usize>)> {
-    let mut events = Parser::new(text).into_offset_iter();
+    // A no-break space is two bytes long, so two spaces keep every offset.
+    let text = text.replace("#\u{a0}", "#  ");
+    let mut events = Parser::new(&text).into_offset_iter();
     let (_, span) = events.find(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. })))?;
     let mut words = String::new();
     for (event, _) in events {
@@ -36,4 +38,16 @@ pub fn first_heading(text: &str) -> Option<(String, Range<usize>)> {
         }
     }
     Some((words, span))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_no_break_space_after_the_hash_still_makes_a_heading() {
+        let text = "#\u{a0}Title\nBody";
+        let (words, span) = first_heading(text).unwrap();
+        assert_eq!((words.as_str(), &text[span.end..]), ("Title", "Body"));
+    }
 }

@@ -217,11 +217,7 @@ pub(crate) struct FunctionCall {
 impl Definition {
     /// Checks a user's document against the schema, and reads it.
     pub fn check(document: Value) -> Result<Definition, Vec<Fault>> {
-        static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::embedded(crate::SCHEMA));
-        if nests_deeper(&document, MAX_DEPTH) {
-            return Err(vec![Fault::error("", too_deep())]);
-        }
-        let faults = SCHEMA.faults(&document);
+        let faults = Definition::schema_faults(&document);
         if faults.is_empty() {
             Definition::read(document)
         } else {
@@ -229,8 +225,17 @@ impl Definition {
         }
     }
 
-    /// Reads a document that is known to fit the schema.
+    pub fn schema_faults(document: &Value) -> Vec<Fault> {
+        static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::embedded(crate::SCHEMA));
+        if nests_deeper(document, MAX_DEPTH) {
+            return vec![Fault::error("", too_deep())];
+        }
+        SCHEMA.faults(document)
+    }
+
+    /// Reads a document without asking the schema.
     pub fn read(mut document: Value) -> Result<Definition, Vec<Fault>> {
+        make_integers(&mut document);
         // An untagged enum for `body` would hide the cause and place of any error inside it.
         let steps = document.get_mut("steps").and_then(Value::as_array_mut);
         for step in steps.into_iter().flatten().filter_map(Value::as_object_mut) {
@@ -249,6 +254,24 @@ impl Definition {
                 error.inner().to_string(),
             )]
         })
+    }
+}
+
+/// To JSON Schema, as to JavaScript, `2.0` is an integer. To serde it is not.
+fn make_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_integers),
+        Value::Object(fields) => fields.values_mut().for_each(make_integers),
+        Value::Number(number) if number.is_f64() => {
+            // A whole float prints with no fraction.
+            if let Some(Ok(whole)) = number
+                .as_f64()
+                .map(|float| float.to_string().parse::<i64>())
+            {
+                *number = whole.into();
+            }
+        }
+        _ => {}
     }
 }
 

@@ -19,6 +19,19 @@ const PROVIDED: [&str; 7] = [
     "reviewDepth",
 ];
 
+/// The tools that the daemon gives to sessions.
+const TOOLS: [&str; 9] = [
+    "complete_step",
+    "Bash",
+    "Read",
+    "Write",
+    "Edit",
+    "Glob",
+    "Grep",
+    "spawn_agent",
+    "report_issue",
+];
+
 pub(crate) fn warnings(compiled: &Compiled, workflow_exists: impl Fn(&str) -> bool) -> Vec<Fault> {
     let prose = prose(&compiled.plan);
     // Only a model sets a variable, so one that no prose names is one that nothing sets.
@@ -72,9 +85,26 @@ pub(crate) fn warnings(compiled: &Compiled, workflow_exists: impl Fn(&str) -> bo
                 );
                 warnings.push(warning(&step.id, message));
             }
+            for tool in unknown_tools(step) {
+                let message = format!(
+                    "`{}` allows `{tool}`, which is not a tool; the tools are {}",
+                    step.id,
+                    TOOLS.join(", ")
+                );
+                warnings.push(warning(&step.id, message));
+            }
         }
     }
     warnings
+}
+
+fn unknown_tools(step: &Step) -> BTreeSet<&str> {
+    step.delegations
+        .iter()
+        .flat_map(|rule| rule.allowed_tools.iter().flatten())
+        .map(String::as_str)
+        .filter(|tool| !TOOLS.contains(tool))
+        .collect()
 }
 
 fn prose(plan: &Plan) -> String {
@@ -169,5 +199,16 @@ mod tests {
         assert_eq!(found.len(), 1, "{found:?}");
         assert_eq!(found[0].pointer, "/steps/1/body/0");
         assert!(found[0].message.contains("`curentIndex`"));
+    }
+
+    #[test]
+    fn an_allowed_tool_that_does_not_exist_is_reported() {
+        let rule = json!({"workflowId": "other", "allowedTools": ["Read", "bash"]});
+        let fan =
+            json!({"id": "fan", "title": "Fan", "type": "parallel", "parallelDelegations": [rule]});
+        let compiled = compile_with(&document(json!([fan]), json!({})), &Value::Null).unwrap();
+        let found = warnings(&compiled, |_| true);
+        assert_eq!(found.len(), 1, "{found:?}");
+        assert!(found[0].message.contains("`bash`") && found[0].message.contains("Bash, Read"));
     }
 }

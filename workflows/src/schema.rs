@@ -28,12 +28,12 @@ impl Schema {
     pub fn faults(&self, value: &Value) -> Vec<Fault> {
         self.validator
             .iter_errors(value)
-            .flat_map(|error| reword(&error))
+            .flat_map(|error| reword(&error, &self.document))
             .collect()
     }
 }
 
-fn reword(error: &ValidationError<'_>) -> Vec<Fault> {
+fn reword(error: &ValidationError<'_>, schema: &Value) -> Vec<Fault> {
     let pointer = error.instance_path().as_str();
     let at = |pointer: String, complaint: &str| {
         let message = format!("{} {complaint}", field(&pointer));
@@ -62,11 +62,27 @@ fn reword(error: &ValidationError<'_>) -> Vec<Fault> {
         ValidationErrorKind::Constant { expected_value } => {
             vec![at(pointer.to_owned(), &format!("must be {expected_value}"))]
         }
+        ValidationErrorKind::Pattern { pattern } => {
+            let rule = rule_in_words(schema, pattern).unwrap_or("has the wrong form");
+            vec![at(pointer.to_owned(), rule)]
+        }
         // The value itself may be very long, so its name stands in for it.
         _ => vec![Fault::error(
             pointer,
             error.masked_with(field(pointer)).to_string(),
         )],
+    }
+}
+
+/// The `patternErrorMessage` beside `pattern`, which editors show too.
+fn rule_in_words<'s>(schema: &'s Value, pattern: &str) -> Option<&'s str> {
+    match schema {
+        _ if schema["pattern"].as_str() == Some(pattern) => schema["patternErrorMessage"].as_str(),
+        Value::Object(fields) => fields
+            .values()
+            .find_map(|part| rule_in_words(part, pattern)),
+        Value::Array(items) => items.iter().find_map(|part| rule_in_words(part, pattern)),
+        _ => None,
     }
 }
 
@@ -84,4 +100,13 @@ fn field(pointer: &str) -> String {
         })
         .collect();
     format!("`{}`", path.trim_start_matches('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_pattern_has_its_rule_in_words() {
+        let count = |key: &str| crate::SCHEMA.matches(key).count();
+        assert_eq!(count(r#""pattern": ""#), count("patternErrorMessage"));
+    }
 }

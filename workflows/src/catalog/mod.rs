@@ -4,6 +4,7 @@ mod lookup;
 mod source;
 #[cfg(test)]
 mod tests;
+mod validate;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use source::{Source, read_text};
 use crate::compile::{Bindings, Compiled, Surroundings, compile};
 use crate::definition::Definition;
 use crate::problem::Fault;
-use crate::{Level, Problem, Workflow, lint};
+use crate::{Level, Problem, Workflow};
 
 /// A snapshot of the files at load. Each is compiled when it is first asked for.
 #[derive(Debug)]
@@ -118,20 +119,6 @@ impl Catalog {
         self.unreadable.iter().cloned().chain(broken).collect()
     }
 
-    /// Every error and warning in `file`, which need not be in the catalog.
-    pub fn validate(&self, file: &Path) -> Vec<Problem> {
-        let source = match Source::read(file, file.parent().unwrap_or(file)) {
-            Ok(source) => source,
-            Err(problem) => return vec![problem],
-        };
-        match self.compile(&source, Reach::Everything) {
-            Ok(compiled) => source.locate(lint::warnings(&compiled, |id| {
-                self.resolve(id, Reach::Everything).is_some()
-            })),
-            Err(problems) => problems,
-        }
-    }
-
     /// What `open` makes of the best file for `name`. A broken file gives way to the next best.
     fn find<T>(
         &self,
@@ -197,6 +184,16 @@ impl Catalog {
 
     fn compile(&self, source: &Source, reach: Reach) -> Result<Compiled, Vec<Problem>> {
         let definition = source.definition()?;
+        self.compile_definition(source, &definition, reach)
+            .map_err(|faults| source.locate(faults))
+    }
+
+    fn compile_definition(
+        &self,
+        source: &Source,
+        definition: &Definition,
+        reach: Reach,
+    ) -> Result<Compiled, Vec<Fault>> {
         let routines = |template_id: &str| {
             self.routine(template_id, reach)
                 .map_err(|error| error.to_string())
@@ -207,12 +204,12 @@ impl Catalog {
             in_routines_folder: source.is_under("routines"),
         };
         let mut faults = self.alias_clashes(source);
-        match compile(&definition, &surroundings) {
+        match compile(definition, &surroundings) {
             Ok(compiled) if faults.is_empty() => return Ok(compiled),
             Ok(compiled) => faults.extend(compiled.warnings),
             Err(errors) => faults.extend(errors),
         }
-        Err(source.locate(faults))
+        Err(faults)
     }
 
     fn routine(&self, template_id: &str, reach: Reach) -> Result<Arc<Definition>, LookupError> {

@@ -126,9 +126,12 @@ impl Source {
         Problem::locate(&self.path, &self.text, faults)
     }
 
+    pub fn document(&self) -> Result<Value, Problem> {
+        serde_json::from_str(&self.text).map_err(|error| Problem::syntax(&self.path, &error))
+    }
+
     fn parse(&self) -> Result<Definition, Vec<Problem>> {
-        let document: Value = serde_json::from_str(&self.text)
-            .map_err(|error| vec![Problem::syntax(&self.path, &error)])?;
+        let document = self.document().map_err(|problem| vec![problem])?;
         // A test holds the bundle to the schema, which spares every start the cost of building it.
         let definition = if self.is_bundled {
             Definition::read(document)

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::Context;
-use crate::testing::{document, step};
+use crate::testing::{Session, document, repeat, step};
 
 fn sample(fields: Value) -> String {
     serde_json::to_string_pretty(&document(json!([step("only", json!({}))]), fields)).unwrap()
@@ -214,4 +214,52 @@ fn bindings_reach_a_users_injected_routine() {
         assert!(first_prompt(&catalog.get("sample").unwrap()).starts_with(choice));
         assert_eq!(catalog.problems().len(), problems);
     }
+}
+
+fn messages(document: &Value) -> Vec<String> {
+    let (root, catalog) = load(&[("a.json", document.to_string())]);
+    let problems = catalog.validate(&root.path().join("a.json"));
+    problems
+        .into_iter()
+        .map(|problem| problem.message)
+        .collect()
+}
+
+#[test]
+fn validation_goes_on_past_the_schemas_errors() {
+    let steps = json!([
+        step("same", json!({"outputContract": {"contractRef": "none"}})),
+        step("same", json!({"prompt": "Ask {{wr.bindings.critic}}."})),
+    ]);
+    let found = messages(&document(steps, json!({"features": ["wr.features.magic"]})));
+    assert_eq!(found.len(), 4, "{found:?}");
+    for part in ["contractRef", "used twice", "critic", "feature"] {
+        assert!(
+            found.iter().any(|message| message.contains(part)),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn validation_says_when_it_cannot_go_on() {
+    let found = messages(&document(json!("none"), json!({})));
+    assert_eq!(found.len(), 2, "{found:?}");
+    assert!(found[1].contains("not checked yet"));
+}
+
+#[test]
+fn a_count_may_have_a_zero_fraction() {
+    let settings = json!({"type": "for", "count": 2.0, "maxIterations": 3.0});
+    let twice = repeat("twice", settings, json!([step("work", json!({}))]));
+    assert_eq!(Session::of(json!([twice]), json!({})).finish().len(), 2);
+}
+
+#[test]
+fn a_bad_id_gets_the_rule_in_words() {
+    let found = messages(&document(
+        json!([step("only", json!({}))]),
+        json!({"id": "team.x"}),
+    ));
+    assert!(found[0].starts_with("`id` must be lowercase"), "{found:?}");
 }

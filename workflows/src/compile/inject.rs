@@ -83,8 +83,13 @@ impl Compiler<'_> {
                 guidance: step
                     .guidance
                     .iter()
-                    .chain(&routine.meta_guidance)
                     .cloned()
+                    .chain(
+                        routine
+                            .meta_guidance
+                            .iter()
+                            .map(|line| fill_arguments(line, arguments)),
+                    )
                     .collect(),
                 run_condition: step
                     .run_condition
@@ -173,5 +178,19 @@ mod tests {
         assert!(errors(&caller(json!({})), &routine()).contains("`args` needs `file`"));
         assert!(errors(&caller(json!({"file": []})), &routine()).contains("args.file"));
         assert!(errors(&caller(json!({})), &caller(json!({}))).contains("do not nest"));
+    }
+
+    #[test]
+    fn arguments_are_filled_in_the_routines_guidance() {
+        let mut routine = routine();
+        routine["metaGuidance"] = json!(["Keep {file} in {shape}."]);
+        let plan = compile_with(&caller(json!({"file": "a.md"})), &routine)
+            .unwrap()
+            .plan;
+        assert!(
+            plan.nodes[0].steps()[0]
+                .prompt
+                .ends_with("- Keep a.md in {shape}.")
+        );
     }
 }

@@ -83,7 +83,7 @@ impl Compiler<'_> {
         let contract = Contract::from_reference(&written.contract_ref);
         if contract.is_none() {
             self.error(
-                site.at("outputContract"),
+                site.at("outputContract/contractRef"),
                 format!("there is no contract `{}`", written.contract_ref),
             );
         }

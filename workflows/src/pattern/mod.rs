@@ -1,0 +1,211 @@
+//! Regular expressions from workflow files. They are JavaScript's, but matching always ends.
+
+mod translate;
+
+use std::error::Error as _;
+use std::sync::LazyLock;
+
+use fancy_regex::CompileError;
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+use translate::{Dialect, translate};
+
+const MAX_BACKTRACKS: usize = 1_000_000;
+/// The bytes that one match may read, if every backtrack reads the whole text again.
+const MAX_READ: usize = 1 << 28;
+
+/// Matches in linear time, unless it looks around or refers back; then its work is bounded.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub(crate) struct Pattern {
+    written: String,
+    engine: Engine,
+}
+
+#[derive(Clone, Debug)]
+enum Engine {
+    Linear(Regex),
+    /// Compiled for each text, because the limit is fixed at compilation and depends on the text.
+    Backtracking(String),
+}
+
+#[derive(Deserialize)]
+struct Written {
+    pattern: String,
+    #[serde(default)]
+    flags: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PatternError {
+    #[error("the regex `{0:.80}` cannot be used: {1}")]
+    Invalid(String, String),
+    #[error(
+        "the regex `{0:.80}` passes the limit on backtracking for a text of {1} bytes; shorten the text, or simplify the regex in the workflow file"
+    )]
+    Endless(String, usize),
+}
+
+impl Pattern {
+    /// `flags` are JavaScript's; those that cannot change whether a text matches are ignored.
+    pub fn new(pattern: &str, flags: &str) -> Result<Pattern, PatternError> {
+        let mut prefix: String = ['i', 'm', 's']
+            .into_iter()
+            .filter(|&flag| flags.contains(flag))
+            .flat_map(|flag| ['(', '?', flag, ')'])
+            .collect();
+        if flags.contains('s') && is_checklist(pattern) {
+            prefix.push_str(r"\A");
+        }
+        let source = |dialect| format!("{prefix}{}", translate(pattern, dialect));
+        let engine = match RegexBuilder::new(&source(Dialect::Linear))
+            .crlf(true)
+            .build()
+        {
+            Ok(regex) => Engine::Linear(regex),
+            // The other engine takes all that this one does, so its refusal is the one to report.
+            Err(_) => {
+                let source = source(Dialect::Backtracking);
+                backtracking(pattern, &source, MAX_BACKTRACKS)?;
+                Engine::Backtracking(source)
+            }
+        };
+        Ok(Pattern {
+            written: pattern.to_owned(),
+            engine,
+        })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.written
+    }
+
+    pub fn is_match(&self, text: &str) -> Result<bool, PatternError> {
+        match &self.engine {
+            Engine::Linear(regex) => Ok(regex.is_match(text)),
+            Engine::Backtracking(source) => {
+                backtracking(&self.written, source, self.backtrack_limit(text))?
+                    .is_match(text)
+                    .map_err(|_| PatternError::Endless(self.written.clone(), text.len()))
+            }
+        }
+    }
+
+    /// Only a pattern that repeats can read far between two backtracks.
+    fn backtrack_limit(&self, text: &str) -> usize {
+        if self.written.contains(['*', '+', '{']) {
+            MAX_BACKTRACKS.min(MAX_READ / text.len().max(1))
+        } else {
+            MAX_BACKTRACKS
+        }
+    }
+}
+
+impl TryFrom<Written> for Pattern {
+    type Error = PatternError;
+
+    fn try_from(written: Written) -> Result<Self, PatternError> {
+        Pattern::new(&written.pattern, &written.flags)
+    }
+}
+
+/// Like `(?=.*Risk)(?=.*Plan)`: where `.` crosses lines, it matches at the start or nowhere.
+fn is_checklist(pattern: &str) -> bool {
+    static CHECKLIST: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:\(\?=\.\*(?:\\.|[^()|\\])*\))+(?:\.\*)?$").expect("the pattern is valid")
+    });
+    CHECKLIST.is_match(pattern)
+}
+
+fn backtracking(
+    written: &str,
+    source: &str,
+    limit: usize,
+) -> Result<fancy_regex::Regex, PatternError> {
+    fancy_regex::RegexBuilder::new(source)
+        .crlf(true)
+        .backtrack_limit(limit)
+        .build()
+        .map_err(|error| PatternError::Invalid(written.to_owned(), cause(&error)))
+}
+
+/// The innermost reason, without positions: those are in the translation, which no user sees.
+fn cause(error: &fancy_regex::Error) -> String {
+    let text = match error {
+        fancy_regex::Error::ParseError(_, reason) => reason.to_string(),
+        fancy_regex::Error::CompileError(reason) => match &**reason {
+            CompileError::InnerError(inner) => inner
+                .source()
+                .map_or_else(|| inner.to_string(), ToString::to_string),
+            other => other.to_string(),
+        },
+        other => other.to_string(),
+    };
+    let last_line = text.lines().next_back().unwrap_or_default();
+    last_line.trim_start_matches("error: ").to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn test(pattern: &str, flags: &str, text: &str) -> Result<bool, PatternError> {
+        Pattern::new(pattern, flags).unwrap().is_match(text)
+    }
+
+    #[test]
+    fn both_engines_answer_as_javascript_does() {
+        for (pattern, flags, matching, other) in [
+            ("^done(?=:)", "gim", "first\nDONE: yes", "first\nDONE yes"),
+            (r"^[\w-.]+$", "", "a-b.c", "a,b"),
+            (r"^[+\-a]$", "", "-", "A"),
+            (r"\[[^[\]]+\]", "", "[a]", "[[]"),
+            ("[[]", "", "[", "]"),
+            ("^a[^]*b$", "", "a\nb", "a\n"),
+            ("a[]|b", "", "b", "a"),
+            ("[a&&b]", "", "&", "c"),
+            (r"^\w{1,500}$", "", "cafe", "café"),
+            (r"\W", "", "é", "e"),
+            (r"\d", "", "3", "٣"),
+            (r"caf\b", "", "café", "cafe"),
+            (r"caf\B", "", "cafe", "café"),
+            (r"\<div\>", "", "<div>", "div"),
+            ("{name}", "", "{name}", "name"),
+            (r"(\x61)\1\cJ", "", "aa\n", "ab\n"),
+            ("^DONE$", "m", "DONE\r\nx", "DONE x"),
+        ] {
+            for pattern in [pattern.to_owned(), format!("(?!#)(?:{pattern})")] {
+                assert!(test(&pattern, flags, matching).unwrap(), "{pattern}");
+                assert!(!test(&pattern, flags, other).unwrap(), "{pattern}");
+            }
+        }
+    }
+
+    #[test]
+    fn nested_repetition_ends() {
+        assert!(!test("^(a+)+$", "", &format!("{}!", "a".repeat(200))).unwrap());
+    }
+
+    #[test]
+    fn a_look_ahead_that_rereads_the_text_meets_the_limit() {
+        let error = test("(?=(a+)+b)a", "", &"a".repeat(100_000)).unwrap_err();
+        assert!(error.to_string().contains("limit on backtracking"));
+    }
+
+    #[test]
+    fn everyday_patterns_are_answered_on_long_notes() {
+        let notes = format!("{}Risk", "some words\n".repeat(23_000));
+        let both = "(?=.*Risk)(?=.*Plan)";
+        assert!(!test(both, "s", &notes).unwrap());
+        assert!(test(both, "s", &format!("{notes}\nPlan")).unwrap());
+        assert!(test(r"\bRisk\b.*", "", &notes).unwrap());
+        assert!(test("(?<!No )Risk", "", &notes).unwrap());
+    }
+
+    #[test]
+    fn an_invalid_regex_is_named_with_its_cause() {
+        let refusal = |pattern| Pattern::new(pattern, "").unwrap_err().to_string();
+        assert!(refusal("(open").contains("`(open`"));
+        assert!(refusal("[z-a]").contains("range"), "{}", refusal("[z-a]"));
+    }
+}
