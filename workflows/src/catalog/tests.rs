@@ -181,8 +181,8 @@ fn validate_places_every_error() {
         .iter()
         .map(|problem| (problem.line, problem.column))
         .collect();
-    assert_eq!(places, [(2, 2), (4, 4)]);
-    assert!(problems[1].message.contains("`steps[0].promt`"));
+    assert_eq!(places, [(2, 2), (3, 12), (4, 4)]);
+    assert!(problems[2].message.contains("`steps[0].promt`"));
 }
 
 #[test]
