@@ -137,7 +137,7 @@ impl Performance {
         let foreign = ForeignPull {
             number,
             text: (access >= Access::Merge)
-                .then(|| (text::visible(&pull.title), text::visible(&pull.body))),
+                .then(|| (text::visible_title(&pull.title), text::visible(&pull.body))),
             url: pull.url,
             access,
             only_bumps,

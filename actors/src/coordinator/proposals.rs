@@ -191,7 +191,7 @@ impl Application<'_> {
                 ..
             }) => {
                 self.tally.to_shape.push(Task::new(
-                    text::visible(&title),
+                    text::visible_title(&title),
                     text::visible(&body),
                     Origin::Issue { number },
                 ));

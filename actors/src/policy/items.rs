@@ -125,7 +125,7 @@ impl Item {
             updated_at,
             ..
         } = request;
-        let title = text::visible(&request.title);
+        let title = text::visible_title(&request.title);
         Self {
             number: *iid,
             author: author.clone(),
@@ -149,7 +149,7 @@ impl Item {
         updated_at: Timestamp,
     ) -> Self {
         let author = author.map(|user| user.login.clone()).unwrap_or_default();
-        let title = text::visible(title);
+        let title = text::visible_title(title);
         Self {
             number,
             labels: labels.to_vec(),

@@ -9,11 +9,7 @@ const FORGE_BYTES: usize = 60_000;
 
 /// What a person who reads the rendered Markdown would have seen.
 pub fn visible(markdown: &str) -> String {
-    let markdown = markdown.replace("\r\n", "\n");
-    let markdown = pattern!(
-        r"[\u{200B}\u{2060}-\u{2064}\u{202A}-\u{202E}\u{2066}-\u{2069}\u{FEFF}\u{E0000}-\u{E007F}]"
-    )
-    .replace_all(&markdown, "");
+    let markdown = printable(markdown);
     let parser = Parser::new(&markdown);
     let mut edits: Vec<_> = parser
         .reference_definitions()
@@ -70,6 +66,22 @@ pub fn visible(markdown: &str) -> String {
     }
     shown.push_str(&markdown[done..]);
     shown.trim().to_owned()
+}
+
+/// A title is shown as it was typed, markup and all, but a comment in it is for no reader.
+pub fn visible_title(title: &str) -> String {
+    pattern!(r"<!--.*?-->")
+        .replace_all(&printable(title), "")
+        .trim()
+        .to_owned()
+}
+
+/// Without the characters that take no room.
+fn printable(text: &str) -> String {
+    let unseen = pattern!(
+        r"[\u{200B}\u{2060}-\u{2064}\u{202A}-\u{202E}\u{2066}-\u{2069}\u{FEFF}\u{E0000}-\u{E007F}]"
+    );
+    unseen.replace_all(text, "").replace("\r\n", "\n")
 }
 
 /// Drops comments and attributes. Bare tags stay, since `Vec<String>` parses as one.

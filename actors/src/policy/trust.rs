@@ -146,7 +146,7 @@ impl Dossier {
                 .max()
                 .unwrap_or(0),
             ..Task::new(
-                text::visible(&issue.title),
+                text::visible_title(&issue.title),
                 text::visible(&issue.body),
                 Origin::Issue {
                     number: issue.number,

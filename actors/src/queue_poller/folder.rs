@@ -42,7 +42,7 @@ impl Poll {
             match file.issue {
                 Ok(issue) => {
                     let task = Task::new(
-                        text::visible(&issue.title),
+                        text::visible_title(&issue.title),
                         text::visible(&issue.body),
                         Origin::File {
                             name: file.name.clone(),

@@ -43,7 +43,7 @@ impl Poll {
                 task.body = format!(
                     "{}\n\n{}\n\n{}",
                     task.body,
-                    text::visible(&issue.title),
+                    text::visible_title(&issue.title),
                     text::visible(&issue.body)
                 );
                 Start::New {
