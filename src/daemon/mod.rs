@@ -35,6 +35,8 @@ pub async fn serve<T>(
         signal(SignalKind::interrupt())?,
     );
     let mut hangup = signal(SignalKind::hangup())?;
+    // With a handler, a file that may not grow is an error that the store reports.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let (home, address) = (lock.home(), config.webhook_address);
     sandbox::sweep(home.path());
     let operator = Operator::open(config, config_file).await?;

@@ -33,6 +33,11 @@ fn an_approval_survives_a_crash_anywhere() {
 }
 
 #[test]
+fn a_design_and_a_question_survive_a_crash_anywhere() {
+    sweep_crashes(Scenario::DesignAndQuestion);
+}
+
+#[test]
 fn a_plain_merge_survives_any_lost_reply() {
     sweep_lost_replies(Scenario::PlainMerge);
 }

@@ -6,7 +6,11 @@ use std::cell::Cell;
 use serde_json::json;
 
 use crate::harness::github::{Ci, GitHub};
+use crate::harness::model::Reply;
 use crate::harness::{DONE, Git, Phase, World, finding};
+
+const QUESTION: &str = "Which language?";
+const ANSWER: &str = "In English.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scenario {
@@ -15,6 +19,8 @@ pub enum Scenario {
     ThreeFixes,
     /// A critical finding, which the operator approves.
     ApprovedCritical,
+    /// A design that the operator approves, and then a question that a writer answers.
+    DesignAndQuestion,
 }
 
 /// One run of a scenario.
@@ -33,6 +39,7 @@ impl Scenario {
         match self {
             Self::PlainMerge => {}
             Self::ThreeFixes => arrange_three_fixes(&mut world),
+            Self::DesignAndQuestion => arrange_design_and_question(&world),
             Self::ApprovedCritical => {
                 world.script(Phase::Review, |_| {
                     finding("critical", "security", "The greeting names a secret")
@@ -50,7 +57,9 @@ impl Scenario {
 
     fn merged_files(self) -> &'static [&'static str] {
         match self {
-            Self::PlainMerge | Self::ApprovedCritical => &["README.md", "greeting.txt"],
+            Self::PlainMerge | Self::ApprovedCritical | Self::DesignAndQuestion => {
+                &["README.md", "greeting.txt"]
+            }
             Self::ThreeFixes => &["README.md", "checked", "green", "greeting.txt", "reviewed"],
         }
     }
@@ -60,7 +69,11 @@ impl Trial {
     /// Plays the operator, and says whether the run is settled with at least so many comments.
     pub fn advance(&self, comments: usize) -> bool {
         let world = &self.world;
-        if self.scenario == Scenario::ApprovedCritical && !self.approved.get() {
+        let needs_approval = matches!(
+            self.scenario,
+            Scenario::ApprovedCritical | Scenario::DesignAndQuestion
+        );
+        if needs_approval && !self.approved.get() {
             // Either command may meet a daemon that is crashing. An approval that succeeded is
             // never repeated: it has to last.
             let runs = world.cli(&["runs", "--json"]);
@@ -68,6 +81,17 @@ impl Trial {
                 self.approved
                     .set(world.cli(&["approve", &self.issue.to_string()]).succeeded());
             }
+        }
+        let said = |text| {
+            world
+                .github
+                .issue(self.issue)
+                .comments
+                .iter()
+                .any(|it| it.body.contains(text))
+        };
+        if said(QUESTION) && !said(ANSWER) {
+            world.github.maintainer().comment(self.issue, ANSWER);
         }
         world.is_settled(self.issue, DONE) && world.github.comment_count() >= comments
     }
@@ -81,6 +105,21 @@ impl Trial {
             self.scenario.merged_files()
         );
     }
+}
+
+fn arrange_design_and_question(world: &World) {
+    world.script(Phase::Classify, |_| {
+        Phase::Classify.finish_with(json!({ "complexity": "large", "touchesUI": true }))
+    });
+    world.script(Phase::Coding, |turn| {
+        if turn.text().contains(ANSWER) {
+            return Phase::Coding.run_then_finish(turn, "echo hello > greeting.txt");
+        }
+        Reply::call(
+            "report_issue",
+            json!({ "kind": "needs_human", "severity": "warn", "summary": QUESTION }),
+        )
+    });
 }
 
 fn arrange_three_fixes(world: &mut World) {

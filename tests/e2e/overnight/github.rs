@@ -232,3 +232,20 @@ fn assert_cancelled_by(act: fn(&Person, u64)) {
     assert!(world.github.issue(pull.number).is_open());
     assert_eq!(world.runs().len(), 1);
 }
+
+#[test]
+fn an_issue_closed_between_two_polls_is_not_merged() {
+    let mut world = short_route();
+    world.trigger["source"]["pollIntervalSeconds"] = serde_json::json!(3);
+    let (issue, maintainer) = (world.queue_issue(), world.github.maintainer());
+    let mut is_open = true;
+    world.github.after_request(move |exchange| {
+        if exchange.request.path.ends_with("/check-runs") && is_open {
+            is_open = false;
+            maintainer.close(issue);
+        }
+    });
+    world.start();
+    assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "cancelled");
+    assert!(world.github.merges().is_empty());
+}

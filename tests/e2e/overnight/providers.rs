@@ -127,3 +127,20 @@ fn the_newest_message_is_marked_for_the_prompt_cache() {
     let newest = turn.body["messages"].as_array().unwrap().last().unwrap();
     assert_mentions(&newest.to_string(), &["cache_control"]);
 }
+
+#[test]
+fn a_history_near_the_context_window_is_compacted_before_it_is_refused() {
+    let mut world = short_route();
+    world.trigger["agentConfig"] = json!({ "contextWindow": 20_000, "maxOutputTokens": 1_000 });
+    world.script_first(
+        Phase::Coding,
+        (1..=8).map(|start| Reply::bash(&format!("seq {start} 3000"))),
+    );
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    let turns = world.turns(Phase::Coding);
+    assert!(turns.iter().all(|turn| turn.input_tokens < 20_000));
+    assert_mentions(&turns[8].text(), &[TITLE, "earlier turns"]);
+}

@@ -32,6 +32,7 @@ under_both_sandboxes!(
     a_symbolic_link_leads_nowhere_new,
     no_process_outlives_its_command_or_a_killed_daemon,
     a_cargo_project_builds_with_no_setting,
+    npm_and_python_work_with_no_setting,
 );
 
 fn sandboxed(mode: &str) -> World {
@@ -144,5 +145,14 @@ fn a_cargo_project_builds_with_no_setting(mut world: World) {
     let build = "cargo init --quiet --vcs none --name sample && cargo run --quiet --offline";
     let [result] = results_of(&world, [Reply::bash(build)]);
     assert_mentions(&result, &["Hello, world!"]);
+    assert_eq!(fs::read_dir(world.root().join("user")).unwrap().count(), 0);
+}
+
+fn npm_and_python_work_with_no_setting(mut world: World) {
+    world.start();
+    let npm = r#"echo '{"scripts": {"test": "node -p 6*7"}}' > package.json && npm install --offline && npm test"#;
+    let python = "python3 -m venv --without-pip .venv && .venv/bin/python -c 'print(6 * 9)'";
+    let results = results_of(&world, [Reply::bash(npm), Reply::bash(python)]);
+    assert_mentions(&results.concat(), &["42", "54"]);
     assert_eq!(fs::read_dir(world.root().join("user")).unwrap().count(), 0);
 }

@@ -2,7 +2,7 @@
 
 use super::{escalation_reason, short_route};
 use crate::harness::github::TOKEN;
-use crate::harness::model::KEY;
+use crate::harness::model::{KEY, Latch, Reply};
 use crate::harness::{Phase, assert_mentions, assert_omits, snapshot};
 
 #[test]
@@ -48,4 +48,35 @@ fn no_token_reaches_a_prompt_a_comment_the_log_or_the_home() {
         let is_clean = secrets.iter().all(|secret| !text.contains(secret));
         assert!(is_clean, "{} holds a secret", path.display());
     }
+}
+
+#[test]
+fn our_token_pasted_into_an_issue_or_a_comment_goes_no_further() {
+    let mut world = short_route();
+    let latch = Latch::closed();
+    world.script_first(Phase::Coding, [Reply::bash("true").held_by(&latch)]);
+    let issue = world.queue("Greet newcomers", &format!("Use {TOKEN}."));
+    world.start();
+    world.until_begun(Phase::Coding);
+    world
+        .github
+        .maintainer()
+        .comment(issue, &format!("Or rather {TOKEN}."));
+    world.after_polls(3);
+    latch.open();
+    world.assert_merged_once(issue);
+    world.stop();
+
+    let told: String = world.model.turns().iter().map(|turn| turn.text()).collect();
+    let stored = std::fs::read(world.home.join(super::STORE)).unwrap();
+    assert!(told.contains("Or rather [redacted]"));
+    assert!(
+        ![
+            told,
+            world.log(),
+            String::from_utf8_lossy(&stored).into_owned()
+        ]
+        .concat()
+        .contains(TOKEN)
+    );
 }

@@ -134,3 +134,37 @@ fn until_reviews(world: &World, count: usize) {
         world.sessions(Review) == count
     });
 }
+
+#[test]
+fn a_critical_change_can_be_approved_by_comment_while_ci_still_runs() {
+    let mut world = short_pipeline();
+    world.script_first(Review, [finding("critical", "security", "It leaks")]);
+    world.github.set_ci(|_| Ci::Pending);
+    let issue = world.queue_issue();
+    world.start();
+    world.until_waiting_for("person");
+    world
+        .github
+        .maintainer()
+        .comment(world.github.only_pull().number, "/worktrain approve");
+    world.until_waiting_for("ci");
+    assert!(world.github.merges().is_empty());
+    world.github.set_ci(|_| Ci::Passed);
+    world.assert_merged_once(issue);
+}
+
+#[test]
+fn a_rejection_written_during_the_review_stops_the_merge() {
+    let mut world = short_pipeline();
+    let github = world.github.clone();
+    world.script(Review, move |_| {
+        github
+            .maintainer()
+            .comment(github.only_pull().number, "/worktrain reject not now");
+        Review.finish()
+    });
+    world.queue_issue();
+    world.start();
+    assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "cancelled");
+    assert!(world.github.merges().is_empty());
+}
