@@ -9,12 +9,13 @@ use worktrain_config::{Queue, QueuedBy};
 
 use super::poll::{Poll, Preview, Start};
 use crate::domain::{
-    CommitId, Job, Origin, PipelineOutcome, RunState, RunSummary, Settlement, Standing, Task,
+    CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement, Standing, Task,
 };
 use crate::policy::pipeline::{Event, Order};
+use crate::policy::routing::Maturity;
 use crate::policy::selection::{self, Skip};
 use crate::policy::trust::{self, Approval, Dossier};
-use crate::policy::{slots, text};
+use crate::policy::{labels, slots, text};
 use crate::ports::{Claim, Forge, Identity, Issue, IssueFilter, Pull, PullFilter, Remote};
 use crate::runtime::Setback;
 use crate::{lookup, memos};
@@ -25,6 +26,11 @@ struct Scene<'a> {
     queue: &'a Queue,
     identity: Identity,
     has_room_for_drafts: bool,
+    /// This trigger's unfinished runs, by issue.
+    running: HashMap<u64, &'a RunId>,
+    /// Whether each author may write. It lasts one poll, since a skip that rests on it lasts
+    /// until the issue changes.
+    may_write: HashMap<String, bool>,
     pulls: OnceCell<Vec<Pull>>,
     branches: OnceCell<Vec<(String, CommitId)>>,
 }
@@ -41,11 +47,13 @@ impl Poll {
     ) -> Result<Preview, Setback> {
         let site = self.site.clone();
         let forge = site.forge()?;
-        let scene = Scene {
+        let mut scene = Scene {
             forge,
             queue,
             identity: forge.identity().await?,
             has_room_for_drafts: slots::has_room_for_drafts(&site.trigger, open),
+            running: HashMap::new(),
+            may_write: HashMap::new(),
             pulls: OnceCell::new(),
             branches: OnceCell::new(),
         };
@@ -56,12 +64,14 @@ impl Poll {
                 IssueFilter::OpenAssignedTo(login.as_deref().unwrap_or(&scene.identity.login))
             }
         };
-        let mut issues = forge.issues(filter).await?;
+        let issues = forge.issues(filter).await?;
         let listed: HashMap<_, _> = issues.iter().map(|issue| (issue.number, issue)).collect();
         for run in open.iter().filter(|run| run.state != RunState::Ended) {
             let Origin::Issue { number } = run.origin else {
                 continue;
             };
+            scene.running.insert(number, &run.id);
+            self.recollection.skipped.remove(&number);
             match self
                 .follow(&scene, run, number, listed.get(&number).copied())
                 .await
@@ -78,20 +88,22 @@ impl Poll {
         self.recollection
             .followed
             .retain(|number, _| listed.contains_key(number));
+        self.recollection
+            .ranked
+            .retain(|number, _| listed.contains_key(number));
 
         let mut preview = Preview::default();
         if room == 0 {
             return Ok(preview);
         }
-        let rank =
-            |issue: &Issue| selection::rank(queue, &text::visible(&issue.body), &issue.labels);
-        let mut ranked: Vec<_> = issues
-            .drain(..)
-            .map(|issue| (rank(&issue), issue))
-            .collect();
-        ranked.sort_by_key(|(rank, issue)| (*rank, issue.created_at, issue.number));
-        for ((_, maturity), issue) in ranked {
-            let verdict = match self.judge(&scene, &issue).await {
+        let mut ranked = Vec::with_capacity(issues.len());
+        for issue in &issues {
+            let version = version_of(issue);
+            ranked.push((self.rank(queue, issue, version), issue, version));
+        }
+        ranked.sort_by_key(|(rank, issue, _)| (*rank, issue.created_at, issue.number));
+        for ((_, maturity), issue, version) in ranked {
+            let verdict = match self.judge(&mut scene, issue, version).await {
                 Err(Setback::Lasting(reason)) => {
                     self.name_once(format!("issues cannot be judged: {reason}"));
                     Err(Skip::Unusable(reason))
@@ -143,9 +155,33 @@ impl Poll {
         Ok(())
     }
 
-    async fn judge(&mut self, scene: &Scene<'_>, issue: &Issue) -> Judged<Start> {
+    fn rank(&mut self, queue: &Queue, issue: &Issue, version: u64) -> (usize, Maturity) {
+        if let Some(&(seen, rank)) = self.recollection.ranked.get(&issue.number)
+            && seen == version
+        {
+            return rank;
+        }
+        let rank = selection::rank(queue, &text::visible(&issue.body), &issue.labels);
+        self.recollection
+            .ranked
+            .insert(issue.number, (version, rank));
+        rank
+    }
+
+    fn remembered_skip(&self, issue: &Issue, version: u64) -> Option<Skip> {
+        let (seen, skip) = self.recollection.skipped.get(&issue.number)?;
+        (*seen == version).then(|| skip.clone())
+    }
+
+    async fn judge(&mut self, scene: &mut Scene<'_>, issue: &Issue, version: u64) -> Judged<Start> {
         let is_queued = selection::is_in_queue(issue, &scene.queue.by, &scene.identity.login);
         if let Err(skip) = selection::is_eligible(issue, scene.queue, is_queued) {
+            return Ok(Err(skip));
+        }
+        if let Some(run) = scene.running.get(&issue.number) {
+            return Ok(Err(Skip::Running(run.to_string())));
+        }
+        if let Some(skip) = self.remembered_skip(issue, version) {
             return Ok(Err(skip));
         }
         let claim = Claim {
@@ -173,27 +209,28 @@ impl Poll {
                 .find(|pull| pull.number == number),
             None => None,
         };
-        let version = version_of(&(
-            issue,
-            pull.map(|pull| pull.updated_at),
-            ended.map(|(run, ..)| run.ended_at),
-        ));
-        if let Some((_, skip)) = self
-            .recollection
-            .skipped
-            .get(&issue.number)
-            .filter(|(seen, _)| *seen == version)
-        {
-            return Ok(Err(skip.clone()));
+        // A run or its pull request can change while its issue does not.
+        let version = match ended {
+            Some((run, ..)) => {
+                version_of(&(version, pull.map(|pull| pull.updated_at), run.ended_at))
+            }
+            None => version,
+        };
+        if let Some(skip) = self.remembered_skip(issue, version) {
+            return Ok(Err(skip));
         }
 
-        let dossier = lookup::dossier(&self.world, scene.forge, issue).await?;
-        let verdict = match ended {
-            Some((run, outcome, settlement)) => {
-                self.judge_ended(scene, &dossier, claim, run, outcome, settlement)
-                    .await?
+        let verdict = if ended.is_none() && !is_queued && scene.is_by_an_outsider(issue).await? {
+            Err(Skip::Unapproved)
+        } else {
+            let dossier = lookup::dossier(&self.world, scene.forge, issue).await?;
+            match ended {
+                Some((run, outcome, settlement)) => {
+                    self.judge_ended(scene, &dossier, claim, run, outcome, settlement)
+                        .await?
+                }
+                None => self.judge_new(scene, &dossier, claim).await?,
             }
-            None => self.judge_new(scene, &dossier, claim).await?,
         };
         if let Err(skip @ (Skip::Unapproved | Skip::Tampered | Skip::Ended(_))) = &verdict {
             self.recollection
@@ -348,6 +385,25 @@ impl Poll {
 }
 
 impl Scene<'_> {
+    /// Only ever a reason to skip: what may run is decided from a dossier.
+    async fn is_by_an_outsider(&mut self, issue: &Issue) -> Result<bool, Setback> {
+        let Some(author) = &issue.author else {
+            return Ok(true);
+        };
+        if labels::same(&author.login, &self.identity.login) {
+            return Ok(false);
+        }
+        if author.is_bot {
+            return Ok(true);
+        }
+        if let Some(&may_write) = self.may_write.get(&author.login) {
+            return Ok(!may_write);
+        }
+        let may_write = self.forge.can_write(&author.login).await?;
+        self.may_write.insert(author.login.clone(), may_write);
+        Ok(!may_write)
+    }
+
     async fn pulls(&self) -> Result<&[Pull], Setback> {
         Ok(self
             .pulls

@@ -126,6 +126,7 @@ impl State {
             world: self.world.clone(),
             site: self.site.clone(),
             recollection,
+            has_touched_runs: false,
         };
         self.polling = Some(Chore::start(
             myself,

@@ -24,6 +24,7 @@ use crate::{memos, run_supervisor};
 pub(crate) struct Recollection {
     pub(super) followed: HashMap<u64, u64>,
     pub(super) skipped: HashMap<u64, (u64, Skip)>,
+    pub(super) ranked: HashMap<u64, (u64, (usize, Maturity))>,
     /// Files of a local queue that the last poll did not find.
     pub(super) missing: HashSet<String>,
     named: HashSet<String>,
@@ -35,6 +36,8 @@ pub(super) struct Poll {
     pub world: Arc<World>,
     pub site: Arc<Site>,
     pub recollection: Recollection,
+    /// Whether this poll has made a run or sent one an event, which dates its list of open runs.
+    pub has_touched_runs: bool,
 }
 
 /// What a queue holds, in the order in which it would run.
@@ -103,6 +106,7 @@ pub(crate) async fn preview(world: Arc<World>, site: Arc<Site>) -> Result<Previe
         world,
         site,
         recollection: Recollection::default(),
+        has_touched_runs: false,
     }
     .survey(None, usize::MAX)
     .await
@@ -156,7 +160,11 @@ impl Poll {
         if has_fired {
             may_claim.set(&self.world, &false).await?;
         }
-        let (open, _) = self.resume_stored(poller, handed_over).await?;
+        let open = if self.has_touched_runs {
+            self.resume_stored(poller, handed_over).await?.0
+        } else {
+            open
+        };
         let trouble = self
             .recollection
             .trouble
@@ -285,7 +293,8 @@ impl Poll {
         }
     }
 
-    async fn begin(&self, start: Start) -> Result<(), Setback> {
+    async fn begin(&mut self, start: Start) -> Result<(), Setback> {
+        self.has_touched_runs = true;
         match start {
             Start::New { job, task, claim } => {
                 let run = Run::new(
@@ -311,7 +320,7 @@ impl Poll {
         }
     }
 
-    pub(super) async fn cancel(&self, run: &RunId, reason: &str) -> Result<(), Setback> {
+    pub(super) async fn cancel(&mut self, run: &RunId, reason: &str) -> Result<(), Setback> {
         let order = Order::Cancel {
             reason: reason.to_owned(),
         };
@@ -325,7 +334,8 @@ impl Poll {
         .await
     }
 
-    pub(super) async fn send(&self, run: &RunId, event: Event) -> Result<(), Setback> {
+    pub(super) async fn send(&mut self, run: &RunId, event: Event) -> Result<(), Setback> {
+        self.has_touched_runs = true;
         if let Err(refusal) = run_supervisor::send(&self.world, &self.site, run, event).await? {
             tracing::debug!(%run, %refusal, "the run had moved on");
         }
