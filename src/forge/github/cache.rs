@@ -1,7 +1,6 @@
 //! The replies that a 304 stands for.
 
-use std::collections::HashMap;
-
+use hashlink::LruCache;
 use http::StatusCode;
 use serde::de::IgnoredAny;
 use url::Url;
@@ -13,32 +12,22 @@ const OVERHEAD_BYTES: usize = 4096;
 
 /// When it is full, the reply that has gone unused for longest makes room.
 pub struct Cache {
-    entries: HashMap<Url, Entry>,
+    entries: LruCache<Url, Reply>,
     capacity: usize,
     size: usize,
-    clock: u64,
-}
-
-struct Entry {
-    reply: Reply,
-    used_at: u64,
 }
 
 impl Cache {
     pub fn new(capacity: usize) -> Self {
         Self {
-            entries: HashMap::new(),
+            entries: LruCache::new_unbounded(),
             capacity,
             size: 0,
-            clock: 0,
         }
     }
 
     pub fn get(&mut self, url: &Url) -> Option<Reply> {
-        let entry = self.entries.get_mut(url)?;
-        self.clock += 1;
-        entry.used_at = self.clock;
-        Some(entry.reply.clone())
+        self.entries.get(url).cloned()
     }
 
     /// Keeps only whole JSON: every later 304 would replay a body that was cut short.
@@ -50,29 +39,19 @@ impl Cache {
         if reply.etag().is_none() || reply.json::<IgnoredAny>().is_err() {
             return;
         }
-        self.clock += 1;
         self.size += weight(reply);
-        let entry = Entry {
-            reply: reply.clone(),
-            used_at: self.clock,
-        };
-        self.entries.insert(reply.url.clone(), entry);
+        self.entries.insert(reply.url.clone(), reply.clone());
         while self.size > self.capacity
-            && let Some(url) = self.stalest()
+            && let Some((_, stalest)) = self.entries.remove_lru()
         {
-            self.remove(&url);
+            self.size -= weight(&stalest);
         }
     }
 
     pub fn remove(&mut self, url: &Url) {
-        if let Some(entry) = self.entries.remove(url) {
-            self.size -= weight(&entry.reply);
+        if let Some(reply) = self.entries.remove(url) {
+            self.size -= weight(&reply);
         }
-    }
-
-    fn stalest(&self) -> Option<Url> {
-        let (url, _) = self.entries.iter().min_by_key(|(_, entry)| entry.used_at)?;
-        Some(url.clone())
     }
 }
 

@@ -20,7 +20,7 @@ use super::transport::{Call, Transport};
 use super::wire::User;
 use crate::forge::net;
 
-const CACHE_BYTES: usize = 32 << 20;
+const CACHE_BYTES: usize = 128 << 20;
 
 pub struct Client {
     pub base: Url,
