@@ -15,11 +15,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
-    let mut runs = match invocation.history().await? {
-        Some(store) => store.runs(None).await?,
+    let runs = match invocation.history().await? {
+        Some(store) => store.newest_runs(args.limit.unwrap_or(usize::MAX)).await?,
         None => Vec::new(),
     };
-    runs.truncate(args.limit.unwrap_or(usize::MAX));
     invocation.report(&runs.iter().map(RunView::from).collect::<Vec<_>>(), || {
         listing(&runs)
     })

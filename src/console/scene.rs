@@ -28,7 +28,11 @@ impl Scene {
     pub async fn read(console: Console) -> Result<Self> {
         let store = console.store().await?;
         let (runs, inbox) = match &store {
-            Some(store) => (store.runs(None).await?, history::inbox(store).await?),
+            Some(store) => {
+                let runs = store.runs(None).await?;
+                let inbox = history::inbox_among(store, &runs).await?;
+                (runs, inbox)
+            }
             None => (Vec::new(), Vec::new()),
         };
         Ok(Self {

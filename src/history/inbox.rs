@@ -1,6 +1,6 @@
 //! What needs the operator, each with the command that answers it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
@@ -39,10 +39,18 @@ pub enum Kind {
 
 /// Questions, approvals, escalations, results and then pauses.
 pub async fn inbox(store: &SqlStore) -> Result<Vec<Need>> {
-    let runs = store.runs(None).await?;
-    let mut needs = needs_of(&runs, Utc::now());
-    let triggers: BTreeSet<String> = runs.into_iter().map(|run| run.trigger).collect();
-    for trigger in triggers {
+    inbox_among(store, &store.runs_back_to(horizon()).await?).await
+}
+
+/// A run that ended before this is not in the inbox.
+pub(super) fn horizon() -> Timestamp {
+    Utc::now() - ENDED_RUN_SHOWN_FOR
+}
+
+/// The inbox, from runs that are already loaded: newest first, and at least a week of them.
+pub async fn inbox_among(store: &SqlStore, runs: &[RunSummary]) -> Result<Vec<Need>> {
+    let mut needs = needs_of(runs, Utc::now());
+    for trigger in store.triggers().await? {
         if let Some(reason) = pause_of(store, &trigger).await? {
             let command = format!("worktrain resume {}", shlex::try_quote(&trigger)?);
             needs.push(Need {

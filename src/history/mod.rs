@@ -9,7 +9,7 @@ mod samples;
 mod story;
 mod transcript;
 
-pub use inbox::{Kind, Need, inbox};
+pub use inbox::{Kind, Need, inbox, inbox_among};
 pub use lessons::{Gap, lessons};
 pub use report::{Interval, Period, Report, Tally, report};
 pub use run::RunView;

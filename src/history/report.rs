@@ -7,8 +7,8 @@ use chrono::{Local, NaiveDate, TimeDelta, Weekday};
 use serde::Serialize;
 use worktrain_actors::domain::{PipelineOutcome, RunSummary, Spend, Timestamp};
 
+use super::inbox::{Need, horizon, inbox_among};
 use super::run::as_views;
-use super::{Need, inbox};
 use crate::store::SqlStore;
 
 /// One night shows no trend, so the trend goes back at least this far.
@@ -67,8 +67,10 @@ pub struct Period {
 }
 
 pub async fn report(store: &SqlStore, since: Timestamp, until: Timestamp) -> Result<Report> {
-    let runs = store.runs(None).await?;
-    Ok(Report::new(&runs, inbox(store).await?, since, until))
+    let earliest = trend_start(since, until).min(horizon());
+    let runs = store.runs_back_to(earliest).await?;
+    let needs_you = inbox_among(store, &runs).await?;
+    Ok(Report::new(&runs, needs_you, since, until))
 }
 
 impl Report {
@@ -92,7 +94,7 @@ impl Report {
         } else {
             Interval::Day
         };
-        let recent = between(runs, since.min(until - SHORTEST_TREND), until);
+        let recent = between(runs, trend_start(since, until), until);
         Self {
             since,
             until,
@@ -104,6 +106,10 @@ impl Report {
             trend: trend(&recent, trend_by, until),
         }
     }
+}
+
+fn trend_start(since: Timestamp, until: Timestamp) -> Timestamp {
+    since.min(until - SHORTEST_TREND)
 }
 
 fn between(runs: &[RunSummary], since: Timestamp, until: Timestamp) -> Vec<&RunSummary> {

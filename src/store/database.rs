@@ -4,6 +4,7 @@ use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use backon::{ConstantBuilder, Retryable};
@@ -18,6 +19,8 @@ use super::fault::Fault;
 use super::schema;
 
 const READERS: u32 = 4;
+/// A larger store is searched for damage just after it opens, so that it does not slow the start.
+const CHECKED_FIRST_BYTES: u64 = 16 << 20;
 /// How long another process may hold a lock.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 /// Long, because a queue for a connection is load, not failure.
@@ -30,12 +33,13 @@ pub(super) struct Database {
     path: PathBuf,
     writer: SqlitePool,
     pub(super) readers: SqlitePool,
-    failure: SetOnce<StoreError>,
+    failure: Arc<SetOnce<StoreError>>,
 }
 
 #[derive(Clone, Copy)]
 enum Inspection {
     Version,
+    Schema,
     EveryPage,
 }
 
@@ -49,8 +53,17 @@ impl Database {
             ));
         }
         create_privately(path)?;
-        patiently(|| inspect(path, Inspection::EveryPage)).await?;
-        patiently(|| Self::connect(path)).await
+        // A store that is to be migrated is checked first, whatever its size.
+        let checks_later = path.metadata()?.len() > CHECKED_FIRST_BYTES
+            && patiently(|| inspect(path, Inspection::Schema)).await? == Some(schema::VERSION);
+        if !checks_later {
+            patiently(|| inspect(path, Inspection::EveryPage)).await?;
+        }
+        let database = patiently(|| Self::connect(path)).await?;
+        if checks_later {
+            tokio::spawn(fail_if_damaged(path.to_owned(), database.failure.clone()));
+        }
+        Ok(database)
     }
 
     pub(super) async fn open_existing(path: &Path) -> Result<Option<Self>, Fault> {
@@ -69,7 +82,7 @@ impl Database {
             path: path.to_owned(),
             writer: pool(1, durable),
             readers: pool(READERS, options(path).read_only(true)),
-            failure: SetOnce::new(),
+            failure: Arc::new(SetOnce::new()),
         };
         database.migrate().await?;
         Ok(database)
@@ -97,13 +110,7 @@ impl Database {
 
     /// Puts a fault into words, and keeps the first as the store's failure.
     pub(super) fn report<T>(&self, result: Result<T, Fault>) -> Result<T, StoreError> {
-        result.map_err(|fault| {
-            let error = fault.explain(&self.path);
-            if self.failure.set(error.clone()).is_err() {
-                tracing::debug!(%error, "the store had already failed");
-            }
-            error
-        })
+        result.map_err(|fault| fail(&self.failure, fault.explain(&self.path)))
     }
 
     pub(super) async fn failure(&self) -> StoreError {
@@ -144,6 +151,21 @@ pub(super) async fn commit(write: Write, method: &str) -> Result<(), Fault> {
     Ok(())
 }
 
+/// Keeps `error` as the store's failure, if it is the first.
+fn fail(failure: &SetOnce<StoreError>, error: StoreError) -> StoreError {
+    if failure.set(error.clone()).is_err() {
+        tracing::debug!(%error, "the store had already failed");
+    }
+    error
+}
+
+async fn fail_if_damaged(path: PathBuf, failure: Arc<SetOnce<StoreError>>) {
+    let path = path.as_path();
+    if let Err(fault) = patiently(|| inspect(path, Inspection::EveryPage)).await {
+        fail(&failure, fault.explain(path));
+    }
+}
+
 /// SQLite gives its `-wal` and `-shm` files the mode of this one.
 fn create_privately(path: &Path) -> io::Result<()> {
     if let Some(home) = path.parent() {
@@ -175,6 +197,9 @@ async fn inspect(path: &Path, inspection: Inspection) -> Result<Option<i64>, Fau
     let mut connection = options(path).read_only(true).connect().await?;
     let verdict = match (schema::version(&mut connection).await, inspection) {
         (Err(fault), _) if fault.needs_rollback() => Ok(None),
+        (Ok(version), Inspection::Schema) => {
+            schema::parse(&mut connection).await.map(|()| Some(version))
+        }
         (Ok(version), Inspection::EveryPage) => {
             schema::check(&mut connection).await.map(|()| Some(version))
         }

@@ -29,6 +29,7 @@ pub struct SqlStore {
 
 impl SqlStore {
     /// Creates and migrates the store. A damaged or newer one is refused, and left as it is.
+    /// Damage deep in a large one is found just afterwards, and becomes its [`Self::failure`].
     pub async fn open(home: &Path) -> Result<SqlStore, StoreError> {
         let path = home.join(FILE_NAME);
         match Database::open(&path).await {
@@ -58,6 +59,25 @@ impl SqlStore {
     /// Newest first. With `since`, those created or ended after it, and those still open.
     pub async fn runs(&self, since: Option<Timestamp>) -> Result<Vec<RunSummary>, StoreError> {
         let result = runs::since(&self.database, since).await;
+        self.database.report(result)
+    }
+
+    /// Newest first.
+    pub async fn newest_runs(&self, limit: usize) -> Result<Vec<RunSummary>, StoreError> {
+        let result = runs::newest(&self.database, limit).await;
+        self.database.report(result)
+    }
+
+    /// Newest first: the runs that are open, those that ended at `time` or later, and any that
+    /// is newer than one of the latter, and so may have taken its place.
+    pub async fn runs_back_to(&self, time: Timestamp) -> Result<Vec<RunSummary>, StoreError> {
+        let result = runs::back_to(&self.database, time).await;
+        self.database.report(result)
+    }
+
+    /// Every trigger that has had a run, sorted.
+    pub async fn triggers(&self) -> Result<Vec<String>, StoreError> {
+        let result = runs::triggers(&self.database).await;
         self.database.report(result)
     }
 

@@ -163,6 +163,39 @@ pub(super) async fn since(
     rows.iter().map(summary_in).collect()
 }
 
+pub(super) async fn newest(database: &Database, limit: usize) -> Result<Vec<RunSummary>, Fault> {
+    let rows = sqlx::query(
+        "SELECT * FROM run_summaries ORDER BY created_at DESC, issue DESC, id DESC LIMIT $1",
+    )
+    .bind(bigint(limit))
+    .fetch_all(&database.readers)
+    .await?;
+    rows.iter().map(summary_in).collect()
+}
+
+pub(super) async fn back_to(
+    database: &Database,
+    time: Timestamp,
+) -> Result<Vec<RunSummary>, Fault> {
+    let rows = sqlx::query(
+        "SELECT * FROM run_summaries
+         WHERE closed = 0 OR created_at >= (SELECT MIN(created_at) FROM runs WHERE ended_at >= $1)
+         ORDER BY created_at DESC, issue DESC, id DESC",
+    )
+    .bind(nanoseconds(time))
+    .fetch_all(&database.readers)
+    .await?;
+    rows.iter().map(summary_in).collect()
+}
+
+pub(super) async fn triggers(database: &Database) -> Result<Vec<String>, Fault> {
+    let triggers: Vec<String> =
+        sqlx::query_scalar("SELECT DISTINCT trigger_id FROM runs ORDER BY trigger_id")
+            .fetch_all(&database.readers)
+            .await?;
+    Ok(triggers)
+}
+
 pub(super) async fn expired(
     database: &Database,
     cutoff: Timestamp,

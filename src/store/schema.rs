@@ -38,6 +38,14 @@ pub(super) async fn migrate(write: &mut SqliteConnection) -> Result<(), Fault> {
     Ok(())
 }
 
+/// Makes SQLite read every table's definition, which fails if one is damaged.
+pub(super) async fn parse(connection: &mut SqliteConnection) -> Result<(), Fault> {
+    sqlx::query("SELECT COUNT(*) FROM sqlite_schema")
+        .fetch_one(connection)
+        .await?;
+    Ok(())
+}
+
 /// Reads every page, and fails at the first damage.
 pub(super) async fn check(connection: &mut SqliteConnection) -> Result<(), Fault> {
     let finding: String = sqlx::query_scalar("PRAGMA quick_check(1)")

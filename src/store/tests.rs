@@ -319,6 +319,35 @@ async fn a_damaged_store_is_refused_and_unchanged() {
 }
 
 #[tokio::test]
+async fn damage_deep_in_a_large_store_fails_it_after_it_opens() {
+    let (home, store) = new_store().await;
+    tamper(
+        &store,
+        "INSERT INTO memos VALUES ('large', hex(zeroblob(9000000)))",
+    )
+    .await;
+    store.close().await;
+    let path = home.path().join(FILE_NAME);
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[(8 << 20)..(9 << 20)].fill(0xab);
+    fs::write(&path, bytes).unwrap();
+    let store = SqlStore::open(home.path()).await.unwrap();
+    let failure = store.failure().await.0;
+    assert!(failure.contains("is damaged"), "{failure}");
+    assert_eq!(store.set_memo("key", "value").await.unwrap_err().0, failure);
+}
+
+#[tokio::test]
+async fn a_limit_keeps_the_newest_runs() {
+    let (_home, store) = new_store().await;
+    stored_run(&store, 1).await;
+    let newest = stored_run(&store, 2).await;
+    let runs = store.newest_runs(1).await.unwrap();
+    assert_eq!(runs.len(), 1);
+    assert_eq!(&runs[0].id, newest.id());
+}
+
+#[tokio::test]
 async fn a_store_from_a_newer_version_is_refused_and_unchanged() {
     let (home, store) = new_store().await;
     tamper(&store, "PRAGMA user_version = 1000").await;
