@@ -3,6 +3,7 @@
 mod folder;
 mod forge_queue;
 mod items;
+mod judge;
 mod poll;
 mod settle;
 

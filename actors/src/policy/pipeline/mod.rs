@@ -4,6 +4,7 @@
 //! the run knows (`record`), and what to do next follows from that knowledge alone (`plan`). A
 //! retry therefore needs no path of its own: it forgets something, and plans.
 
+mod branch;
 mod effect;
 mod event;
 mod grooming;

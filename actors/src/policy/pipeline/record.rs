@@ -2,6 +2,7 @@
 
 use worktrain_config::Phase;
 
+use super::branch::pull_record;
 use super::run::Wait;
 use super::work::{Evidence, PullRecord, Tree};
 use super::{
@@ -12,9 +13,6 @@ use crate::domain::{Activity, CommitId, Handoff, Job, PipelineOutcome, SessionEn
 use crate::policy::feedback::Answered;
 use crate::policy::{routing, wording};
 use crate::ports::{Landed, Merged, Pushed};
-
-/// A base that moves faster than a run can follow would otherwise keep it going for ever.
-pub(super) const MAX_UPDATES: u32 = 20;
 
 impl Transition<'_> {
     pub(super) fn record(&mut self, ticket: Ticket, report: Report) -> Next {
@@ -155,65 +153,6 @@ impl Transition<'_> {
         }
     }
 
-    fn record_checkout(&mut self, prepared: Prepared) -> Next {
-        let Prepared {
-            branch: name,
-            base_branch,
-            base,
-            start,
-            pushed,
-            foreign,
-        } = prepared;
-        let work = &mut self.run.work;
-        if let Some(branch) = &mut work.branch {
-            // A retry: the remote's branch may have changed since the run ended.
-            match pushed {
-                Some(pushed)
-                    if pushed != branch.head && branch.pushed.as_ref() != Some(&pushed) =>
-                {
-                    work.incoming = Some(Incoming::Branch);
-                }
-                pushed => branch.pushed = pushed,
-            }
-            return Next::Plan;
-        }
-        work.branch = Some(Branch {
-            name,
-            base_branch,
-            head: pushed.clone().or(start).unwrap_or_else(|| base.clone()),
-            base,
-            pushed,
-            merging: None,
-            conflicts: Vec::new(),
-            commits: foreign
-                .iter()
-                .flat_map(|pull| pull.commits.clone())
-                .collect(),
-            workflow_files: Vec::new(),
-        });
-        if let Some(pull) = foreign {
-            self.adopt(pull);
-        }
-        Next::Plan
-    }
-
-    fn adopt(&mut self, pull: ForeignPull) {
-        if matches!(self.run.job, Job::Review { .. }) {
-            let route = routing::review_route(pull.only_bumps);
-            self.note(format!("route {}: {}", route.kind.name(), route.reason));
-            self.run.work.route = Some(route);
-        }
-        if let Some((title, body)) = pull.text {
-            self.run.task.body = format!("{title}\n\n{body}\n\n{}", self.run.task.body);
-        }
-        self.run.ever_critical |= pull.met_critical;
-        self.run.work.pull = Some(PullRecord {
-            last_comment: pull.last_comment,
-            ..pull_record(pull.number, pull.url, pull.access)
-        });
-        self.run.work.evidence.published_at = Some(self.now);
-    }
-
     fn record_handoff(&mut self, assignment: &Assignment, handoff: Handoff) -> Next {
         let phase = assignment.phase;
         self.note(format!("{phase} finished"));
@@ -258,147 +197,6 @@ impl Transition<'_> {
         Next::Stay
     }
 
-    fn record_commit(&mut self, committed: Committed) -> Next {
-        let work = &self.run.work;
-        let has_commits = work.tree != Tree::Finished(Phase::Workflow)
-            && work
-                .branch
-                .as_ref()
-                .is_some_and(|it| !it.commits.is_empty());
-        match committed {
-            Committed::Nothing if has_commits => {
-                self.run.work.tree = Tree::Clean;
-                Next::Plan
-            }
-            Committed::Nothing => self.nothing_changed(),
-            Committed::Commit { changed, .. } if changed.is_empty() => self.nothing_changed(),
-            Committed::Commit {
-                commit,
-                commits,
-                workflow_files,
-                ..
-            } => {
-                self.note(format!("committed {}", commit.short()));
-                self.move_head(commit, commits);
-                if let Some(branch) = &mut self.run.work.branch {
-                    branch.workflow_files.extend(workflow_files);
-                    branch.workflow_files.sort();
-                    branch.workflow_files.dedup();
-                }
-                Next::Plan
-            }
-            // The commit is not adopted, so no later push can carry it along.
-            Committed::Secret(found) => {
-                let place = format!("{} at {}:{}", found.flag, found.path, found.line);
-                let next = self.escalate(format!("the change holds {place}, and was not pushed"));
-                self.run.work.fix = Some(Fix::Secret { place });
-                next
-            }
-            Committed::ConflictMarker(found) => self.request_fix(Fix::Conflict {
-                files: vec![found.path],
-            }),
-        }
-    }
-
-    fn nothing_changed(&mut self) -> Next {
-        if matches!(self.run.job, Job::Workflow { .. }) {
-            return complete(wording::workflow_result(&self.run));
-        }
-        // A retry then codes again.
-        self.run.work.handoffs.remove(&Phase::Coding);
-        escalate_in(
-            Activity::Session(Phase::Coding),
-            "the diff is empty: the work changed no file",
-        )
-    }
-
-    fn record_merge_in(
-        &mut self,
-        incoming: Incoming,
-        other: Option<CommitId>,
-        base: CommitId,
-        merged: Merged,
-        commits: Vec<CommitId>,
-    ) -> Next {
-        self.run.work.incoming = None;
-        let Some(branch) = &mut self.run.work.branch else {
-            return Next::Plan;
-        };
-        branch.base = base;
-        match merged {
-            Merged::Cleanly(head) => {
-                let is_new = head != branch.head;
-                if incoming == Incoming::Branch {
-                    branch.pushed = other;
-                }
-                if is_new {
-                    self.note(format!("the branch moved to {}", head.short()));
-                    self.move_head(head, commits);
-                } else if branch.is_pushed()
-                    && self.run.work.evidence.reviewed
-                    && self.run.work.pull.is_some()
-                {
-                    // The forge has yet to catch up with git.
-                    return Next::Do(Effect::Watch { at_once: false });
-                }
-                Next::Plan
-            }
-            Merged::Conflicts(files) => {
-                let next = self.request_fix(Fix::Conflict {
-                    files: files.clone(),
-                });
-                if let (Next::Plan, Some(branch)) = (&next, &mut self.run.work.branch) {
-                    if incoming == Incoming::Branch {
-                        branch.pushed.clone_from(&other);
-                    }
-                    branch.merging = other;
-                    branch.conflicts = files;
-                }
-                next
-            }
-        }
-    }
-
-    fn record_push(&mut self, commit: CommitId) -> Next {
-        self.note(format!("pushed {}", commit.short()));
-        if let Some(branch) = &mut self.run.work.branch {
-            branch.pushed = Some(commit);
-            branch.workflow_files.clear();
-        }
-        self.run.work.evidence.published_at = Some(self.now);
-        Next::Plan
-    }
-
-    /// The one place where the head changes, and so where all evidence is voided.
-    fn move_head(&mut self, head: CommitId, commits: Vec<CommitId>) {
-        let work = &mut self.run.work;
-        if let Some(branch) = &mut work.branch {
-            branch.head = head;
-            branch.commits = commits;
-            branch.merging = None;
-            branch.conflicts.clear();
-        }
-        work.tree = Tree::Clean;
-        work.evidence = Evidence {
-            published_at: Some(self.now),
-            ..Evidence::default()
-        };
-        self.run.ask = None;
-    }
-
-    pub(super) fn take_in(&mut self, incoming: Incoming) -> Next {
-        let work = &mut self.run.work;
-        work.rounds.updates += 1;
-        if work.rounds.updates > MAX_UPDATES {
-            return escalate_in(
-                Activity::Merge,
-                format!("the branch needed more than {MAX_UPDATES} updates"),
-            );
-        }
-        work.incoming = Some(incoming);
-        Next::Plan
-    }
-
     pub(super) fn request_fix(&mut self, fix: Fix) -> Next {
         let fault = wording::fault(&fix);
         let limit = if self.may_fix() {
@@ -434,16 +232,5 @@ impl Transition<'_> {
             *wait = Some(new);
         }
         Next::Stay
-    }
-}
-
-fn pull_record(number: u64, url: String, access: Access) -> PullRecord {
-    PullRecord {
-        number,
-        url,
-        access,
-        is_closed: false,
-        last_comment: 0,
-        answered: Answered::default(),
     }
 }

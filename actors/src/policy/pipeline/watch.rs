@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::record::MAX_UPDATES;
+use super::branch::MAX_UPDATES;
 use super::{
     Branch, Effect, Fix, Incoming, Next, Sighting, Subject, Thread, Transition, complete,
     escalate_in,

@@ -1,0 +1,318 @@
+//! Whether one issue of a forge's queue may run now.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use chrono::Utc;
+use tokio::sync::OnceCell;
+use worktrain_config::{Queue, QueuedBy};
+
+use super::poll::{Poll, Preview, Start};
+use crate::domain::{
+    CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement, Standing, Task,
+};
+use crate::policy::pipeline::{Event, Order};
+use crate::policy::routing::Maturity;
+use crate::policy::selection::{self, Skip};
+use crate::policy::trust::{self, Approval, Dossier};
+use crate::policy::{labels, slots, text};
+use crate::ports::{Claim, Forge, Identity, Issue, IssueFilter, Pull, PullFilter, Remote};
+use crate::runtime::Setback;
+use crate::{lookup, memos};
+
+/// What one poll knows of the repository. The dearer parts are fetched when first needed.
+pub(super) struct Scene<'a> {
+    pub forge: &'a dyn Forge,
+    pub queue: &'a Queue,
+    pub identity: Identity,
+    pub has_room_for_drafts: bool,
+    /// This trigger's unfinished runs, by issue.
+    pub running: HashMap<u64, &'a RunId>,
+    /// Whether each author may write. It lasts one poll, since a skip that rests on it lasts
+    /// until the issue changes.
+    pub may_write: HashMap<String, bool>,
+    pub pulls: OnceCell<Vec<Pull>>,
+    pub branches: OnceCell<Vec<(String, CommitId)>>,
+}
+
+/// An issue's verdict, unless the forge could not be asked.
+type Judged<T> = Result<Result<T, Skip>, Setback>;
+
+impl Poll {
+    pub(super) fn remembered_skip(&self, issue: &Issue, version: u64) -> Option<Skip> {
+        let (seen, skip) = self.recollection.skipped.get(&issue.number)?;
+        (*seen == version).then(|| skip.clone())
+    }
+
+    pub(super) async fn judge(
+        &mut self,
+        scene: &mut Scene<'_>,
+        issue: &Issue,
+        version: u64,
+    ) -> Judged<Start> {
+        let is_queued = selection::is_in_queue(issue, &scene.queue.by, &scene.identity.login);
+        if let Err(skip) = selection::is_eligible(issue, scene.queue, is_queued) {
+            return Ok(Err(skip));
+        }
+        if let Some(run) = scene.running.get(&issue.number) {
+            return Ok(Err(Skip::Running(run.to_string())));
+        }
+        if let Some(skip) = self.remembered_skip(issue, version) {
+            return Ok(Err(skip));
+        }
+        let claim = Claim {
+            scope: scene.identity.scope.clone(),
+            item: issue.number.to_string(),
+            replaces: None,
+        };
+        let earlier = self.world.store.claimant(&claim.scope, &claim.item).await?;
+        let ended = match &earlier {
+            None => None,
+            Some(
+                run @ RunSummary {
+                    outcome: Some(outcome),
+                    settlement: Some(settlement),
+                    ..
+                },
+            ) => Some((run, outcome, *settlement)),
+            Some(run) => return Ok(Err(Skip::Running(run.id.to_string()))),
+        };
+        let pull = match earlier.as_ref().and_then(|run| run.pull_request) {
+            Some(number) => scene
+                .pulls()
+                .await?
+                .iter()
+                .find(|pull| pull.number == number),
+            None => None,
+        };
+        // A run or its pull request can change while its issue does not.
+        let version = match ended {
+            Some((run, ..)) => {
+                version_of(&(version, pull.map(|pull| pull.updated_at), run.ended_at))
+            }
+            None => version,
+        };
+        if let Some(skip) = self.remembered_skip(issue, version) {
+            return Ok(Err(skip));
+        }
+
+        let verdict = if ended.is_none() && !is_queued && scene.is_by_an_outsider(issue).await? {
+            Err(Skip::Unapproved)
+        } else {
+            let dossier = lookup::dossier(&self.world, scene.forge, issue).await?;
+            match ended {
+                Some((run, outcome, settlement)) => {
+                    self.judge_ended(scene, &dossier, claim, run, outcome, settlement)
+                        .await?
+                }
+                None => self.judge_new(scene, &dossier, claim).await?,
+            }
+        };
+        if let Err(skip @ (Skip::Unapproved | Skip::Tampered | Skip::Ended(_))) = &verdict {
+            self.recollection
+                .skipped
+                .insert(issue.number, (version, skip.clone()));
+        }
+        Ok(verdict)
+    }
+
+    async fn judge_new(&self, scene: &Scene<'_>, dossier: &Dossier, claim: Claim) -> Judged<Start> {
+        let Some(standing) = dossier.standing(scene.queue) else {
+            return Ok(Err(Skip::Unapproved));
+        };
+        if standing == Standing::OwnWork && !scene.has_room_for_drafts {
+            return Ok(Err(Skip::EnoughDrafts));
+        }
+        if let Some(skip) = self.obstacle(scene, &dossier.issue).await? {
+            return Ok(Err(skip));
+        }
+        let task = self.approved_task(scene, dossier, standing).await?;
+        Ok(task.map(|task| Start::New {
+            job: Job::Pipeline,
+            task,
+            claim,
+        }))
+    }
+
+    async fn judge_ended(
+        &self,
+        scene: &Scene<'_>,
+        dossier: &Dossier,
+        claim: Claim,
+        run: &RunSummary,
+        outcome: &PipelineOutcome,
+        settlement: Settlement,
+    ) -> Judged<Start> {
+        let rerun = dossier
+            .rerun(&scene.queue.by, outcome, settlement)
+            .map(|approval| approval.by);
+        let can_go_on = matches!(
+            outcome,
+            PipelineOutcome::Escalated { .. } | PipelineOutcome::Cancelled { .. }
+        );
+        let by = match rerun {
+            None if can_go_on => retry_command(scene, dossier, run, settlement).await?,
+            by => by,
+        };
+        match by {
+            None => Ok(Err(Skip::Ended(run.id.to_string()))),
+            Some(by) if can_go_on && run.trigger == self.site.trigger.id => {
+                // After an outsider's edit, the run goes on with the text that was approved.
+                let task = match dossier.standing(scene.queue) {
+                    Some(standing) => self.approved_task(scene, dossier, standing).await?.ok(),
+                    None => None,
+                };
+                Ok(Ok(Start::Retry {
+                    run: run.id.clone(),
+                    by,
+                    task,
+                }))
+            }
+            Some(_) => {
+                self.judge_new(
+                    scene,
+                    dossier,
+                    Claim {
+                        replaces: Some(run.id.clone()),
+                        ..claim
+                    },
+                )
+                .await
+            }
+        }
+    }
+
+    async fn approved_task(
+        &self,
+        scene: &Scene<'_>,
+        dossier: &Dossier,
+        standing: Standing,
+    ) -> Judged<Task> {
+        let issue = &dossier.issue;
+        // The body was listed before this is asked, so an edit in between is seen.
+        let edit = match scene
+            .forge
+            .last_edit(issue.number)
+            .await
+            .map_err(Setback::from)
+        {
+            // Only writers can edit a writer's issue.
+            Err(Setback::Lasting(_)) if dossier.is_by_a_writer() || dossier.is_own_work() => None,
+            edit => edit?,
+        };
+        let as_written = Approval {
+            by: String::new(),
+            at: issue.created_at,
+        };
+        let approval = dossier
+            .queued(&scene.queue.by)
+            .and_then(trust::approval_in)
+            .unwrap_or(as_written);
+        if dossier.is_tampered(&approval, edit.as_ref()) {
+            return Ok(Err(Skip::Tampered));
+        }
+        let pitch = memos::pitch(&scene.identity.scope, issue.number)
+            .get(&self.world)
+            .await?;
+        Ok(Ok(Task {
+            standing,
+            pitch,
+            ..dossier.task()
+        }))
+    }
+
+    /// Other work that comes first, or that someone has already begun.
+    async fn obstacle(&self, scene: &Scene<'_>, issue: &Issue) -> Result<Option<Skip>, Setback> {
+        if let Some(blocker) = scene.forge.blockers(issue.number).await?.first() {
+            return Ok(Some(Skip::Blocked(*blocker)));
+        }
+        for number in selection::blockers_named_in(&text::visible(&issue.body))
+            .into_iter()
+            .filter(|it| *it != issue.number)
+        {
+            match scene.forge.issue(number).await.map_err(Setback::from) {
+                Ok(Some(blocker)) if blocker.is_open => return Ok(Some(Skip::Blocked(number))),
+                Ok(_) | Err(Setback::Lasting(_)) => {}
+                Err(passing) => return Err(passing),
+            }
+        }
+        let is_rival = |pull: &&Pull| selection::is_rival_pull(pull, issue, Utc::now());
+        if let Some(pull) = scene.pulls().await?.iter().find(is_rival) {
+            return Ok(Some(Skip::HasPull(pull.number)));
+        }
+        let workspace = &self.site.workspace;
+        let branches = scene
+            .branches
+            .get_or_try_init(|| workspace.branches())
+            .await?;
+        let prefix = &self.site.trigger.delivery.branch_prefix;
+        for (name, _) in branches
+            .iter()
+            .filter(|(name, _)| selection::is_rival_branch(name, prefix, issue.number))
+        {
+            if let Some(head) = workspace.fetch(Remote::Branch(name)).await?
+                && selection::is_recent(workspace.committed_at(&head).await?, Utc::now())
+            {
+                return Ok(Some(Skip::HasBranch(name.clone())));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Scene<'_> {
+    /// Only ever a reason to skip: what may run is decided from a dossier.
+    async fn is_by_an_outsider(&mut self, issue: &Issue) -> Result<bool, Setback> {
+        let Some(author) = &issue.author else {
+            return Ok(true);
+        };
+        if labels::same(&author.login, &self.identity.login) {
+            return Ok(false);
+        }
+        if author.is_bot {
+            return Ok(true);
+        }
+        if let Some(&may_write) = self.may_write.get(&author.login) {
+            return Ok(!may_write);
+        }
+        let may_write = self.forge.can_write(&author.login).await?;
+        self.may_write.insert(author.login.clone(), may_write);
+        Ok(!may_write)
+    }
+
+    async fn pulls(&self) -> Result<&[Pull], Setback> {
+        Ok(self
+            .pulls
+            .get_or_try_init(|| self.forge.pulls(PullFilter::Open))
+            .await?)
+    }
+}
+
+/// Who has commented `/worktrain retry` since the run was settled, on its issue or pull request.
+async fn retry_command(
+    scene: &Scene<'_>,
+    dossier: &Dossier,
+    run: &RunSummary,
+    settlement: Settlement,
+) -> Result<Option<String>, Setback> {
+    let mut comments = dossier.comments.clone();
+    if let Some(pull) = run.pull_request {
+        comments.extend(scene.forge.comments(pull).await?);
+    }
+    comments.retain(|comment| comment.id > settlement.last_comment);
+    let roster = lookup::roster(
+        scene.forge,
+        comments.iter().map(|comment| &comment.author).collect(),
+    )
+    .await?;
+    let mut commands = roster.writer_comments(&comments).into_iter();
+    Ok(commands
+        .find(|it| matches!(trust::command_in(&it.text), Some(Order::Retry(_))))
+        .map(|comment| comment.author))
+}
+
+pub(super) fn version_of(value: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
