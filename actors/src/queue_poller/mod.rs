@@ -29,7 +29,7 @@ pub(crate) struct QueuePoller;
 pub(crate) enum Message {
     /// The timer, a webhook, a command and a freed slot all send this. The poll rereads the facts.
     Wake,
-    Polled(Result<(Recollection, Result<Mood, Setback>), Panicked>),
+    Polled(Result<(Box<Recollection>, Result<Mood, Setback>), Panicked>),
     HandOver(Vec<RunId>),
     Outcome {
         run: RunId,
@@ -56,7 +56,7 @@ pub(crate) struct State {
     /// For each run that was handed over: the wait for its outcome, and then its settling.
     runs: HashMap<RunId, Chore>,
     /// Away while a poll has it.
-    recollection: Option<Recollection>,
+    recollection: Option<Box<Recollection>>,
     /// The poll, or the wait for the next.
     polling: Option<Chore>,
     is_woken: bool,
@@ -74,7 +74,7 @@ impl Actor for QueuePoller {
         (world, site, presence): Self::Arguments,
     ) -> Result<State, ActorProcessingErr> {
         tell(&myself, Message::Wake);
-        let recollection = Some(Recollection::default());
+        let recollection = Some(Box::default());
         Ok(State {
             world,
             site,

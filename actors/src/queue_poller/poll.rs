@@ -35,7 +35,7 @@ pub(crate) struct Recollection {
 pub(super) struct Poll {
     pub world: Arc<World>,
     pub site: Arc<Site>,
-    pub recollection: Recollection,
+    pub recollection: Box<Recollection>,
     /// Whether this poll has made a run or sent one an event, which dates its list of open runs.
     pub has_touched_runs: bool,
 }
@@ -105,7 +105,7 @@ pub(crate) async fn preview(world: Arc<World>, site: Arc<Site>) -> Result<Previe
     Poll {
         world,
         site,
-        recollection: Recollection::default(),
+        recollection: Box::default(),
         has_touched_runs: false,
     }
     .survey(None, usize::MAX)
@@ -117,7 +117,7 @@ impl Poll {
         mut self,
         poller: ActorRef<Message>,
         mut handed_over: HashSet<RunId>,
-    ) -> (Recollection, Result<Mood, Setback>) {
+    ) -> (Box<Recollection>, Result<Mood, Setback>) {
         let result = self.cycle(&poller, &mut handed_over).await;
         (self.recollection, result)
     }
