@@ -29,7 +29,7 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next() {
-        Some(first) if first == sandbox::HELPER_COMMAND => sandbox::helper_main(arguments),
+        Some(first) if first == sandbox::HELPER_COMMAND => sandbox::helper_main(),
         Some(first) if first == acp::RELAY_COMMAND => acp::relay_main(),
         _ => cli::main(),
     }

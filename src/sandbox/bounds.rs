@@ -1,4 +1,4 @@
-//! Which paths may be read or written. Every mechanism, and the file tools, enforce this one model.
+//! What a command may reach. Every mechanism, and the file tools, enforce this one model.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -20,6 +20,19 @@ pub enum Access {
     Hidden,
     Read,
     Write,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Network {
+    Open,
+    Cut,
+}
+
+/// What Landlock is to enforce.
+#[derive(Serialize, Deserialize)]
+pub struct Restriction {
+    pub bounds: Bounds,
+    pub network: Network,
 }
 
 impl Bounds {

@@ -10,7 +10,8 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 use worktrain_config::Environment;
 
-use super::{Access, Bounds, Network, toolchains};
+use super::bounds::{Access, Bounds, Network};
+use super::toolchains;
 
 const ISOLATION: [&str; 5] = [
     "--unshare-all",
@@ -23,7 +24,7 @@ const PRIVATE_MOUNTS: [&str; 6] = ["--proc", "/proc", "--dev", "/dev", "--tmpfs"
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 
 /// All that comes before the program to run.
-pub(super) fn arguments(bounds: &Bounds, network: Network) -> Vec<OsString> {
+pub fn arguments(bounds: &Bounds, network: Network) -> Vec<OsString> {
     let mut arguments = Vec::from(ISOLATION.map(OsString::from));
     let mut add = |option: &str, paths: &[&Path]| {
         arguments.push(option.into());

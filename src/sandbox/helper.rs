@@ -14,9 +14,11 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions};
 use serde::{Deserialize, Serialize};
 
+use super::bounds::Restriction;
+use super::lines::pass_on;
 use super::orphans::{self, Marker};
 use super::process::{Launch, Leash};
-use super::{Bounds, Network, platform};
+use super::{kill, platform};
 
 pub const HELPER_COMMAND: &str = "__confine";
 
@@ -28,13 +30,6 @@ pub struct Plan {
     pub script: Option<String>,
     pub restriction: Option<Restriction>,
     pub marker: Marker,
-}
-
-/// What Landlock is to enforce.
-#[derive(Serialize, Deserialize)]
-pub struct Restriction {
-    pub bounds: Bounds,
-    pub(super) network: Network,
 }
 
 /// The daemon's side.
@@ -50,8 +45,8 @@ pub fn launch(plan: Plan) -> io::Result<Launch> {
     })
 }
 
-/// The helper's side. Its orders come by standard input, so the arguments say nothing.
-pub fn helper_main(_arguments: impl Iterator<Item = OsString>) -> ExitCode {
+/// The helper's side.
+pub fn helper_main() -> ExitCode {
     match supervise() {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
@@ -77,14 +72,17 @@ fn supervise() -> io::Result<u8> {
         if let Err(error) = feed_and_await_hangup(stdin, script.as_deref()) {
             eprintln!("worktrain {HELPER_COMMAND}: {error}");
         }
-        orphans::kill(shell);
+        kill::process(shell);
     };
     let code = thread::Builder::new()
         .spawn(watch)
         .and_then(|_| wait_for(shell));
 
-    orphans::kill_group(shell);
-    platform::end_descendants(&marker)?;
+    kill::group(shell);
+    platform::end_adopted()?;
+    if !platform::ADOPTS_ORPHANS {
+        orphans::end_marked(&marker);
+    }
     code
 }
 
@@ -104,7 +102,7 @@ fn spawn_confined(plan: &Plan) -> io::Result<(Pid, ChildStdin)> {
 
 fn feed_and_await_hangup(mut shell: ChildStdin, script: Option<&str>) -> io::Result<()> {
     let Some(script) = script else {
-        return super::resident::pass_on(io::stdin().lock(), shell);
+        return pass_on(io::stdin().lock(), shell);
     };
     match shell.write_all(script.as_bytes()) {
         // The shell has failed, and has said why.

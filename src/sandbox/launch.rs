@@ -8,17 +8,22 @@ use std::path::{Path, PathBuf};
 use tokio::process::Command;
 use worktrain_actors::ports::Worktree;
 
-use super::helper::{self, Plan, Restriction};
+use super::bounds::{Bounds, Network, Restriction};
+use super::helper::{self, Plan};
+use super::mechanism::Mechanism;
 use super::orphans::Marker;
 use super::process::{Launch, Leash};
 use super::variables::Variables;
-use super::{Bounds, Mechanism, Network, bubblewrap, paths, seatbelt};
+use super::{bubblewrap, paths, seatbelt};
 
-pub(super) const PRELUDE: &str = include_str!("prelude.sh");
+const PRELUDE: &str = include_str!("prelude.sh");
+/// The prelude, then the command. That comes by standard input, which has no limit and which `ps`
+/// does not show. All is on one line, so that the shell's errors count lines from the command's first.
+const SCRIPT: &str = r#"eval "shift; $1"; eval "$worktrain_command""#;
 
 pub struct Launcher {
-    pub(super) mechanism: Mechanism,
-    pub(super) network: Network,
+    pub mechanism: Mechanism,
+    pub network: Network,
     pub bounds: Bounds,
     pub variables: Variables,
     pub cargo_mirrors: String,
@@ -36,11 +41,16 @@ impl Launcher {
     ) -> io::Result<Launch> {
         let bounds = paths::with_worktree(self.bounds.clone(), worktree)?;
         let variables = self.variables.for_worktree(worktree);
-        self.confine(self.shell_line(folder), bounds, variables, Some(script))
+        self.confine(
+            self.shell_line(SCRIPT, folder),
+            bounds,
+            variables,
+            Some(script),
+        )
     }
 
     /// With no `script`, the shell reads whatever the daemon goes on to write.
-    pub(super) fn confine(
+    pub fn confine(
         &self,
         shell: Vec<OsString>,
         bounds: Bounds,
@@ -74,10 +84,8 @@ impl Launcher {
         helper::launch(plan)
     }
 
-    /// The command itself goes by standard input, which has no limit and which `ps` does not show.
-    fn shell_line(&self, folder: &Path) -> Vec<OsString> {
-        // All on one line, so that the shell's errors count lines from the command's first.
-        let program = r#"eval "shift; $1"; eval "$worktrain_command""#;
+    /// `program` gets the prelude as `$1`, and then the prelude's own arguments.
+    pub fn shell_line(&self, program: &str, folder: &Path) -> Vec<OsString> {
         vec![
             self.shell.clone().into(),
             "-c".into(),

@@ -11,9 +11,10 @@ use rustix::io::Errno;
 use rustix::process::{self, DumpableBehavior, Pid, WaitOptions};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use super::helper::Restriction;
-use super::orphans::{self, Marker};
-use super::{Access, Bounds, Network};
+use super::bounds::{Access, Bounds, Network, Restriction};
+use super::kill;
+
+pub const ADOPTS_ORPHANS: bool = true;
 
 /// Older kernels let any file be truncated.
 const OLDEST_FOR_FILES: ABI = ABI::V3;
@@ -34,7 +35,7 @@ pub fn own_binary() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 
-pub(super) fn probe_landlock(network: Network) -> Result<(), String> {
+pub fn probe_landlock(network: Network) -> Result<(), String> {
     ruleset(network).map(drop).map_err(|error| {
         format!("Landlock needs Linux 6.2, or 6.7 to cut the network, with it enabled ({error})")
     })
@@ -63,7 +64,7 @@ pub fn confine_thread(restriction: Option<&Restriction>) -> io::Result<()> {
 }
 
 /// Each child that dies leaves its own children to this process, until there are none.
-pub fn end_descendants(_marker: &Marker) -> io::Result<()> {
+pub fn end_adopted() -> io::Result<()> {
     loop {
         match process::wait(WaitOptions::NOHANG) {
             Err(Errno::CHILD) => return Ok(()),
@@ -72,7 +73,7 @@ pub fn end_descendants(_marker: &Marker) -> io::Result<()> {
             Ok(None) => {
                 processes("status", is_own_child)?
                     .into_iter()
-                    .for_each(orphans::kill);
+                    .for_each(kill::process);
                 std::thread::sleep(std::time::Duration::from_millis(1));
             }
         }

@@ -4,7 +4,10 @@ mod bounds;
 mod bubblewrap;
 mod capture;
 mod helper;
+mod kill;
 mod launch;
+mod lines;
+mod mechanism;
 mod mirrors;
 mod orphans;
 mod paths;
@@ -22,42 +25,29 @@ mod tests;
 mod toolchains;
 mod variables;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use worktrain_actors::ports::{CommandOutput, SandboxError, Worktree};
-use worktrain_config::{Environment, SandboxMode};
+use worktrain_config::Environment;
 
 pub use bounds::{Access, Bounds};
 pub use helper::{HELPER_COMMAND, helper_main};
+pub use lines::pass_on;
 pub use orphans::sweep;
-pub use resident::{LoginFile, Program, Resident, Streams, pass_on};
+pub use resident::{LoginFile, Program, Resident, Streams};
 pub use toolchains::find_program;
 
+use bounds::Network;
 use launch::Launcher;
+use mechanism::Mechanism;
 
 /// What one trigger's commands and file tools may reach.
 #[derive(Clone)]
 pub struct Sandbox {
     launcher: Arc<Launcher>,
     files: Arc<Bounds>,
-}
-
-#[derive(Debug, Clone)]
-enum Mechanism {
-    /// With the path of `bwrap`.
-    Bubblewrap(PathBuf),
-    Landlock,
-    Seatbelt,
-    Off,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Network {
-    Open,
-    Cut,
 }
 
 impl Sandbox {
@@ -91,12 +81,7 @@ impl Sandbox {
     }
 
     pub fn name(&self) -> &'static str {
-        match self.launcher.mechanism {
-            Mechanism::Bubblewrap(_) => "bubblewrap",
-            Mechanism::Landlock => "landlock",
-            Mechanism::Seatbelt => "sandbox-exec",
-            Mechanism::Off => "off",
-        }
+        self.launcher.mechanism.name()
     }
 
     /// Runs `script` in `folder`. Dropping the future ends all its processes.
@@ -118,39 +103,5 @@ impl Sandbox {
     /// What the file tools may reach in this worktree. It blocks on the disk.
     pub fn file_bounds(&self, worktree: &Worktree) -> std::io::Result<Bounds> {
         paths::with_worktree(Bounds::clone(&self.files), worktree)
-    }
-}
-
-impl Mechanism {
-    async fn choose(
-        mode: SandboxMode,
-        network: Network,
-        env: &Environment,
-    ) -> Result<Self, SandboxError> {
-        let bubblewrap = async { bubblewrap::probe(env).await.map(Self::Bubblewrap) };
-        let landlock = || platform::probe_landlock(network).map(|()| Self::Landlock);
-        let chosen = match mode {
-            SandboxMode::Off if network == Network::Cut => {
-                let message =
-                    "`sandbox.network: false` needs a sandbox: remove it, or `sandbox.mode: off`";
-                return Err(SandboxError(message.to_owned()));
-            }
-            SandboxMode::Off => Ok(Self::Off),
-            SandboxMode::Bubblewrap => bubblewrap.await,
-            SandboxMode::Landlock => landlock(),
-            SandboxMode::Auto if cfg!(target_os = "macos") => {
-                seatbelt::probe().map(|()| Self::Seatbelt)
-            }
-            SandboxMode::Auto => bubblewrap.await.or_else(|first| {
-                tracing::info!("{first}; trying Landlock");
-                landlock().map_err(|second| format!("{first}; {second}"))
-            }),
-        };
-        chosen.map_err(|cause| {
-            SandboxError(format!(
-                "no sandbox for commands: {cause}. Install bubblewrap and allow it user \
-                 namespaces, or set `sandbox.mode: off` to run commands unconfined"
-            ))
-        })
     }
 }

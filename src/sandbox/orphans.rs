@@ -4,13 +4,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::io::Errno;
-use rustix::process::{self, Pid, Signal};
+use rustix::process::getpid;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::bounds::real_or_given;
-use super::platform;
+use super::{kill, platform};
 
 /// A process may fork between being found and being killed, so the search is repeated.
 const ROUNDS: usize = 50;
@@ -49,30 +48,15 @@ pub fn end_marked(marker: &Marker) {
             Ok(found) => found,
             Err(error) => return tracing::warn!("cannot look for leftover processes: {error}"),
         };
-        found.retain(|pid| *pid != process::getpid());
+        found.retain(|pid| *pid != getpid());
         if found.is_empty() {
             return;
         }
         tracing::info!(count = found.len(), "ending leftover processes");
-        found.into_iter().for_each(kill);
+        found.into_iter().for_each(kill::process);
         std::thread::sleep(BETWEEN_ROUNDS);
     }
     tracing::warn!("some leftover processes would not end");
-}
-
-pub fn kill(pid: Pid) {
-    report(pid, process::kill_process(pid, Signal::KILL));
-}
-
-pub fn kill_group(leader: Pid) {
-    report(leader, process::kill_process_group(leader, Signal::KILL));
-}
-
-fn report(pid: Pid, killed: Result<(), Errno>) {
-    match killed {
-        Ok(()) | Err(Errno::SRCH) => {}
-        Err(error) => tracing::warn!("cannot end process {}: {error}", pid.as_raw_pid()),
-    }
 }
 
 #[cfg(test)]

@@ -6,17 +6,16 @@ use std::process::Command;
 
 use rustix::process::Pid;
 
-use super::Network;
-use super::helper::Restriction;
-use super::orphans::{self, Marker};
+use super::bounds::{Network, Restriction};
 
+pub const ADOPTS_ORPHANS: bool = false;
 const NO_LANDLOCK: &str = "only Linux has Landlock";
 
 pub fn own_binary() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
-pub(super) fn probe_landlock(_network: Network) -> Result<(), String> {
+pub fn probe_landlock(_network: Network) -> Result<(), String> {
     Err(NO_LANDLOCK.to_owned())
 }
 
@@ -31,8 +30,7 @@ pub fn confine_thread(restriction: Option<&Restriction>) -> io::Result<()> {
     }
 }
 
-pub fn end_descendants(marker: &Marker) -> io::Result<()> {
-    orphans::end_marked(marker);
+pub fn end_adopted() -> io::Result<()> {
     Ok(())
 }
 

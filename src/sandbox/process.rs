@@ -7,7 +7,6 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use rustix::process::Pid;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
@@ -17,6 +16,7 @@ use tokio::time::timeout;
 use worktrain_actors::ports::{CommandOutput, Exit};
 
 use super::capture::Capture;
+use super::kill;
 use super::orphans::{self, Marker};
 
 /// How long killed processes get to let go of the output.
@@ -153,9 +153,8 @@ impl Running {
     }
 
     fn kill_group(&self) {
-        let leader = self.child.id().and_then(|id| i32::try_from(id).ok());
-        if let (Leash::ProcessGroup, Some(leader)) = (&self.leash, leader.and_then(Pid::from_raw)) {
-            orphans::kill_group(leader);
+        if matches!(self.leash, Leash::ProcessGroup) {
+            kill::group_of(&self.child);
         }
     }
 }

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, BufRead, Write};
+use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use rustix::process::Pid;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use worktrain_actors::ports::Worktree;
 
-use super::launch::{Launcher, PRELUDE};
+use super::launch::Launcher;
 use super::process::{self, Launch, Leash};
-use super::{Access, Sandbox, orphans, paths};
+use super::{Access, Sandbox, kill, orphans, paths};
 
 /// The prelude, kept off the program's streams; the link to the login; and the program.
 const SCRIPT: &str = r#"(eval "shift; $1") </dev/null >/dev/null && cd -- "$2" || exit
@@ -107,17 +106,9 @@ impl Launcher {
         let home = worktree.temp.join(program.home);
         variables.insert("HOME".to_owned(), home.to_string_lossy().into_owned());
 
-        let mut line: Vec<OsString> = vec![
-            self.shell.clone().into(),
-            "-c".into(),
-            SCRIPT.into(),
-            self.shell.clone().into(),
-            PRELUDE.into(),
-            worktree.path.clone().into(),
-            self.cargo_mirrors.clone().into(),
-            login.into(),
-            place.into(),
-        ];
+        let mut line = self.shell_line(SCRIPT, &worktree.path);
+        line.push(login.into());
+        line.push(place.into());
         line.extend(program.command);
         self.confine(line, bounds, variables, None)
     }
@@ -140,12 +131,7 @@ impl Resident {
 impl Drop for Resident {
     fn drop(&mut self) {
         match &self.leash {
-            Leash::ProcessGroup => {
-                let leader = self.child.id().and_then(|id| i32::try_from(id).ok());
-                if let Some(leader) = leader.and_then(Pid::from_raw) {
-                    orphans::kill_group(leader);
-                }
-            }
+            Leash::ProcessGroup => kill::group_of(&self.child),
             // A helper that waits for the program to read does not see its own input close.
             Leash::Input(marker) => {
                 let marker = marker.clone();
@@ -156,17 +142,4 @@ impl Drop for Resident {
             }
         }
     }
-}
-
-/// Copies each line as soon as it is whole, until either side closes.
-pub fn pass_on(from: impl BufRead, mut to: impl Write) -> io::Result<()> {
-    for line in from.split(b'\n') {
-        let mut line = line?;
-        line.push(b'\n');
-        match to.write_all(&line).and_then(|()| to.flush()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
-            written => written?,
-        }
-    }
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Access, Bounds, Network};
+use super::bounds::{Access, Bounds, Network};
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
@@ -26,7 +26,7 @@ pub fn probe() -> Result<(), String> {
 }
 
 /// All that comes before the program to run.
-pub(super) fn line(bounds: &Bounds, network: Network) -> Vec<OsString> {
+pub fn line(bounds: &Bounds, network: Network) -> Vec<OsString> {
     let profile = profile(bounds.changes(), network);
     vec![PROGRAM.into(), "-p".into(), profile.into()]
 }

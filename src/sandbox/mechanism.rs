@@ -1,0 +1,60 @@
+//! The ways to confine a command, and which of them works on this machine.
+
+use std::path::PathBuf;
+
+use worktrain_actors::ports::SandboxError;
+use worktrain_config::{Environment, SandboxMode};
+
+use super::bounds::Network;
+use super::{bubblewrap, platform, seatbelt};
+
+pub enum Mechanism {
+    /// With the path of `bwrap`.
+    Bubblewrap(PathBuf),
+    Landlock,
+    Seatbelt,
+    Off,
+}
+
+impl Mechanism {
+    pub async fn choose(
+        mode: SandboxMode,
+        network: Network,
+        env: &Environment,
+    ) -> Result<Self, SandboxError> {
+        let bubblewrap = async { bubblewrap::probe(env).await.map(Self::Bubblewrap) };
+        let landlock = || platform::probe_landlock(network).map(|()| Self::Landlock);
+        let chosen = match mode {
+            SandboxMode::Off if network == Network::Cut => {
+                let message =
+                    "`sandbox.network: false` needs a sandbox: remove it, or `sandbox.mode: off`";
+                return Err(SandboxError(message.to_owned()));
+            }
+            SandboxMode::Off => Ok(Self::Off),
+            SandboxMode::Bubblewrap => bubblewrap.await,
+            SandboxMode::Landlock => landlock(),
+            SandboxMode::Auto if cfg!(target_os = "macos") => {
+                seatbelt::probe().map(|()| Self::Seatbelt)
+            }
+            SandboxMode::Auto => bubblewrap.await.or_else(|first| {
+                tracing::info!("{first}; trying Landlock");
+                landlock().map_err(|second| format!("{first}; {second}"))
+            }),
+        };
+        chosen.map_err(|cause| {
+            SandboxError(format!(
+                "no sandbox for commands: {cause}. Install bubblewrap and allow it user \
+                 namespaces, or set `sandbox.mode: off` to run commands unconfined"
+            ))
+        })
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Bubblewrap(_) => "bubblewrap",
+            Self::Landlock => "landlock",
+            Self::Seatbelt => "sandbox-exec",
+            Self::Off => "off",
+        }
+    }
+}
