@@ -1,9 +1,30 @@
-//! What the model is told of its tools. Every call pays for these words.
+//! The table of tools: what the model is told of each, and what a call does. Every request pays for
+//! these words.
 
-use serde_json::{Value, json};
+use std::sync::LazyLock;
+
+use serde_json::{Value, from_value, json};
 use worktrain_actors::ports::ToolDefinition;
 
-pub fn all() -> Vec<ToolDefinition> {
+use super::files::BoundedFiles;
+use super::{ToolResult, edit, glob, grep, read};
+
+pub(super) static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(all);
+
+pub(super) struct Tool {
+    pub definition: ToolDefinition,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Action {
+    /// Runs in the sandbox.
+    Shell,
+    /// Runs in the daemon, on a thread that may block.
+    OnFiles(fn(&BoundedFiles, Value) -> ToolResult),
+}
+
+fn all() -> Vec<Tool> {
     let [text, integer, number, flag] =
         ["string", "integer", "number", "boolean"].map(|kind| json!({ "type": kind }));
     vec![
@@ -14,24 +35,28 @@ pub fn all() -> Vec<ToolDefinition> {
              and $TMPDIR.",
             &["command"],
             json!({"command": text, "timeoutSeconds": number, "cwd": text}),
+            Action::Shell,
         ),
         define(
             "Read",
             "Shows a text file with line numbers: skips `offset` lines, then shows `limit` (2000).",
             &["filePath"],
             json!({"filePath": text, "offset": integer, "limit": integer}),
+            Action::OnFiles(|files, arguments| read::read(files, from_value(arguments)?)),
         ),
         define(
             "Write",
             "Creates or replaces a file, and makes its folders.",
             &["filePath", "content"],
             json!({"filePath": text, "content": text}),
+            Action::OnFiles(|files, arguments| edit::write(files, from_value(arguments)?)),
         ),
         define(
             "Edit",
             "Replaces exact text in a file. It must occur once, unless `replace_all` is set.",
             &["file_path", "old_string", "new_string"],
             json!({"file_path": text, "old_string": text, "new_string": text, "replace_all": flag}),
+            Action::OnFiles(|files, arguments| edit::edit(files, from_value(arguments)?)),
         ),
         define(
             "Glob",
@@ -39,6 +64,7 @@ pub fn all() -> Vec<ToolDefinition> {
              what git ignores.",
             &["pattern"],
             json!({"pattern": text, "path": text}),
+            Action::OnFiles(|files, arguments| glob::glob(files, from_value(arguments)?)),
         ),
         define(
             "Grep",
@@ -50,6 +76,7 @@ pub fn all() -> Vec<ToolDefinition> {
                 "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
                 "head_limit": integer, "context": integer, "-i": flag,
             }),
+            Action::OnFiles(|files, arguments| grep::grep(files, from_value(arguments)?)),
         ),
     ]
 }
@@ -59,10 +86,12 @@ fn define(
     description: &'static str,
     required: &[&str],
     properties: Value,
-) -> ToolDefinition {
-    ToolDefinition {
+    action: Action,
+) -> Tool {
+    let definition = ToolDefinition {
         name,
         description,
         parameters: json!({"type": "object", "properties": properties, "required": required}),
-    }
+    };
+    Tool { definition, action }
 }

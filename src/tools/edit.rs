@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use regex::bytes::{NoExpand, Regex};
 use serde::Deserialize;
 
-use super::files::{Files, Purpose, check_size, naming};
+use super::files::{BoundedFiles, Purpose, check_size, naming};
 use super::{ToolError, ToolResult};
 
 const MAX_MEBIBYTES: u64 = 16;
@@ -29,14 +29,14 @@ pub(super) struct EditArguments {
     replace_all: Option<bool>,
 }
 
-pub(super) fn write(files: &Files, arguments: WriteArguments) -> ToolResult {
+pub(super) fn write(files: &BoundedFiles, arguments: WriteArguments) -> ToolResult {
     let (path, content) = (&arguments.file_path, arguments.content.as_bytes());
     let file = files.open(path, Purpose::Create)?;
     overwrite(&file, content).map_err(naming(path))?;
     Ok(format!("Wrote {} bytes.", content.len()))
 }
 
-pub(super) fn edit(files: &Files, arguments: EditArguments) -> ToolResult {
+pub(super) fn edit(files: &BoundedFiles, arguments: EditArguments) -> ToolResult {
     let path = &arguments.file_path;
     let mut file = files.open(path, Purpose::Change)?;
     check_size(&file, path, MAX_MEBIBYTES)?;

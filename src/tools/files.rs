@@ -18,7 +18,8 @@ const PASS_THROUGH: OFlags = OFlags::PATH;
 #[cfg(not(target_os = "linux"))]
 const PASS_THROUGH: OFlags = OFlags::RDONLY;
 
-pub(super) struct Files {
+/// The files that one worktree's tools may reach.
+pub(super) struct BoundedFiles {
     bounds: Bounds,
     root: PathBuf,
 }
@@ -30,7 +31,7 @@ pub(super) enum Purpose {
     Create,
 }
 
-impl Files {
+impl BoundedFiles {
     pub fn new(sandbox: &Sandbox, worktree: &Worktree) -> io::Result<Self> {
         Ok(Self {
             bounds: sandbox.file_bounds(worktree)?,

@@ -8,7 +8,7 @@ use globset::GlobBuilder;
 use serde::Deserialize;
 
 use super::ToolResult;
-use super::files::Files;
+use super::files::BoundedFiles;
 use super::listing::Listing;
 use super::walk::Walk;
 
@@ -20,7 +20,7 @@ pub(super) struct Arguments {
     path: Option<PathBuf>,
 }
 
-pub(super) fn glob(files: &Files, arguments: Arguments) -> ToolResult {
+pub(super) fn glob(files: &BoundedFiles, arguments: Arguments) -> ToolResult {
     let (folder, pattern) = split(&arguments.pattern);
     let pattern = GlobBuilder::new(pattern).literal_separator(true).build()?;
     let pattern = pattern.compile_matcher();

@@ -10,7 +10,7 @@ use ignore::types::TypesBuilder;
 use serde::Deserialize;
 
 use super::ToolResult;
-use super::files::{Files, Purpose};
+use super::files::{BoundedFiles, Purpose};
 use super::listing::Listing;
 use super::walk::Walk;
 
@@ -41,7 +41,7 @@ enum OutputMode {
     Count,
 }
 
-pub(super) fn grep(files: &Files, arguments: Arguments) -> ToolResult {
+pub(super) fn grep(files: &BoundedFiles, arguments: Arguments) -> ToolResult {
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(arguments.ignore_case == Some(true))
         .multi_line(true)

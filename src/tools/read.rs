@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::files::{Files, Purpose, check_size};
+use super::files::{BoundedFiles, Purpose, check_size};
 use super::listing::{Listing, MAX_LINE_BYTES};
 use super::{ToolError, ToolResult};
 
@@ -20,7 +20,7 @@ pub(super) struct Arguments {
     limit: Option<usize>,
 }
 
-pub(super) fn read(files: &Files, arguments: Arguments) -> ToolResult {
+pub(super) fn read(files: &BoundedFiles, arguments: Arguments) -> ToolResult {
     let path = arguments.file_path;
     let file = files.open(&path, Purpose::Read)?;
     check_size(&file, &path, MAX_MEBIBYTES)?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use worktrain_actors::ports::Tools;
 use worktrain_config::SandboxMode;
 
-use super::{Toolbox, definitions};
+use super::{TOOLS, Toolbox};
 use crate::sandbox::testing::Scratch;
 
 /// The file tools keep their bounds even with no sandbox for commands.
@@ -21,7 +21,7 @@ async fn call(scratch: &Scratch, tool: &str, arguments: Value) -> String {
 
 #[test]
 fn the_definitions_are_short() {
-    let sent = definitions::all().into_iter().map(
+    let sent = TOOLS.iter().map(|tool| &tool.definition).map(
         |it| json!({"name": it.name, "description": it.description, "input_schema": it.parameters}),
     );
     assert!(Value::from_iter(sent).to_string().len() < 2500);

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::ToolResult;
-use super::files::{Files, Purpose, naming};
+use super::files::{BoundedFiles, Purpose, naming};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
@@ -22,7 +22,7 @@ type Rules = Vec<Rc<Gitignore>>;
 
 /// Yields the real paths of regular files, in order of name. It follows no link.
 pub(super) struct Walk<'a> {
-    files: &'a Files,
+    files: &'a BoundedFiles,
     start: PathBuf,
     pending: Vec<(PathBuf, Rules)>,
     deadline: Instant,
@@ -30,7 +30,7 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(files: &'a Files, path: &Path) -> ToolResult<Self> {
+    pub fn new(files: &'a BoundedFiles, path: &Path) -> ToolResult<Self> {
         let start = files.locate(path, Purpose::Read)?;
         start.metadata().map_err(naming(path))?;
         let above = start.ancestors().skip(1);
@@ -101,7 +101,7 @@ fn is_ignored(path: &Path, rules: &Rules) -> bool {
 }
 
 /// As in git, an ignore file that cannot be read ignores nothing.
-fn rules_in(files: &Files, folder: &Path) -> Option<Rc<Gitignore>> {
+fn rules_in(files: &BoundedFiles, folder: &Path) -> Option<Rc<Gitignore>> {
     let file = files.open(&folder.join(".gitignore"), Purpose::Read).ok()?;
     let mut bytes = Vec::new();
     file.take(MAX_IGNORE_FILE_BYTES)
