@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::Deserialize;
 use worktrain_actors::ports::{FileIssue, QueueFile};
 
+use super::disk::{file_name, list, read_prose};
 use super::markdown::{first_heading, split_front_matter};
-use super::{file_name, list, read_prose};
 
 pub fn read(folder: &Path) -> io::Result<Vec<QueueFile>> {
     let paths = list(folder, &["md", "markdown"]).map_err(|error| {
@@ -126,7 +126,7 @@ fn natural_key(name: &str) -> Vec<Piece> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::files::folder_with;
+    use crate::files::disk::folder_with;
 
     fn title_and_body(text: &str) -> [String; 2] {
         let issue = parse("stem", text).unwrap();

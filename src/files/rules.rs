@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use super::disk::{file_name, list, read_prose};
 use super::markdown::split_front_matter;
-use super::{file_name, list, read_prose};
 
 /// For the checkout's files together. The soul file is used whole.
 const MAX_KIB: usize = 32;
 const MAX_FILES_A_FOLDER: usize = 20;
+/// A link may lead only to a name that ends so: the checkout also holds files such as `.env`.
+const RULE_ENDINGS: [&str; 4] = [".md", ".mdc", ".markdown", "rules"];
 
 const PLACES: [Place; 12] = [
     Place::File(".claude/CLAUDE.md"),
@@ -97,6 +99,10 @@ fn resolve_within(checkout: &Path, path: &Path) -> io::Result<PathBuf> {
     if !target.starts_with(checkout) || target.starts_with(checkout.join(".git")) {
         return Err(io::Error::other("it links out of the checkout's files"));
     }
+    let name = file_name(&target).to_lowercase();
+    if !RULE_ENDINGS.iter().any(|&ending| name.ends_with(ending)) {
+        return Err(io::Error::other("it links to a file that is not Markdown"));
+    }
     Ok(target)
 }
 
@@ -130,7 +136,7 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
-    use crate::files::folder_with;
+    use crate::files::disk::folder_with;
 
     fn rules_of(root: &Path) -> String {
         read(&root.join("soul.md"), &root.join("app"))
@@ -173,6 +179,15 @@ mod tests {
         symlink("../../private", app.join(".continue/rules")).unwrap();
         symlink(".git/config", app.join("CLAUDE.local.md")).unwrap();
         assert_eq!(rules_of(root.path()), "### CLAUDE.md\n\nRun the tests.");
+    }
+
+    #[test]
+    fn a_link_leads_only_to_a_file_of_rules() {
+        let root = folder_with(&[("app/.env", "KEY=hunter2"), ("app/.rules", "Be brief.")]);
+        let app = root.path().join("app");
+        symlink(".env", app.join("CLAUDE.md")).unwrap();
+        symlink(".rules", app.join("AGENTS.md")).unwrap();
+        assert_eq!(rules_of(root.path()), "### AGENTS.md\n\nBe brief.");
     }
 
     #[test]
