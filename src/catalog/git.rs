@@ -1,5 +1,6 @@
 //! Downloads one branch's files, with no prompt and within a deadline.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -10,43 +11,13 @@ use std::time::{Duration, Instant};
 use percent_encoding::percent_decode_str;
 use rustix::process::{Pid, Signal, kill_process_group};
 use secrecy::{ExposeSecret, SecretString};
-use worktrain_config::{Environment, GitSource};
+use worktrain_config::{Environment, GitLogin, GitSource};
+
+use crate::git::{Login, unattended};
 
 pub const DEADLINE: Duration = Duration::from_secs(20);
 pub const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const MAX_COMPLAINT_BYTES: u64 = 2000;
-
-/// What it takes to reach a remote. In a hook, others would point git at the user's repository.
-const INHERITED: &[&str] = &[
-    "ALL_PROXY",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "GIT_CONFIG_GLOBAL",
-    "GIT_SSH",
-    "GIT_SSH_COMMAND",
-    "GIT_SSL_CAINFO",
-    "HOME",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "PATH",
-    "SSH_AUTH_SOCK",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-    "XDG_CONFIG_HOME",
-    "all_proxy",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-];
-
-const NO_PROMPT: [(&str, &str); 5] = [
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GIT_ASKPASS", ""),
-    ("GCM_INTERACTIVE", "never"),
-    ("SSH_ASKPASS", "false"),
-    ("SSH_ASKPASS_REQUIRE", "force"),
-];
-
-const CREDENTIAL_HELPER: &str = r#"!answer() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$WORKTRAIN_GIT_USER" "$WORKTRAIN_GIT_PASSWORD"; }; answer"#;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
@@ -78,11 +49,10 @@ pub fn download(source: &GitSource, env: &Environment, target: &Path) -> Result<
 }
 
 fn command(source: &GitSource, env: &Environment, target: &Path) -> Command {
-    let inherited = INHERITED
-        .iter()
-        .filter_map(|&name| Some((name, env.get(name)?)));
-    let mut git = Command::new("git");
-    git.env_clear().envs(inherited).envs(NO_PROMPT);
+    let variables = env
+        .all()
+        .map(|(name, value)| (OsString::from(name), OsString::from(value)));
+    let mut git = unattended(variables);
     // The catalog follows links, and a committed one could lead anywhere on this machine.
     git.args([
         "-c",
@@ -91,21 +61,12 @@ fn command(source: &GitSource, env: &Environment, target: &Path) -> Command {
         "core.hooksPath=/dev/null",
     ]);
     if let Some(login) = &source.login {
-        let helper = format!("credential.{}.helper", login.host);
-        // An empty value drops the user's helpers, which would store the password.
-        if !login.password.expose_secret().is_empty() {
-            git.arg("-c").arg(format!("{helper}="));
-        }
-        git.arg("-c")
-            .arg(format!("{helper}={CREDENTIAL_HELPER}"))
-            .env("WORKTRAIN_GIT_USER", decoded(&login.user))
-            .env("WORKTRAIN_GIT_PASSWORD", decoded(&login.password));
+        decoded_login(login).hand_to(&mut git, &login.host);
     }
     git.args(["clone", "--quiet", "--no-local", "--depth=1"])
         .arg(format!("--branch={}", source.branch))
         .args(["--", source.url.as_str()])
         .arg(target)
-        .stdin(Stdio::null())
         .stdout(Stdio::null())
         .process_group(0);
     git
@@ -132,6 +93,14 @@ fn redact(source: &GitSource, text: &str) -> String {
         .fold(text.to_owned(), |text, secret| text.replace(&secret, "***"))
 }
 
+fn decoded_login(login: &GitLogin) -> Login {
+    let password = decoded(&login.password);
+    Login {
+        user: SecretString::from(decoded(&login.user)),
+        password: (!password.is_empty()).then(|| SecretString::from(password)),
+    }
+}
+
 fn decoded(secret: &SecretString) -> String {
     percent_decode_str(secret.expose_secret())
         .decode_utf8_lossy()
@@ -141,8 +110,6 @@ fn decoded(secret: &SecretString) -> String {
 #[cfg(test)]
 mod tests {
     use std::path::PathBuf;
-
-    use worktrain_config::GitLogin;
 
     use super::*;
 

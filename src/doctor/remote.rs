@@ -1,12 +1,9 @@
 //! Fetching from the remote, and asking whether it would take a push.
 
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use secrecy::ExposeSecret;
 use tokio::process::Command;
-use url::Url;
 use worktrain_actors::Site;
 use worktrain_actors::domain::{CommitId, RunId};
 use worktrain_actors::ports::{GitError, Remote};
@@ -14,9 +11,9 @@ use worktrain_config::ForgeKind;
 
 use super::Finding;
 use crate::forge::{GitHub, Gitea};
+use crate::git::{Address, Login, unattended};
 
 const DEADLINE: Duration = Duration::from_secs(120);
-const TOKEN_HELPER: &str = r#"!f() { test "$1" != get || printf 'username=x-access-token\npassword=%s\n' "$WORKTRAIN_GIT_PASSWORD"; }; f"#;
 
 /// Where a run would start.
 pub struct Base {
@@ -57,38 +54,20 @@ pub async fn push_access(site: &Site, origin: &str, base: &Base) -> Finding {
 async fn dry_run(site: &Site, origin: &str, base: &Base) -> Result<()> {
     let id = RunId::random();
     let (repository, _) = site.workspace.saved_work(&id);
-    let mut git = Command::new("git");
-    let mut settings = vec![("remote.doctor.url".to_owned(), origin)];
-    let address = site.workspace.key();
-    if let Some(source) = &site.trigger.forge
-        && let Ok(url) = Url::parse(address)
-        && matches!(url.scheme(), "http" | "https")
+    let origin = Address::new(origin);
+    let mut git = unattended(std::env::vars_os());
+    if let Some(host) = &origin.web_host
+        && let Some(login) = login(site, &origin).await?
     {
-        let token = match source.kind {
-            ForgeKind::GitHub => GitHub::new(source)?.token().await?,
-            ForgeKind::Gitea => Gitea::new(source)?.token().await?,
-        };
-        git.env("WORKTRAIN_GIT_PASSWORD", token.expose_secret());
-        let helper = format!("credential.{}.helper", url.origin().ascii_serialization());
-        // The empty value drops the user's own helpers.
-        settings = vec![
-            ("remote.doctor.url".to_owned(), address),
-            (helper.clone(), ""),
-            (helper, TOKEN_HELPER),
-        ];
+        login.hand_to(&mut git, host);
     }
-    git.env("GIT_CONFIG_COUNT", settings.len().to_string());
-    for (index, (key, value)) in settings.into_iter().enumerate() {
-        git.env(format!("GIT_CONFIG_KEY_{index}"), key);
-        git.env(format!("GIT_CONFIG_VALUE_{index}"), value);
-    }
+    let mut git = Command::from(git);
     let prefix = &site.trigger.delivery.branch_prefix;
     git.arg("--git-dir")
         .arg(repository)
-        .args(["push", "--dry-run", "--no-verify", "--no-signed", "doctor"])
+        .args(["push", "--dry-run", "--no-verify", "--no-signed", "--"])
+        .arg(&origin.url)
         .arg(format!("{}:refs/heads/{prefix}{id}", base.commit))
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .stdin(Stdio::null())
         .kill_on_drop(true);
     let output = tokio::time::timeout(DEADLINE, git.output())
         .await
@@ -96,4 +75,15 @@ async fn dry_run(site: &Site, origin: &str, base: &Base) -> Result<()> {
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{}", said.trim());
     Ok(())
+}
+
+async fn login(site: &Site, origin: &Address) -> Result<Option<Login>> {
+    let Some(source) = &site.trigger.forge else {
+        return Ok(origin.login.clone());
+    };
+    let token = match source.kind {
+        ForgeKind::GitHub => GitHub::new(source)?.token().await?,
+        ForgeKind::Gitea => Gitea::new(source)?.token().await?,
+    };
+    Ok(Some(Login::of_token(token)))
 }

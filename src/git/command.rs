@@ -14,19 +14,12 @@ use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
 
 use super::environment::Environment;
+use super::login::NO_PROMPT;
 use super::process::{self, Exit};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(15 * 60);
 
-const VARIABLES: &[(&str, &str)] = &[
-    ("LC_ALL", "C"),
-    ("GIT_ATTR_NOSYSTEM", "1"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GIT_ASKPASS", ""),
-    ("GCM_INTERACTIVE", "never"),
-    ("SSH_ASKPASS", "false"),
-    ("SSH_ASKPASS_REQUIRE", "force"),
-];
+const VARIABLES: &[(&str, &str)] = &[("LC_ALL", "C"), ("GIT_ATTR_NOSYSTEM", "1")];
 
 const SETTINGS: &[(&str, &str)] = &[
     ("color.ui", "false"),
@@ -88,7 +81,8 @@ impl Git {
             .current_dir(folder)
             .env_clear()
             .envs(environment.variables())
-            .envs(VARIABLES.iter().copied());
+            .envs(VARIABLES.iter().copied())
+            .envs(NO_PROMPT);
         let git = Self {
             subcommand,
             command,

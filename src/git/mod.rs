@@ -16,6 +16,7 @@ mod environment;
 mod files;
 mod inspect;
 mod landing;
+mod login;
 mod origin;
 mod process;
 mod repository;
@@ -37,8 +38,9 @@ use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
 use worktrain_config::Committer;
 
-use address::Address;
+pub use address::{Address, Login};
 use environment::Environment;
+pub use login::unattended;
 pub use origin::origin_of;
 use repository::Repository;
 pub use workspace::GitWorkspace;

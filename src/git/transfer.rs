@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use secrecy::SecretString;
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::{GitError, Pushed, Remote};
 
@@ -17,8 +16,6 @@ const LISTING_DEADLINE: Duration = Duration::from_secs(2 * 60);
 const TRANSFER_DEADLINE: Duration = Duration::from_secs(60 * 60);
 
 const BATCH_SSH: &str = "ssh -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=30";
-/// Unlike an extra header, a helper's answer does not follow a redirect to another host.
-const CREDENTIAL_HELPER: &str = r#"!answer() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$WORKTRAIN_GIT_USER" "$WORKTRAIN_GIT_PASSWORD"; }; answer"#;
 
 const SETTINGS: &[(&str, &str)] = &[
     // A commit that a forced push left behind stays reachable from the log.
@@ -239,22 +236,18 @@ impl GitWorkspace {
         let Some(source) = &self.token else {
             return Ok(self.origin.login.clone().or_else(|| remote.login.clone()));
         };
-        Ok(Some(Login {
-            user: SecretString::from("x-access-token"),
-            password: Some(source.token().await?),
-        }))
+        Ok(Some(Login::of_token(source.token().await?)))
     }
 }
 
 fn log_in(mut git: Git, host: &str, login: Login) -> Git {
-    let helper = format!("credential.{host}.helper");
-    // An empty value drops the user's helpers, which would answer first and store the password.
-    if login.password.is_some() {
-        git = git.setting(&helper, "");
+    for (key, value) in login.settings(host) {
+        git = git.setting(&key, value);
     }
-    git.setting(&helper, CREDENTIAL_HELPER)
-        .secret("WORKTRAIN_GIT_USER", login.user)
-        .secret("WORKTRAIN_GIT_PASSWORD", login.password.unwrap_or_default())
+    for (name, value) in login.into_variables() {
+        git = git.secret(name, value);
+    }
+    git
 }
 
 /// Refuses what would change a refspec's meaning. Git refuses the other bad names.
