@@ -15,12 +15,6 @@ use crate::forge::net;
 /// Calls are rare and go to many hosts, so each makes the client that its URL needs.
 pub struct Internet;
 
-impl Internet {
-    pub fn new() -> Result<Self, ForgeError> {
-        Ok(Self)
-    }
-}
-
 #[async_trait]
 impl Web for Internet {
     async fn merge_requests(&self, source: &GitLabSource) -> Result<Vec<GitLabMerge>, ForgeError> {
@@ -60,31 +54,22 @@ async fn send(url: &Url, request: RequestBuilder) -> Result<Response, ForgeError
         .send()
         .await
         .map_err(|error| net::no_answer(url, &error.without_url()))?;
-    let text = format!("{} answered {}", net::origin(url), response.status());
-    Err(match response.status().as_u16() {
-        200..300 => return Ok(response),
-        300..=399 => ForgeError::Invalid(format!(
-            "{text}; redirects are not followed, so set the final URL"
-        )),
-        401 => ForgeError::Unauthorized(text),
-        403 => ForgeError::Denied(text),
-        404 => ForgeError::NotFound(text),
-        408 | 429 | 500.. => ForgeError::Unavailable {
-            reason: text,
-            retry_after: net::retry_after(response.headers()),
-        },
-        _ => ForgeError::Invalid(text),
-    })
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let mut text = format!("{} answered {status}", net::origin(url));
+    if status.is_redirection() {
+        text.push_str("; redirects are not followed, so set the final URL");
+    }
+    Err(net::failure(status, response.headers(), text))
 }
 
 fn first_page(source: &GitLabSource) -> Result<Url, ForgeError> {
     // People give a project's path both as `group/app` and, as GitLab's docs do, encoded.
     let project = percent_encoding::percent_decode_str(&source.project_id).decode_utf8_lossy();
-    let mut url = source.base_url.clone();
-    url.path_segments_mut()
-        .map_err(|()| ForgeError::Invalid("source.baseUrl is not an http(s) URL".to_owned()))?
-        .pop_if_empty()
-        .extend(["api", "v4", "projects", &*project, "merge_requests"]);
+    let path = ["api", "v4", "projects", &*project, "merge_requests"];
+    let mut url = net::under(&source.base_url, path)?;
     url.set_query(Some("state=opened&per_page=100"));
     Ok(url)
 }

@@ -65,7 +65,7 @@ impl Wiring {
         let outside = Outside {
             store,
             model: Arc::new(Providers::new()),
-            web: Arc::new(Internet::new()?),
+            web: Arc::new(Internet),
         };
         Ok(Desk::new(outside, self.limits(), sites))
     }

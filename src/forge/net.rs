@@ -4,8 +4,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use http::{HeaderMap, HeaderValue};
-use reqwest::{Client, Response, redirect, retry};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use reqwest::{Client, ClientBuilder, Response, redirect, retry};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 use worktrain_actors::domain::Timestamp;
@@ -23,18 +23,10 @@ pub const LONGEST_WAIT: Duration = Duration::from_secs(65 * 60);
 
 /// A client for the origin of `url`, which neither retries nor follows redirects.
 pub fn client(url: &Url) -> Result<Client, ForgeError> {
-    let mut builder = Client::builder()
+    let builder = client_builder(url)
         .user_agent(USER_AGENT)
         .timeout(TIMEOUT)
-        .redirect(redirect::Policy::none())
         .retry(retry::never());
-    if url.scheme() == "http" {
-        // Loading the system's certificates is slow, and fails where there are none.
-        builder = builder.tls_certs_only([]);
-    }
-    if is_loopback(url) {
-        builder = builder.no_proxy();
-    }
     builder.build().map_err(|error| {
         ForgeError::Invalid(format!(
             "cannot set up a connection to {}: {}; are CA certificates installed?",
@@ -42,6 +34,20 @@ pub fn client(url: &Url) -> Result<Client, ForgeError> {
             root_cause(&error)
         ))
     })
+}
+
+/// What any client for the origin of `url` needs.
+pub fn client_builder(url: &Url) -> ClientBuilder {
+    // A redirect could carry a secret header to another host.
+    let mut builder = Client::builder().redirect(redirect::Policy::none());
+    if url.scheme() == "http" {
+        // Loading the system's certificates is slow, and fails where there are none.
+        builder = builder.tls_certs_only([]);
+    }
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    builder
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -56,6 +62,33 @@ fn is_loopback(url: &Url) -> bool {
 /// All that a message may show of a URL: its user, path and query can each hold a secret.
 pub fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
+}
+
+/// `root` with these segments, each encoded, at the end of its path.
+pub fn under(
+    root: &Url,
+    segments: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<Url, ForgeError> {
+    let mut url = root.clone();
+    url.path_segments_mut()
+        .map_err(|()| ForgeError::Invalid("source.baseUrl is not an http(s) URL".to_owned()))?
+        .pop_if_empty()
+        .extend(segments);
+    Ok(url)
+}
+
+/// The kind of failure that a status means on any service.
+pub fn failure(status: StatusCode, headers: &HeaderMap, text: String) -> ForgeError {
+    match status.as_u16() {
+        401 => ForgeError::Unauthorized(text),
+        403 => ForgeError::Denied(text),
+        404 => ForgeError::NotFound(text),
+        408 | 429 | 500.. => ForgeError::Unavailable {
+            reason: text,
+            retry_after: retry_after(headers),
+        },
+        _ => ForgeError::Invalid(text),
+    }
 }
 
 pub fn unavailable(reason: String) -> ForgeError {
@@ -111,6 +144,7 @@ pub fn secret_header(value: &str) -> Result<HeaderValue, ForgeError> {
     Ok(header)
 }
 
+/// `None` also for one that is empty, or is not text.
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     let value = headers.get(name)?.to_str().ok()?.trim();
     (!value.is_empty()).then_some(value)

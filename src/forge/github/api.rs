@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::Method;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use url::Url;
@@ -169,6 +169,12 @@ impl Api {
             *self.root.lock().await = (self.root_after_rename)(&repository);
         }
         Ok(repository)
+    }
+
+    /// The GraphQL variables that name an issue or a pull request of this repository.
+    pub async fn variables_for(&self, number: u64) -> Result<Value, ForgeError> {
+        let repository = self.repository().await?;
+        Ok(json!({"owner": repository.owner.login, "name": repository.name, "number": number}))
     }
 
     async fn root(&self) -> Result<Url, ForgeError> {

@@ -51,9 +51,7 @@ pub fn method_name(method: MergeMethod) -> &'static str {
 
 /// Looks first, so that a pull request which has left the queue is no error.
 pub async fn dequeue(api: &Api, pull: u64) -> Result<(), ForgeError> {
-    let repository = api.repository().await?;
-    let variables =
-        json!({"owner": repository.owner.login, "name": repository.name, "number": pull});
+    let variables = api.variables_for(pull).await?;
     let place: Value = api
         .client
         .query(QUEUE_PLACE, variables, "/repository/pullRequest")

@@ -9,8 +9,8 @@ mod auth;
 mod cache;
 pub(super) mod client;
 mod job_log;
-mod limits;
 pub(super) mod merge;
+mod rate_limit;
 pub(super) mod reply;
 mod reviewer;
 pub(super) mod route;
@@ -152,9 +152,7 @@ impl Forge for GitHub {
     }
 
     async fn last_edit(&self, issue: u64) -> Result<Option<Edit>, ForgeError> {
-        let repository = self.api.repository().await?;
-        let variables =
-            json!({"owner": repository.owner.login, "name": repository.name, "number": issue});
+        let variables = self.api.variables_for(issue).await?;
         let edit: wire::LastEdit = self
             .api
             .client

@@ -106,18 +106,12 @@ impl Reply {
         let text = self.describe();
         match self.status.as_u16() {
             301 | 307 | 308 => ForgeError::NotFound(format!("{text}; it has left this repository")),
-            401 => ForgeError::Unauthorized(text),
             403 => ForgeError::Denied(match self.missing_permission() {
                 Some(permission) => format!("{text}; the token needs {permission}"),
                 None => text,
             }),
-            404 => ForgeError::NotFound(text),
             410 if self.is_deleted() => ForgeError::NotFound(text),
-            408 | 429 | 500.. => ForgeError::Unavailable {
-                reason: text,
-                retry_after: net::retry_after(&self.headers),
-            },
-            _ => ForgeError::Invalid(text),
+            _ => net::failure(self.status, &self.headers, text),
         }
     }
 

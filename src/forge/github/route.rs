@@ -3,6 +3,8 @@
 use url::Url;
 use worktrain_actors::ports::ForgeError;
 
+use crate::forge::net;
+
 pub const PAGE_SIZE: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -53,11 +55,7 @@ impl Route {
                 "the forge's API cannot address the name {segment:?}"
             )));
         }
-        let mut url = root.clone();
-        url.path_segments_mut()
-            .map_err(|()| ForgeError::Invalid("source.baseUrl is not an http(s) URL".to_owned()))?
-            .pop_if_empty()
-            .extend(&self.segments);
+        let mut url = net::under(root, &self.segments)?;
         for (name, value) in &self.query {
             url.query_pairs_mut().append_pair(name, value);
         }

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 use worktrain_actors::ports::ForgeError;
 
-use super::limits::Limits;
+use super::rate_limit::RateLimit;
 use super::reply::Reply;
 use crate::forge::net;
 
@@ -26,7 +26,7 @@ const LONGEST_QUEUEING: Duration = Duration::from_secs(3);
 pub struct Transport {
     /// Built at the first request, since loading certificates would slow every start.
     octocrab: OnceCell<Octocrab>,
-    limits: Mutex<Limits>,
+    rate_limit: Mutex<RateLimit>,
     turn: Mutex<()>,
     last_write: Mutex<Option<Instant>>,
     write_interval: Duration,
@@ -67,7 +67,7 @@ impl Transport {
     pub fn new(write_interval: Duration) -> Self {
         Self {
             octocrab: OnceCell::new(),
-            limits: Mutex::default(),
+            rate_limit: Mutex::default(),
             turn: Mutex::default(),
             last_write: Mutex::default(),
             write_interval,
@@ -86,7 +86,7 @@ impl Transport {
             return self.send_in_turn(call, request).await;
         }
         let mut last_write = self.last_write.lock().await;
-        self.limits.lock().await.admit(Instant::now())?;
+        self.rate_limit.lock().await.admit(Instant::now())?;
         if let Some(at) = *last_write {
             sleep(self.write_interval.saturating_sub(at.elapsed())).await;
         }
@@ -103,10 +103,13 @@ impl Transport {
         request: Request<OctoBody>,
     ) -> Result<Reply, ForgeError> {
         let _turn = timeout(LONGEST_QUEUEING, self.turn.lock()).await;
-        self.limits.lock().await.admit(Instant::now())?;
+        self.rate_limit.lock().await.admit(Instant::now())?;
         let reply = self.exchange(call, request).await?;
         tracing::debug!(method = %call.method, path = call.url.path(), status = reply.status.as_u16(), "the forge answered");
-        self.limits.lock().await.observe(&reply, Instant::now())?;
+        self.rate_limit
+            .lock()
+            .await
+            .observe(&reply, Instant::now())?;
         Ok(reply)
     }
 

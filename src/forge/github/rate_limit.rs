@@ -14,13 +14,13 @@ use crate::forge::net;
 const FIRST_GUESS: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Limits {
+pub struct RateLimit {
     silent_until: Option<Instant>,
     /// Refusals since the last success.
     strikes: u32,
 }
 
-impl Limits {
+impl RateLimit {
     pub fn admit(&self, now: Instant) -> Result<(), ForgeError> {
         match self.silent_until {
             Some(end) if now < end => Err(ForgeError::Unavailable {
@@ -102,7 +102,7 @@ mod tests {
     }
 
     fn first_wait(reply: Reply) -> Option<u64> {
-        wait(Limits::default().observe(&reply, Instant::now()))
+        wait(RateLimit::default().observe(&reply, Instant::now()))
     }
 
     #[test]
@@ -122,23 +122,26 @@ mod tests {
     #[test]
     fn an_unnamed_wait_starts_at_a_minute_and_doubles_until_a_success() {
         let refusal = Reply::sample(403, &[], r#"{"message": "A secondary rate limit"}"#);
-        let (mut limits, start) = (Limits::default(), Instant::now());
+        let (mut rate_limit, start) = (RateLimit::default(), Instant::now());
         let hour = |count: u64| start + Duration::from_secs(count * 3600);
-        assert_eq!(wait(limits.observe(&refusal, hour(0))), Some(60));
-        assert_eq!(wait(limits.observe(&refusal, hour(1))), Some(120));
-        limits
+        assert_eq!(wait(rate_limit.observe(&refusal, hour(0))), Some(60));
+        assert_eq!(wait(rate_limit.observe(&refusal, hour(1))), Some(120));
+        rate_limit
             .observe(&Reply::sample(304, &[], ""), hour(2))
             .unwrap();
-        assert_eq!(wait(limits.observe(&refusal, hour(3))), Some(60));
+        assert_eq!(wait(rate_limit.observe(&refusal, hour(3))), Some(60));
     }
 
     #[test]
     fn the_last_request_of_the_quota_succeeds_and_starts_the_wait() {
-        let (mut limits, now) = (Limits::default(), Instant::now());
+        let (mut rate_limit, now) = (RateLimit::default(), Instant::now());
         let last = Reply::sample(200, &[NOW, RESET_IN_90, EMPTY], "[]");
-        limits.observe(&last, now).unwrap();
-        assert_eq!(wait(limits.admit(now + Duration::from_secs(30))), Some(60));
-        assert!(limits.admit(now + Duration::from_secs(90)).is_ok());
+        rate_limit.observe(&last, now).unwrap();
+        assert_eq!(
+            wait(rate_limit.admit(now + Duration::from_secs(30))),
+            Some(60)
+        );
+        assert!(rate_limit.admit(now + Duration::from_secs(90)).is_ok());
     }
 
     #[test]
