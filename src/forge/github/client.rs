@@ -87,6 +87,13 @@ impl Client {
         self.send(&call).await?.graphql(part)
     }
 
+    /// Runs a GraphQL mutation, at the pace of any other write.
+    pub async fn mutate(&self, mutation: &str, variables: Value) -> Result<(), ForgeError> {
+        let body = json!({"query": mutation, "variables": variables});
+        let call = Call::new(Method::POST, graphql_url(&self.base), Some(body));
+        self.send(&call).await?.graphql::<Value>("").map(drop)
+    }
+
     pub async fn token(&self) -> Result<SecretString, ForgeError> {
         match &self.auth {
             Auth::Token(token) => Ok(token.clone()),

@@ -59,11 +59,7 @@ pub async fn dequeue(api: &Api, pull: u64) -> Result<(), ForgeError> {
     if place["isInMergeQueue"] == false {
         return Ok(());
     }
-    let variables = json!({"id": place["id"]});
-    api.client
-        .query::<Value>(DEQUEUE, variables, "/dequeuePullRequest")
-        .await
-        .map(drop)
+    api.client.mutate(DEQUEUE, json!({"id": place["id"]})).await
 }
 
 fn direct_answer(reply: &Reply) -> Result<MergeAnswer, ForgeError> {

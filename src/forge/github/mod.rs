@@ -293,11 +293,7 @@ impl Forge for GitHub {
     async fn mark_ready(&self, pull: u64) -> Result<(), ForgeError> {
         let pull: Value = self.api.get(Route::pull(pull)).await?;
         let variables = json!({"id": pull["node_id"]});
-        let marked =
-            self.api
-                .client
-                .query::<Value>(MARK_READY, variables, "/markPullRequestReadyForReview");
-        marked.await.map(drop)
+        self.api.client.mutate(MARK_READY, variables).await
     }
 
     async fn reviews(&self, pull: u64) -> Result<Vec<Review>, ForgeError> {

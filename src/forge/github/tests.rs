@@ -62,6 +62,21 @@ async fn a_failed_write_is_not_repeated() {
 }
 
 #[tokio::test]
+async fn a_mutation_waits_its_turn_among_the_writes() {
+    let server = Server::start(|_| respond(200, &[], "{}")).await;
+    let (credentials, interval) = (
+        Credentials::Token("secret".into()),
+        Duration::from_millis(300),
+    );
+    let client = client::Client::new(&server.url, &credentials, interval).unwrap();
+    let github = GitHub::at(client, "acme", "app");
+    let start = std::time::Instant::now();
+    github.close_issue(1).await.unwrap();
+    github.mark_ready(2).await.unwrap();
+    assert!(start.elapsed() >= interval);
+}
+
+#[tokio::test]
 async fn after_a_rate_limit_no_route_is_asked() {
     let server = Server::start(|_| respond(403, &[("retry-after", "3000")], "")).await;
     let github = github(&server);
