@@ -1,5 +1,7 @@
 //! The webhook port. A 202 means that the run is stored.
 
+use std::fmt::Display;
+
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, Path, Request, State};
@@ -40,6 +42,10 @@ impl IntoResponse for Refused {
     fn into_response(self) -> Response {
         (self.0, Json(json!({"error": self.1}))).into_response()
     }
+}
+
+fn unavailable(error: impl Display) -> Refused {
+    Refused(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
 }
 
 /// A browser sends `Origin` with every POST, whatever name the page has made resolve to this port.
@@ -88,25 +94,19 @@ async fn receive(
         .into_iter()
         .find_map(|name| text(&headers, name));
     match operator.desk.accept(&id, &payload, delivery).await {
-        Ok(Admission::Full { depth, limit }) => {
-            let wait = site
-                .trigger
-                .phase(Phase::Workflow)
-                .agent
-                .session_time
-                .as_secs()
-                .max(1);
-            let body = json!({"error": "Trigger queue is full", "queueDepth": depth, "maxQueueDepth": limit});
-            Ok((
-                StatusCode::TOO_MANY_REQUESTS,
-                [(header::RETRY_AFTER, wait.to_string())],
-                Json(body),
-            )
-                .into_response())
-        }
+        Ok(Admission::Full { depth, limit }) => Ok(too_many(&site.trigger, depth, limit)),
         Ok(_) => Ok(accepted.into_response()),
-        Err(error) => Err(Refused(StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
+        Err(error) => Err(unavailable(error)),
     }
+}
+
+/// The sender is asked to wait for as long as a session may take.
+fn too_many(trigger: &Trigger, depth: usize, limit: usize) -> Response {
+    let wait = trigger.phase(Phase::Workflow).agent.session_time.as_secs();
+    let retry_after = [(header::RETRY_AFTER, wait.max(1).to_string())];
+    let body =
+        json!({"error": "Trigger queue is full", "queueDepth": depth, "maxQueueDepth": limit});
+    (StatusCode::TOO_MANY_REQUESTS, retry_after, Json(body)).into_response()
 }
 
 /// Agents can reach this port, so steering one needs the home's token.
@@ -116,8 +116,7 @@ async fn steer(
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Json<Value>, Refused> {
-    let token = text(&headers, "authorization").and_then(|value| value.strip_prefix("Bearer "));
-    if !token.is_some_and(|token| operator.token.matches(token)) {
+    if !operator.token.is_offered_in(&headers) {
         let advice = format!("Send the home's {} as a bearer token", control::TOKEN_FILE);
         return Err(Refused(StatusCode::UNAUTHORIZED, advice));
     }
@@ -128,13 +127,11 @@ async fn steer(
     let text = text
         .ok_or_else(|| Refused(StatusCode::BAD_REQUEST, "text must not be empty".into()))?
         .to_owned();
-    let unavailable =
-        |error: &dyn std::fmt::Display| Refused(StatusCode::SERVICE_UNAVAILABLE, error.to_string());
     let sessions = operator
         .store
         .sessions_named(&session)
         .await
-        .map_err(|error| unavailable(&error))?;
+        .map_err(unavailable)?;
     let live = sessions.into_iter().find(|found| found.end.is_none());
     let run = live
         .ok_or_else(|| {
@@ -148,7 +145,7 @@ async fn steer(
         .desk
         .order(&run, Order::Tell { text })
         .await
-        .map_err(|error| unavailable(&error))?;
+        .map_err(unavailable)?;
     Ok(Json(json!({"status": "ok"})))
 }
 

@@ -1,3 +1,5 @@
+//! The command line's side of the control socket.
+
 use std::io::ErrorKind;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! The daemon's side of the control socket.
+
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,13 +21,10 @@ impl Listener {
     /// The caller holds the home's lock, so a socket that is there was left by a crash.
     pub fn bind(home: &Home) -> io::Result<Self> {
         let path = home.path().join(SOCKET_FILE);
-        std::fs::remove_file(&path).or_else(|error| {
-            if error.kind() == ErrorKind::NotFound {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })?;
+        match std::fs::remove_file(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            removed => removed?,
+        }
         Ok(Self {
             socket: UnixListener::bind(&SocketPath::of(home)?.path)?,
             path,

@@ -1,6 +1,9 @@
+//! The secret in the home that every order must bear.
+
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use http::{HeaderMap, header};
 use subtle::ConstantTimeEq;
 use worktrain_config::Home;
 
@@ -50,7 +53,34 @@ impl Token {
         self.0.as_bytes().ct_eq(offered.as_bytes()).into()
     }
 
+    /// Whether a request offers it as a bearer token.
+    pub fn is_offered_in(&self, headers: &HeaderMap) -> bool {
+        headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '))
+            .is_some_and(|(scheme, offered)| {
+                scheme.eq_ignore_ascii_case("bearer") && self.matches(offered.trim())
+            })
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::forge::net::testing::headers;
+
+    #[test]
+    fn a_request_must_bear_the_whole_token() {
+        let token = Token("secret".into());
+        let admits = |value: &str| token.is_offered_in(&headers(&[("authorization", value)]));
+        assert!(admits("Bearer secret") && admits("bearer secret"));
+        for value in ["Bearer secre", "Bearer ", "Basic secret", "secret"] {
+            assert!(!admits(value), "{value}");
+        }
+        assert!(!token.is_offered_in(&HeaderMap::new()));
     }
 }
