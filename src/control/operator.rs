@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify};
@@ -122,11 +122,19 @@ impl Operator {
     /// Applies the file as it is now, or fails and keeps what is in force. Returns its warnings.
     pub async fn reload(&self) -> Result<Vec<String>> {
         let mut wiring = self.wiring.lock().await;
-        let config = Config::load(
+        let mut config = Config::load(
             &wiring.config.home,
             &wiring.config.env,
             self.config_file.as_deref(),
         )?;
+        // The port keeps its address until a restart, and only loopback may do without a secret.
+        let address = wiring.config.webhook_address;
+        ensure!(
+            address.ip().is_loopback() || !config.webhook_address.ip().is_loopback(),
+            "the webhook port would stay open on {address}; restart the daemon to change \
+             WORKRAIL_TRIGGER_HOST"
+        );
+        config.webhook_address = address;
         let before = std::mem::replace(&mut wiring.config, config);
         match wiring.sites(&self.store).await {
             Ok(sites) => self.desk.replace_sites(wiring.limits(), sites),
@@ -179,5 +187,31 @@ fn stored(admission: Admission) -> Result<Option<RunId>> {
         Admission::QueueWoken | Admission::Ignored => Ok(None),
         Admission::Overlaps(run) => bail!("its last run, {run}, is still going"),
         Admission::Full { limit, .. } => bail!("its queue is full, at {limit} runs"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use worktrain_config::{Environment, Home};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reload_cannot_take_an_open_webhook_port_for_a_local_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        fs::write(root.join("triggers.yml"), "triggers: []").unwrap();
+        fs::write(root.join(".env"), "WORKRAIL_TRIGGER_HOST=0.0.0.0\n").unwrap();
+        let home = Home::at(root.to_owned());
+        let env = Environment::new([], root.to_owned());
+        let config = Config::load(&home, &env, None).unwrap();
+        let operator = Operator::open(config, None).await.unwrap();
+        operator.reload().await.unwrap();
+
+        fs::write(root.join(".env"), "").unwrap();
+        let refusal = operator.reload().await.unwrap_err();
+        assert!(refusal.to_string().contains("restart"));
     }
 }
