@@ -6,7 +6,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::keyword::Keyword;
+use crate::keyword::{Keyword, keywords};
 use crate::{AwsLogin, Environment, ExternalAgent};
 
 #[derive(Debug, Clone)]
@@ -57,6 +57,14 @@ pub enum Vendor {
     Ollama,
 }
 
+keywords!(Vendor {
+    Anthropic => "anthropic",
+    OpenAi => "openai",
+    Gemini => "gemini",
+    Bedrock => "amazon-bedrock",
+    Ollama => "ollama",
+});
+
 impl Vendor {
     /// The variable that holds the vendor's key, if it needs one.
     pub fn key_variable(self) -> Option<&'static str> {
@@ -100,3 +108,5 @@ pub enum WhenStuck {
     Abort,
     NotifyOnly,
 }
+
+keywords!(WhenStuck { Abort => "abort", NotifyOnly => "notify_only" });

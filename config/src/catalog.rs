@@ -1,6 +1,5 @@
-//! What is known about particular models.
+//! The prices and context windows of known models.
 
-use crate::keyword::keywords;
 use crate::{Price, Vendor};
 
 /// A name; dollars a million tokens for input, output, cache reads and cache writes; a window.
@@ -74,64 +73,6 @@ fn listing(vendor: Vendor, model: &str) -> Option<Listing> {
 fn is_snapshot_date(suffix: &str) -> bool {
     let digits = suffix.replace('-', "");
     suffix.starts_with('-') && digits.len() == 8 && digits.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// WorkRail's names for three sizes of model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tier {
-    Lightweight,
-    Mid,
-    Heavy,
-}
-
-keywords!(Tier { Lightweight => "lightweight", Mid => "mid", Heavy => "heavy" });
-
-impl Tier {
-    /// `None` where `own` will do: it is the middle, and may be a newer model of the size asked for.
-    pub(crate) fn in_place_of(self, vendor: Vendor, own: &str) -> Option<String> {
-        let name = match (vendor, self) {
-            (_, Self::Mid) | (Vendor::Ollama, _) => return None,
-            _ if self == Self::of(own) => return None,
-            (Vendor::Anthropic, _) => self.on_anthropic(),
-            (Vendor::OpenAi, Self::Lightweight) => "gpt-5-mini",
-            (Vendor::OpenAi, Self::Heavy) => "gpt-5.1",
-            (Vendor::Gemini, Self::Lightweight) => "gemini-2.5-flash",
-            (Vendor::Gemini, Self::Heavy) => "gemini-2.5-pro",
-            (Vendor::Bedrock, _) => {
-                // The prefix says in which part of the world prompts may be processed.
-                let (area, _) = own.split_once(".anthropic.")?;
-                return Some(self.on_bedrock().replacen("us", area, 1));
-            }
-        };
-        Some(name.to_owned())
-    }
-
-    fn of(model: &str) -> Self {
-        let has_any = |signs: &[&str]| model.split('-').any(|word| signs.contains(&word));
-        if has_any(&["haiku", "mini", "nano", "flash"]) {
-            Self::Lightweight
-        } else if has_any(&["opus", "pro"]) || model.starts_with("gpt-5") {
-            Self::Heavy
-        } else {
-            Self::Mid
-        }
-    }
-
-    pub(crate) fn on_anthropic(self) -> &'static str {
-        match self {
-            Self::Lightweight => "claude-haiku-4-5",
-            Self::Mid => "claude-sonnet-4-6",
-            Self::Heavy => "claude-opus-4-6",
-        }
-    }
-
-    pub(crate) fn on_bedrock(self) -> &'static str {
-        match self {
-            Self::Lightweight => "us.anthropic.claude-haiku-4-5-20251001-v1:0",
-            Self::Mid => "us.anthropic.claude-sonnet-4-6",
-            Self::Heavy => "us.anthropic.claude-opus-4-6-v1",
-        }
-    }
 }
 
 #[cfg(test)]

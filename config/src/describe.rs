@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::keyword::Keyword;
 use crate::{
-    Agent, Config, Credentials, Delivery, Errand, ForgeSource, ItemPoll, Phase, Provider, Queue,
-    QueuedBy, Recipient, Sandbox, Schedule, Trigger, Verification, Webhook,
+    Agent, Config, Credentials, Delivery, Errand, ForgeSource, ItemPoll, ModelSettings, Phase,
+    Provider, Queue, QueuedBy, Recipient, Sandbox, Schedule, Trigger, Verification, Webhook,
 };
 
 const HIDDEN: &str = "(hidden)";
@@ -101,7 +101,7 @@ fn forge(forge: &ForgeSource) -> Value {
 
 fn provider(trigger: &Trigger) -> Value {
     match &trigger.provider {
-        Provider::GitHubQueue(queue) => merged([admission(queue), ordering(queue)]),
+        Provider::ForgeQueue(_, queue) => merged([admission(queue), ordering(queue)]),
         Provider::LocalQueue { folder, queue } => {
             merged([json!({"source": {"dir": path(folder)}}), ordering(queue)])
         }
@@ -219,7 +219,7 @@ fn recipient(recipient: &Recipient) -> Value {
 fn context_mapping(errand: &Errand) -> Option<Value> {
     let entries = errand.context_mapping.iter();
     let entries = entries.map(|(key, path)| (key.clone(), path.to_string()));
-    (!errand.context_mapping.is_empty()).then(|| entries.collect())
+    errand.maps_context().then(|| entries.collect())
 }
 
 fn verification(verification: &Verification) -> Value {
@@ -298,8 +298,8 @@ fn agent(agent: &Agent) -> Value {
             "cacheWrite": number(price.cache_write),
         })
     });
-    let name = |model: &crate::ModelSettings| format!("{}/{}", model.vendor, model.name);
-    let tier = |other: &Option<crate::ModelSettings>| name(other.as_ref().unwrap_or(model));
+    let name = |model: &ModelSettings| format!("{}/{}", model.vendor, model.name);
+    let tier = |other: &Option<ModelSettings>| name(other.as_ref().unwrap_or(model));
     json!({
         "model": name(model),
         "tiers": {

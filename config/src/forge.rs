@@ -1,16 +1,54 @@
-//! Naming a repository on a forge.
+//! A repository on a forge, and the credentials for it.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use secrecy::SecretString;
 use url::Url;
 
-use crate::{Credentials, Environment, ForgeKind, ForgeSource, RepositoryName};
+use crate::Environment;
+use crate::keyword::keywords;
 
 pub(crate) const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
 pub(crate) const WRITE_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone)]
+pub struct ForgeSource {
+    pub kind: ForgeKind,
+    pub repository: RepositoryName,
+    /// The API's root, such as `https://api.github.com/`.
+    pub base_url: Url,
+    pub credentials: Credentials,
+    pub write_interval: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ForgeKind {
+    GitHub,
+    /// Or Forgejo.
+    Gitea,
+}
+
+keywords!(ForgeKind { GitHub => "github", Gitea => "gitea" });
+
+/// `owner/name`. Both parts are safe in a URL's path.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RepositoryName {
+    owner: String,
+    name: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum Credentials {
+    Token(SecretString),
+    App {
+        id: u64,
+        installation_id: u64,
+        private_key_path: PathBuf,
+    },
+}
 
 pub(crate) fn github_api() -> Url {
     Url::parse("https://api.github.com/").expect("the address is a valid constant")

@@ -1,9 +1,5 @@
 //! How the settings that take one of a few words are spelled.
 
-use crate::{
-    ForgeKind, Gates, MergeMethod, Mode, NoticeFormat, RunOn, SandboxMode, Vendor, WhenStuck,
-};
-
 pub(crate) trait Keyword: Copy + 'static {
     const ALL: &'static [Self];
 
@@ -36,24 +32,3 @@ macro_rules! keywords {
     };
 }
 pub(crate) use keywords;
-
-keywords!(ForgeKind { GitHub => "github", Gitea => "gitea" });
-keywords!(Gates { Evaluate => "evaluate", Approve => "approve", Ask => "ask" });
-keywords!(MergeMethod { Squash => "squash", Merge => "merge", Rebase => "rebase" });
-keywords!(Mode { Auto => "auto", Full => "full", Implement => "implement" });
-keywords!(RunOn { Success => "success", Failure => "failure", Always => "always" });
-keywords!(WhenStuck { Abort => "abort", NotifyOnly => "notify_only" });
-keywords!(SandboxMode {
-    Auto => "auto",
-    Bubblewrap => "bubblewrap",
-    Landlock => "landlock",
-    Off => "off",
-});
-keywords!(Vendor {
-    Anthropic => "anthropic",
-    OpenAi => "openai",
-    Gemini => "gemini",
-    Bedrock => "amazon-bedrock",
-    Ollama => "ollama",
-});
-keywords!(NoticeFormat { Json => "json", Slack => "slack" });

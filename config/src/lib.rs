@@ -5,11 +5,13 @@
 
 mod agent;
 mod aws;
+mod branch;
 mod catalog;
 mod config;
 mod describe;
 mod diagnostic;
 mod environment;
+mod errand;
 mod external;
 mod forge;
 mod git_source;
@@ -21,33 +23,35 @@ mod phase;
 mod provider;
 mod read;
 mod schedule;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod text;
+mod tier;
 mod trigger;
 
 pub use agent::{Agent, ModelSettings, Price, Tiers, Vendor, WhenStuck};
 pub use aws::{AwsKeys, AwsLogin};
+pub use branch::is_branch_name;
 pub use config::{Config, WorkflowMention};
 pub use diagnostic::{ConfigError, Diagnostic};
 pub use environment::Environment;
+pub use errand::{Errand, OnComplete, RunOn};
 pub use external::{ExternalAgent, KnownAgent};
-pub use forge::InvalidRepositoryName;
+pub use forge::{Credentials, ForgeKind, ForgeSource, InvalidRepositoryName, RepositoryName};
 pub use git_source::{GitLogin, GitSource};
 pub use home::Home;
 pub use notices::{NoticeFormat, NoticeWebhook, Notices};
-pub use payload::{InvalidPayloadPath, PayloadPath};
+pub use payload::DispatchCondition;
 pub use phase::{Phase, UnknownPhase};
 pub use provider::{
-    DispatchCondition, Errand, GitLabSource, Grooming, ItemPoll, OnComplete, Provider, Queue,
-    QueuedBy, RunOn, Scheduled, Webhook, WorkOnAll,
+    GitLabSource, Grooming, ItemPoll, Provider, Queue, QueuedBy, Scheduled, Webhook, WorkOnAll,
 };
-pub use read::is_branch_name;
 pub use schedule::Schedule;
 pub use text::read_text;
 pub use trigger::{
-    Allowance, Committer, Credentials, Delivery, ForgeKind, ForgeSource, Gates, MergeMethod, Mode,
-    PhaseSettings, Recipient, RepositoryName, Sandbox, SandboxMode, Trigger, Verification,
+    Allowance, Committer, Delivery, Gates, MergeMethod, Mode, PhaseSettings, Recipient, Sandbox,
+    SandboxMode, Trigger, Verification,
 };
 
 /// The JSON Schema of `triggers.yml`, for editors.

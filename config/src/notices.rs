@@ -4,6 +4,8 @@ use std::fmt;
 
 use url::Url;
 
+use crate::keyword::keywords;
+
 #[derive(Debug, Clone)]
 pub struct Notices {
     pub webhook: Option<NoticeWebhook>,
@@ -22,6 +24,8 @@ pub enum NoticeFormat {
     Json,
     Slack,
 }
+
+keywords!(NoticeFormat { Json => "json", Slack => "slack" });
 
 impl NoticeFormat {
     pub(crate) fn usual_for(url: &Url) -> Self {

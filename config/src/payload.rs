@@ -3,13 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde_json::{Map, Value};
-
-use crate::{DispatchCondition, Errand};
+use serde_json::Value;
 
 /// Keys and list positions, such as `$.commits.0.id`. `$` alone is the whole payload.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PayloadPath {
+pub(crate) struct PayloadPath {
     segments: Vec<String>,
 }
 
@@ -17,7 +15,7 @@ pub struct PayloadPath {
 #[error(
     "`{0}` is not a payload path; join keys and list positions with dots, as in $.commits.0.id"
 )]
-pub struct InvalidPayloadPath(String);
+pub(crate) struct InvalidPayloadPath(String);
 
 impl PayloadPath {
     pub fn find<'a>(&self, payload: &'a Value) -> Option<&'a Value> {
@@ -59,26 +57,10 @@ impl fmt::Display for PayloadPath {
     }
 }
 
-impl Errand {
-    /// The filled template; or the static goal, if the payload lacks any of its values.
-    pub fn goal_for(&self, payload: &Value) -> String {
-        self.goal_template
-            .as_deref()
-            .and_then(|template| fill(template, payload))
-            .filter(|goal| !goal.trim().is_empty())
-            .unwrap_or_else(|| self.goal.clone())
-    }
-
-    /// The mapped values that the payload has; with no mapping, all of it under `payload`.
-    pub fn context_for(&self, payload: &Value) -> Map<String, Value> {
-        if self.context_mapping.is_empty() {
-            return Map::from_iter([("payload".to_owned(), payload.clone())]);
-        }
-        self.context_mapping
-            .iter()
-            .filter_map(|(key, path)| Some((key.clone(), path.find(payload)?.clone())))
-            .collect()
-    }
+#[derive(Debug, Clone)]
+pub struct DispatchCondition {
+    pub(crate) payload_path: PayloadPath,
+    pub(crate) equals: String,
 }
 
 impl DispatchCondition {
@@ -97,7 +79,7 @@ pub(crate) fn check_template(mut template: &str) -> Result<(), InvalidPayloadPat
 }
 
 /// One pass, so braces in the payload stay text.
-fn fill(mut template: &str, payload: &Value) -> Option<String> {
+pub(crate) fn fill_template(mut template: &str, payload: &Value) -> Option<String> {
     let mut filled = String::new();
     while let Some((before, token, rest)) = split_at_token(template) {
         filled.push_str(before);
@@ -119,21 +101,9 @@ fn split_at_token(template: &str) -> Option<(&str, &str, &str)> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use serde_json::json;
 
     use super::*;
-
-    fn errand(template: &str) -> Errand {
-        Errand {
-            goal: "Static".to_owned(),
-            goal_template: Some(template.to_owned()),
-            context_mapping: BTreeMap::new(),
-            callback_url: None,
-            on_complete: None,
-        }
-    }
 
     #[test]
     fn every_spelling_of_a_path_finds_the_value() {
@@ -145,36 +115,6 @@ mod tests {
         for text in ["", "$..id", "$.items[*].id"] {
             assert!(text.parse::<PayloadPath>().is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn a_template_is_filled_once_or_not_at_all() {
-        let errand = errand("Review {{ $.number }}: {{title}}");
-        let goal = errand.goal_for(&json!({"number": 4, "title": "{{number}}"}));
-        assert_eq!(goal, "Review 4: {{number}}");
-        assert_eq!(errand.goal_for(&json!({"number": 4})), "Static");
-        assert_eq!(
-            errand.goal_for(&json!({"number": 4, "title": null})),
-            "Static"
-        );
-    }
-
-    #[test]
-    fn the_context_is_the_mapping_or_else_the_payload() {
-        let (mut errand, payload) = (errand(""), json!({"a": 1}));
-        assert_eq!(
-            Value::Object(errand.context_for(&payload)),
-            json!({"payload": {"a": 1}})
-        );
-        for (key, path) in [("found", "$.a"), ("missing", "$.b")] {
-            errand
-                .context_mapping
-                .insert(key.to_owned(), path.parse().unwrap());
-        }
-        assert_eq!(
-            Value::Object(errand.context_for(&payload)),
-            json!({"found": 1})
-        );
     }
 
     #[test]

@@ -8,90 +8,51 @@ use serde::{Deserialize, Serialize};
 
 use crate::keyword::{Keyword, keywords};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Phase {
-    Classify,
-    Discovery,
-    Shaping,
-    Ux,
-    Coding,
-    Fix,
-    Review,
-    ProductionAudit,
-    ArchitectureAudit,
-    Gate,
-    RootCause,
-    Grooming,
-    /// The one session of a run of one workflow. It is no key of `phases`.
-    Workflow,
-}
-
-impl Phase {
-    pub const ALL: [Phase; 13] = [
-        Self::Classify,
-        Self::Discovery,
-        Self::Shaping,
-        Self::Ux,
-        Self::Coding,
-        Self::Fix,
-        Self::Review,
-        Self::ProductionAudit,
-        Self::ArchitectureAudit,
-        Self::Gate,
-        Self::RootCause,
-        Self::Grooming,
-        Self::Workflow,
-    ];
-
-    pub fn bundled_workflow(self) -> Option<&'static str> {
-        match self {
-            Self::Classify => Some("wr.classify-task"),
-            Self::Discovery => Some("wr.discovery"),
-            Self::Shaping => Some("wr.shaping"),
-            Self::Ux => Some("wr.ui-ux-design"),
-            Self::Coding => Some("wr.coding-task"),
-            Self::Fix => Some("wr.fix"),
-            Self::Review => Some("wr.mr-review"),
-            Self::ProductionAudit => Some("wr.production-readiness-audit"),
-            Self::ArchitectureAudit => Some("wr.architecture-scalability-audit"),
-            Self::Gate => Some("wr.gate-eval-generic"),
-            Self::RootCause => Some("wr.root-cause"),
-            Self::Grooming => Some("wr.grooming"),
-            Self::Workflow => None,
+macro_rules! phases {
+    ($($(#[$doc:meta])* $variant:ident => $word:literal, $workflow:expr, $minutes:literal;)+) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        pub enum Phase {
+            $($(#[$doc])* $variant,)+
         }
-    }
 
-    pub(crate) fn default_time(self) -> Duration {
-        Duration::from_mins(match self {
-            Self::Classify => 5,
-            Self::Gate => 10,
-            Self::RootCause => 15,
-            Self::Ux | Self::Review | Self::ProductionAudit | Self::ArchitectureAudit => 25,
-            Self::Grooming => 30,
-            Self::Shaping => 35,
-            Self::Discovery => 55,
-            Self::Workflow => 60,
-            Self::Coding | Self::Fix => 65,
-        })
-    }
+        keywords!(Phase { $($variant => $word),+ });
+
+        impl Phase {
+            pub const ALL: [Phase; [$($word),+].len()] = [$(Self::$variant),+];
+
+            pub fn bundled_workflow(self) -> Option<&'static str> {
+                match self {
+                    $(Self::$variant => $workflow,)+
+                }
+            }
+
+            pub(crate) fn default_time(self) -> Duration {
+                Duration::from_mins(match self {
+                    $(Self::$variant => $minutes,)+
+                })
+            }
+        }
+    };
 }
 
-keywords!(Phase {
-    Classify => "classify",
-    Discovery => "discovery",
-    Shaping => "shaping",
-    Ux => "ux",
-    Coding => "coding",
-    Fix => "fix",
-    Review => "review",
-    ProductionAudit => "productionAudit",
-    ArchitectureAudit => "architectureAudit",
-    Gate => "gate",
-    RootCause => "rootCause",
-    Grooming => "grooming",
-    Workflow => "workflow",
-});
+// Each phase's keyword, bundled workflow and minutes.
+phases! {
+    Classify => "classify", Some("wr.classify-task"), 5;
+    Discovery => "discovery", Some("wr.discovery"), 55;
+    Shaping => "shaping", Some("wr.shaping"), 35;
+    Ux => "ux", Some("wr.ui-ux-design"), 25;
+    Coding => "coding", Some("wr.coding-task"), 65;
+    Fix => "fix", Some("wr.fix"), 65;
+    Review => "review", Some("wr.mr-review"), 25;
+    ProductionAudit => "productionAudit", Some("wr.production-readiness-audit"), 25;
+    ArchitectureAudit => "architectureAudit", Some("wr.architecture-scalability-audit"), 25;
+    Gate => "gate", Some("wr.gate-eval-generic"), 10;
+    RootCause => "rootCause", Some("wr.root-cause"), 15;
+    Grooming => "grooming", Some("wr.grooming"), 30;
+    /// The one session of a run of one workflow. It is no key of `phases`.
+    Workflow => "workflow", None, 60;
+}
 
 impl fmt::Display for Phase {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -117,7 +78,6 @@ mod tests {
 
     #[test]
     fn a_phase_has_one_name_everywhere() {
-        assert_eq!(Phase::ALL.as_slice(), <Phase as Keyword>::ALL);
         for phase in Phase::ALL {
             assert_eq!(serde_json::json!(phase), phase.to_string());
             assert_eq!(phase.to_string().parse::<Phase>(), Ok(phase));

@@ -1,19 +1,18 @@
 //! The ways in which work arrives.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use secrecy::SecretString;
 use url::Url;
 
-use crate::{ForgeKind, PayloadPath, Schedule};
+use crate::keyword::{Keyword, keywords};
+use crate::{DispatchCondition, Errand, ForgeKind, Schedule};
 
 #[derive(Debug, Clone)]
 pub enum Provider {
-    /// A queue of issues on any forge.
-    GitHubQueue(Queue),
+    /// The kind is the one in the provider's name. The trigger's `forge` says which is used.
+    ForgeQueue(ForgeKind, Queue),
     LocalQueue {
         folder: PathBuf,
         queue: Queue,
@@ -31,23 +30,24 @@ pub enum Provider {
 impl Provider {
     /// The value of the `provider` key.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::GitHubQueue(queue) if queue.named_for == ForgeKind::Gitea => "gitea_queue_poll",
-            Self::GitHubQueue(_) => "github_queue_poll",
-            Self::LocalQueue { .. } => "local_queue_poll",
-            Self::Webhook(_) => "generic",
-            Self::Schedule(_) => "schedule",
-            Self::Grooming(_) => "grooming",
-            Self::GitHubIssues(_) => "github_issues_poll",
-            Self::GitHubPulls(_) => "github_prs_poll",
-            Self::GitLab(..) => "gitlab_poll",
-            Self::Manual => "manual",
-        }
+        let kind = match self {
+            Self::ForgeQueue(ForgeKind::GitHub, _) => ProviderKind::GitHubQueue,
+            Self::ForgeQueue(ForgeKind::Gitea, _) => ProviderKind::GiteaQueue,
+            Self::LocalQueue { .. } => ProviderKind::LocalQueue,
+            Self::Webhook(_) => ProviderKind::Webhook,
+            Self::Schedule(_) => ProviderKind::Schedule,
+            Self::Grooming(_) => ProviderKind::Grooming,
+            Self::GitHubIssues(_) => ProviderKind::GitHubIssues,
+            Self::GitHubPulls(_) => ProviderKind::GitHubPulls,
+            Self::GitLab(..) => ProviderKind::GitLab,
+            Self::Manual => return "manual",
+        };
+        kind.keyword()
     }
 
     pub fn queue(&self) -> Option<&Queue> {
         match self {
-            Self::GitHubQueue(queue) | Self::LocalQueue { queue, .. } => Some(queue),
+            Self::ForgeQueue(_, queue) | Self::LocalQueue { queue, .. } => Some(queue),
             _ => None,
         }
     }
@@ -80,10 +80,43 @@ impl Provider {
     }
 }
 
+/// What the `provider` key may say.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ProviderKind {
+    GitHubQueue,
+    GiteaQueue,
+    LocalQueue,
+    Webhook,
+    Schedule,
+    Grooming,
+    GitHubIssues,
+    GitHubPulls,
+    GitLab,
+}
+
+keywords!(ProviderKind {
+    GitHubQueue => "github_queue_poll",
+    GiteaQueue => "gitea_queue_poll",
+    LocalQueue => "local_queue_poll",
+    Webhook => "generic",
+    Schedule => "schedule",
+    Grooming => "grooming",
+    GitHubIssues => "github_issues_poll",
+    GitHubPulls => "github_prs_poll",
+    GitLab => "gitlab_poll",
+});
+
+impl ProviderKind {
+    pub fn has_errand(self) -> bool {
+        !matches!(
+            self,
+            Self::GitHubQueue | Self::GiteaQueue | Self::LocalQueue | Self::Grooming
+        )
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Queue {
-    /// The forge in the name of a forge queue's provider.
-    pub(crate) named_for: ForgeKind,
     pub by: QueuedBy,
     /// Always holds `worktrain:skip`.
     pub exclude_labels: Vec<String>,
@@ -109,51 +142,6 @@ pub struct WorkOnAll {
     pub exclusions: Vec<String>,
 }
 
-/// What a run of one workflow is told, and who hears how it ended.
-#[derive(Clone)]
-pub struct Errand {
-    pub goal: String,
-    pub goal_template: Option<String>,
-    pub context_mapping: BTreeMap<String, PayloadPath>,
-    pub callback_url: Option<Url>,
-    pub on_complete: Option<OnComplete>,
-}
-
-impl Errand {
-    /// The part of the callback's address that may be shown: its path is often its secret.
-    pub(crate) fn callback_origin(&self) -> Option<String> {
-        let url = self.callback_url.as_ref()?;
-        Some(url.origin().ascii_serialization())
-    }
-}
-
-impl fmt::Debug for Errand {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Errand")
-            .field("goal", &self.goal)
-            .field("goal_template", &self.goal_template)
-            .field("context_mapping", &self.context_mapping)
-            .field("callback_url", &self.callback_origin())
-            .field("on_complete", &self.on_complete)
-            .finish()
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct OnComplete {
-    pub run_on: RunOn,
-    pub workflow_id: String,
-    pub goal: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RunOn {
-    Success,
-    Failure,
-    Always,
-}
-
 /// `concurrencyMode: serial` is a trigger whose `max_concurrent` is 1.
 #[derive(Debug, Clone)]
 pub struct Webhook {
@@ -162,12 +150,6 @@ pub struct Webhook {
     pub dispatch_condition: Option<DispatchCondition>,
     /// `None` for a parallel trigger that sets no depth.
     pub max_queue_depth: Option<NonZeroUsize>,
-}
-
-#[derive(Debug, Clone)]
-pub struct DispatchCondition {
-    pub payload_path: PayloadPath,
-    pub equals: String,
 }
 
 #[derive(Debug, Clone)]

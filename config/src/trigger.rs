@@ -9,7 +9,8 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::{Agent, Phase, Provider};
+use crate::keyword::keywords;
+use crate::{Agent, ForgeSource, Phase, Provider};
 
 #[derive(Debug, Clone)]
 pub struct Trigger {
@@ -49,40 +50,6 @@ pub struct PhaseSettings {
     pub agent: Agent,
 }
 
-#[derive(Debug, Clone)]
-pub struct ForgeSource {
-    pub kind: ForgeKind,
-    pub repository: RepositoryName,
-    /// The API's root, such as `https://api.github.com/`.
-    pub base_url: Url,
-    pub credentials: Credentials,
-    pub write_interval: Duration,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ForgeKind {
-    GitHub,
-    /// Or Forgejo.
-    Gitea,
-}
-
-/// `owner/name`. Both parts are safe in a URL's path.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct RepositoryName {
-    pub(crate) owner: String,
-    pub(crate) name: String,
-}
-
-#[derive(Debug, Clone)]
-pub enum Credentials {
-    Token(SecretString),
-    App {
-        id: u64,
-        installation_id: u64,
-        private_key_path: PathBuf,
-    },
-}
-
 /// The most that a run, or a day, may spend.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Allowance {
@@ -97,12 +64,16 @@ pub enum Mode {
     Implement,
 }
 
+keywords!(Mode { Auto => "auto", Full => "full", Implement => "implement" });
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gates {
     Evaluate,
     Approve,
     Ask,
 }
+
+keywords!(Gates { Evaluate => "evaluate", Approve => "approve", Ask => "ask" });
 
 #[derive(Debug, Clone)]
 pub struct Verification {
@@ -150,6 +121,8 @@ pub enum MergeMethod {
     Rebase,
 }
 
+keywords!(MergeMethod { Squash => "squash", Merge => "merge", Rebase => "rebase" });
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Committer {
     pub name: String,
@@ -189,3 +162,10 @@ pub enum SandboxMode {
     Landlock,
     Off,
 }
+
+keywords!(SandboxMode {
+    Auto => "auto",
+    Bubblewrap => "bubblewrap",
+    Landlock => "landlock",
+    Off => "off",
+});

@@ -63,7 +63,7 @@ impl Item {
 
     pub fn task(&self, errand: &Errand, origin: Origin) -> Task {
         let mut task = task_for(errand, &self.payload, origin);
-        if errand.context_mapping.is_empty() {
+        if !errand.maps_context() {
             task.context.clear();
         }
         task.context

@@ -275,7 +275,7 @@ impl Poll {
     ) -> Result<Preview, Setback> {
         let site = self.site.clone();
         match &site.trigger.provider {
-            Provider::GitHubQueue(queue) => {
+            Provider::ForgeQueue(_, queue) => {
                 self.survey_forge(queue, open.unwrap_or_default(), room)
                     .await
             }

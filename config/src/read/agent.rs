@@ -8,9 +8,9 @@ use super::document::Value;
 use super::field::Field;
 use super::model::{self, CallLimits, Choice, Model};
 use super::section::Section;
-use crate::catalog::Tier;
 use crate::diagnostic::Report;
 use crate::keyword::Keyword;
+use crate::tier::Tier;
 use crate::{Agent, Environment, ExternalAgent, Phase, Price, Tiers, WhenStuck};
 
 /// What one block sets.

@@ -2,20 +2,24 @@
 
 use super::daemon::Daemon;
 use super::field::Field;
-use super::provider::Kind;
 use super::recipient;
 use super::section::Section;
-use crate::{Committer, Delivery, Environment, MergeMethod};
+use crate::provider::ProviderKind;
+use crate::{Committer, Delivery, Environment, MergeMethod, is_branch_name};
 
 const BRANCH_RULE: &str =
     "use letters, digits and . _ / - to make a valid git branch name that does not start with -";
 
-pub(super) fn read(section: Section<'_>, kind: Option<Kind>, daemon: &Daemon<'_>) -> Delivery {
+pub(super) fn read(
+    section: Section<'_>,
+    kind: Option<ProviderKind>,
+    daemon: &Daemon<'_>,
+) -> Delivery {
     warn_about_workrail_keys(section);
-    let has_errand = kind.is_some_and(Kind::has_errand);
+    let has_errand = kind.is_some_and(ProviderKind::has_errand);
     let flag = |key| section.read(key, Field::flag);
     // On a queue, these two are for `dispatch --workflow` and `dispatch --pr`.
-    let delivers = kind != Some(Kind::Grooming);
+    let delivers = kind != Some(ProviderKind::Grooming);
     let auto_commit = delivers && flag("autoCommit").unwrap_or(false);
     let opens = |field| opens_pull_request(field, auto_commit);
     Delivery {
@@ -65,15 +69,6 @@ fn branch(field: Field<'_>, ending: &str) -> Option<String> {
     }
 }
 
-/// Whether git takes `name` for a branch, and cannot take it for an option or a pattern.
-pub fn is_branch_name(name: &str) -> bool {
-    let allowed = |character: char| character.is_ascii_alphanumeric() || "._/-".contains(character);
-    let valid_part =
-        |part: &str| !(part.is_empty() || part.starts_with('.') || part.ends_with(".lock"));
-    let malformed = name.starts_with('-') || name.ends_with('.') || name.contains("..");
-    !malformed && name != "HEAD" && name.chars().all(allowed) && name.split('/').all(valid_part)
-}
-
 fn committer(section: Section<'_>, daemon: &Daemon<'_>) -> Committer {
     let name = section.get("name").or(daemon.inherited.committer_name);
     let email = section.get("email").or(daemon.inherited.committer_email);
@@ -103,21 +98,4 @@ fn signing_key(field: Field<'_>, env: &Environment) -> Option<String> {
         return Some(text);
     }
     Some(field.existing_path(env)?.display().to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_names_that_git_accepts_are_branch_names() {
-        for name in ["main", "release/1.2", "a_b-c"] {
-            assert!(is_branch_name(name), "{name}");
-        }
-        for name in [
-            "--bad", "a..b", "a//b", "a/", "/a", "a/.b", "a.lock/b", "a.", "a b", "é",
-        ] {
-            assert!(!is_branch_name(name), "{name}");
-        }
-    }
 }

@@ -11,7 +11,6 @@ use secrecy::SecretString;
 use url::Url;
 
 use super::document::Value;
-use super::section::{Section, shown};
 use crate::diagnostic::Report;
 use crate::environment::is_variable_name;
 use crate::keyword::Keyword;
@@ -53,18 +52,6 @@ impl<'a> Field<'a> {
             "" => format!("the file {problem}"),
             key => format!("`{}` {problem}", shown(key)),
         })
-    }
-
-    pub fn section(self) -> Section<'a> {
-        let mapping = match self.value {
-            Value::Map(mapping) => Some(mapping),
-            Value::Null => None,
-            _ => self.refuse("must hold keys with values, as in `key: value`"),
-        };
-        Section {
-            field: self,
-            mapping,
-        }
     }
 
     /// The items of a list. Anything else is a list of one.
@@ -255,6 +242,11 @@ impl<'a> Field<'a> {
         self.report
             .check(result.map_err(|problem| self.about(problem)))
     }
+}
+
+/// A slip such as `{token:abc}` makes a secret part of a key, so only its first word is shown.
+pub(super) fn shown(key: &str) -> &str {
+    key.split([':', '=', ' ', '\n']).next().unwrap_or_default()
 }
 
 pub(super) fn parse_flag(text: &str) -> Result<bool, &'static str> {

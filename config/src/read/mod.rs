@@ -25,23 +25,45 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::daemon::Daemon;
-pub use self::delivery::is_branch_name;
 use self::document::Document;
 use self::section::Section;
 use crate::diagnostic::Report;
 use crate::{Config, ConfigError, Diagnostic, Environment, Home, read_text};
 
-/// Starts the id of a checkout with no trigger, so no trigger's id may start with it.
-pub(crate) const MANUAL_PREFIX: &str = "manual:";
+impl Config {
+    /// Reads `file`, or else the first `triggers.yml` of the home, the default workspace and the
+    /// current folder. With none of them there is a warning, and no trigger.
+    pub fn load(
+        home: &Home,
+        env: &Environment,
+        file: Option<&Path>,
+    ) -> Result<Config, ConfigError> {
+        read(
+            home,
+            env,
+            file.map_or(TriggersFile::Search, TriggersFile::At),
+        )
+    }
+
+    /// As [`Config::load`], if `file` held `yaml`.
+    pub fn parse(
+        home: &Home,
+        env: &Environment,
+        file: &Path,
+        yaml: &str,
+    ) -> Result<Config, ConfigError> {
+        read(home, env, TriggersFile::Text { file, yaml })
+    }
+}
 
 #[derive(Clone, Copy)]
-pub(crate) enum TriggersFile<'a> {
+enum TriggersFile<'a> {
     Search,
     At(&'a Path),
     Text { file: &'a Path, yaml: &'a str },
 }
 
-pub(crate) fn config(
+fn read(
     home: &Home,
     env: &Environment,
     triggers_file: TriggersFile<'_>,

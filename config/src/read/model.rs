@@ -7,8 +7,9 @@ use url::Url;
 use super::document::Value;
 use super::field::{Field, base_address};
 use super::section::Section;
-use crate::catalog::{self, Tier};
+use crate::catalog;
 use crate::keyword::Keyword;
+use crate::tier::Tier;
 use crate::{AwsLogin, Diagnostic, Environment, ModelSettings, Price, Vendor};
 
 /// A model, and what the file says about it.

@@ -8,6 +8,7 @@ use super::field::Field;
 use super::section::Section;
 use super::{errand, queue, schedule, source};
 use crate::keyword::keywords;
+use crate::provider::ProviderKind;
 use crate::{
     DispatchCondition, ForgeKind, ForgeSource, Grooming, ItemPoll, Provider, Scheduled, Webhook,
 };
@@ -15,40 +16,6 @@ use crate::{
 const MAX_QUEUE_DEPTH: NonZeroUsize = NonZeroUsize::new(10).expect("10 is not zero");
 const MAX_WRITES: usize = 20;
 const BACKLOG_PATHS: [&str; 2] = ["docs/ideas/backlog.md", "docs/roadmap/now-next-later.md"];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    GitHubQueue,
-    GiteaQueue,
-    LocalQueue,
-    Webhook,
-    Schedule,
-    Grooming,
-    GitHubIssues,
-    GitHubPulls,
-    GitLab,
-}
-
-keywords!(Kind {
-    GitHubQueue => "github_queue_poll",
-    GiteaQueue => "gitea_queue_poll",
-    LocalQueue => "local_queue_poll",
-    Webhook => "generic",
-    Schedule => "schedule",
-    Grooming => "grooming",
-    GitHubIssues => "github_issues_poll",
-    GitHubPulls => "github_prs_poll",
-    GitLab => "gitlab_poll",
-});
-
-impl Kind {
-    pub fn has_errand(self) -> bool {
-        !matches!(
-            self,
-            Self::GitHubQueue | Self::GiteaQueue | Self::LocalQueue | Self::Grooming
-        )
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Concurrency {
@@ -66,38 +33,43 @@ pub(super) struct Intake {
     pub max_concurrent: Option<NonZeroUsize>,
 }
 
-pub(super) fn kind(section: Section<'_>) -> Option<Kind> {
+pub(super) fn kind(section: Section<'_>) -> Option<ProviderKind> {
     section.require("provider", "github_queue_poll")?.keyword()
 }
 
-pub(super) fn read(kind: Kind, section: Section<'_>, daemon: &Daemon<'_>) -> Option<Intake> {
+pub(super) fn read(
+    kind: ProviderKind,
+    section: Section<'_>,
+    daemon: &Daemon<'_>,
+) -> Option<Intake> {
     let source = section.section("source");
     let forge = source::forge(kind, source, daemon);
     let poll = |subject| item_poll(kind, section, subject);
     let provider = match kind {
-        Kind::GitHubQueue => {
-            Provider::GitHubQueue(queue::on_forge(ForgeKind::GitHub, section, daemon))
+        ProviderKind::GitHubQueue => {
+            Provider::ForgeQueue(ForgeKind::GitHub, queue::on_forge(section, daemon))
         }
-        Kind::GiteaQueue => {
-            Provider::GitHubQueue(queue::on_forge(ForgeKind::Gitea, section, daemon))
+        ProviderKind::GiteaQueue => {
+            Provider::ForgeQueue(ForgeKind::Gitea, queue::on_forge(section, daemon))
         }
-        Kind::LocalQueue => Provider::LocalQueue {
+        ProviderKind::LocalQueue => Provider::LocalQueue {
             queue: queue::local(section, daemon),
             folder: source
                 .require("dir", "~/issues")?
                 .existing_path(daemon.env)?,
         },
-        Kind::Webhook => Provider::Webhook(webhook(section, daemon)),
-        Kind::Schedule => Provider::Schedule(scheduled(section, daemon)?),
-        Kind::Grooming => Provider::Grooming(grooming(section, daemon)?),
-        Kind::GitHubIssues => Provider::GitHubIssues(poll("issues")),
-        Kind::GitHubPulls => Provider::GitHubPulls(poll("pull_request")),
-        Kind::GitLab => {
+        ProviderKind::Webhook => Provider::Webhook(webhook(section, daemon)),
+        ProviderKind::Schedule => Provider::Schedule(scheduled(section, daemon)?),
+        ProviderKind::Grooming => Provider::Grooming(grooming(section, daemon)?),
+        ProviderKind::GitHubIssues => Provider::GitHubIssues(poll("issues")),
+        ProviderKind::GitHubPulls => Provider::GitHubPulls(poll("pull_request")),
+        ProviderKind::GitLab => {
             let poll = poll("merge_request");
             Provider::GitLab(source::gitlab(source, daemon.env)?, poll)
         }
     };
-    let max_concurrent = (kind == Kind::Webhook).then(|| webhook_concurrency(section, daemon));
+    let max_concurrent =
+        (kind == ProviderKind::Webhook).then(|| webhook_concurrency(section, daemon));
     Some(Intake {
         provider,
         forge,
@@ -203,8 +175,8 @@ fn backlog_paths(field: Field<'_>) -> Option<Vec<String>> {
 }
 
 /// `subject` is the first half of this provider's event names.
-fn item_poll(kind: Kind, section: Section<'_>, subject: &str) -> ItemPoll {
-    let is_pulls = kind == Kind::GitHubPulls;
+fn item_poll(kind: ProviderKind, section: Section<'_>, subject: &str) -> ItemPoll {
+    let is_pulls = kind == ProviderKind::GitHubPulls;
     if !is_pulls {
         section.require("workflowId", "wr.discovery");
     }

@@ -5,7 +5,7 @@ use super::field::Field;
 use super::schedule;
 use super::section::Section;
 use crate::keyword::keywords;
-use crate::{ForgeKind, Queue, QueuedBy, WorkOnAll};
+use crate::{Queue, QueuedBy, WorkOnAll};
 
 const QUEUE_LABEL: &str = "worktrain";
 const SKIP_LABEL: &str = "worktrain:skip";
@@ -19,9 +19,8 @@ enum QueueType {
 
 keywords!(QueueType { Label => "label", Assignee => "assignee" });
 
-pub(super) fn on_forge(named_for: ForgeKind, section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
+pub(super) fn on_forge(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     Queue {
-        named_for,
         by: queued_by(section, daemon),
         work_on_all: work_on_all(section, daemon),
         hmac_secret: section.secret("hmacSecret", daemon.env),
@@ -32,7 +31,6 @@ pub(super) fn on_forge(named_for: ForgeKind, section: Section<'_>, daemon: &Daem
 /// The queue that a grooming trigger works for, when another daemon runs it.
 pub(super) fn assumed(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     Queue {
-        named_for: ForgeKind::GitHub,
         by: queued_by(section, daemon),
         exclude_labels: vec![SKIP_LABEL.to_owned()],
         priority_labels: PRIORITY_LABELS.map(str::to_owned).into(),
@@ -52,7 +50,6 @@ pub(super) fn local(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
         exclude_labels.push(SKIP_LABEL.to_owned());
     }
     Queue {
-        named_for: ForgeKind::GitHub,
         by: QueuedBy::Label(QUEUE_LABEL.to_owned()),
         exclude_labels,
         priority_labels: section

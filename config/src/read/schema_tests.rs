@@ -7,11 +7,11 @@ use serde_json::{Value as Json, json};
 
 use super::daemon::Daemon;
 use super::document::{Document, Value};
-use super::provider::Kind;
 use super::section::Section;
 use super::triggers;
 use crate::diagnostic::Report;
 use crate::keyword::Keyword;
+use crate::provider::ProviderKind;
 use crate::{Environment, Home, Phase, TRIGGERS_SCHEMA};
 
 #[test]
@@ -34,7 +34,7 @@ fn read_every_block() -> Document {
         .iter()
         .map(|phase| (phase.keyword(), json!({"price": {}, "tiers": {}})))
         .collect();
-    let trigger = |kind: &Kind| {
+    let trigger = |kind: &ProviderKind| {
         json!({
             "id": kind.keyword(), "provider": kind.keyword(), "workspacePath": "app",
             "cron": "0 3 * * *", "fileIssues": true, "source": {"app": {}},
@@ -43,7 +43,8 @@ fn read_every_block() -> Document {
             "agentConfig": {"price": {}, "tiers": {}}, "phases": phases,
         })
     };
-    let text = json!({"triggers": Vec::from_iter(Kind::ALL.iter().map(trigger))}).to_string();
+    let text =
+        json!({"triggers": Vec::from_iter(ProviderKind::ALL.iter().map(trigger))}).to_string();
     let file = Path::new("/absent/triggers.yml");
     let (document, empty) = (Document::parse(file, &text).unwrap(), Document::empty(file));
     let env = Environment::new([("HOME".to_owned(), "/absent".to_owned())], PathBuf::new());

@@ -3,7 +3,7 @@
 use secrecy::SecretString;
 
 use super::document::{Document, Entry, Mapping, Value};
-use super::field::Field;
+use super::field::{Field, shown};
 use crate::Environment;
 use crate::diagnostic::Report;
 
@@ -12,6 +12,20 @@ pub(super) struct Section<'a> {
     /// The block itself; or, where it is absent, the line at which it is missed.
     pub field: Field<'a>,
     pub mapping: Option<&'a Mapping>,
+}
+
+impl<'a> Field<'a> {
+    pub fn section(self) -> Section<'a> {
+        let mapping = match self.value {
+            Value::Map(mapping) => Some(mapping),
+            Value::Null => None,
+            _ => self.refuse("must hold keys with values, as in `key: value`"),
+        };
+        Section {
+            field: self,
+            mapping,
+        }
+    }
 }
 
 impl<'a> Section<'a> {
@@ -152,9 +166,4 @@ impl<'a> Section<'a> {
 /// A place for anchors, or a hint to an editor.
 fn is_annotation(key: &str) -> bool {
     key.starts_with("x-") || key == "$schema"
-}
-
-/// A slip such as `{token:abc}` makes a secret part of a key, so only its first word is shown.
-pub(super) fn shown(key: &str) -> &str {
-    key.split([':', '=', ' ', '\n']).next().unwrap_or_default()
 }

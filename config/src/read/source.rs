@@ -6,16 +6,20 @@ use url::Url;
 
 use super::daemon::Daemon;
 use super::field::Field;
-use super::provider::Kind;
 use super::section::Section;
 use crate::forge::{TOKEN_VARIABLE, WRITE_INTERVAL, gitea_api, github_api, is_gitea_api};
+use crate::provider::ProviderKind;
 use crate::{Credentials, Environment, ForgeKind, ForgeSource, GitLabSource};
 
-pub(super) fn forge(kind: Kind, source: Section<'_>, daemon: &Daemon<'_>) -> Option<ForgeSource> {
-    if kind == Kind::GitLab {
+pub(super) fn forge(
+    kind: ProviderKind,
+    source: Section<'_>,
+    daemon: &Daemon<'_>,
+) -> Option<ForgeSource> {
+    if kind == ProviderKind::GitLab {
         return None;
     }
-    let inherited = (kind == Kind::GitHubQueue).then_some(&daemon.inherited);
+    let inherited = (kind == ProviderKind::GitHubQueue).then_some(&daemon.inherited);
     let repository = source
         .get("repo")
         .or(inherited.and_then(|queue| queue.repository));
@@ -30,7 +34,10 @@ pub(super) fn forge(kind: Kind, source: Section<'_>, daemon: &Daemon<'_>) -> Opt
 
     let required = matches!(
         kind,
-        Kind::GitHubQueue | Kind::GiteaQueue | Kind::GitHubIssues | Kind::GitHubPulls
+        ProviderKind::GitHubQueue
+            | ProviderKind::GiteaQueue
+            | ProviderKind::GitHubIssues
+            | ProviderKind::GitHubPulls
     );
     let is_described = repository.or(token).or(app).is_some() || base_url.is_some();
     if !required && !is_described {
@@ -67,14 +74,14 @@ pub(super) fn forge(kind: Kind, source: Section<'_>, daemon: &Daemon<'_>) -> Opt
     Some(forge)
 }
 
-fn forge_kind(kind: Kind, source: Section<'_>, base_url: Option<&Url>) -> ForgeKind {
+fn forge_kind(kind: ProviderKind, source: Section<'_>, base_url: Option<&Url>) -> ForgeKind {
     let named = source.read("forge", |field| match field.keyword::<ForgeKind>()? {
-        ForgeKind::GitHub if kind == Kind::GiteaQueue => {
+        ForgeKind::GitHub if kind == ProviderKind::GiteaQueue => {
             field.refuse("cannot be github on a Gitea queue; remove it, or use github_queue_poll")
         }
         named => Some(named),
     });
-    let is_implied = kind == Kind::GiteaQueue || base_url.is_some_and(is_gitea_api);
+    let is_implied = kind == ProviderKind::GiteaQueue || base_url.is_some_and(is_gitea_api);
     named.unwrap_or(if is_implied {
         ForgeKind::Gitea
     } else {

@@ -11,10 +11,11 @@ use url::Url;
 use super::agent::AgentKeys;
 use super::daemon::{Daemon, Workspace};
 use super::field::{Field, web_address};
-use super::provider::{self, Intake, Kind};
+use super::provider::{self, Intake};
 use super::section::Section;
 use super::{delivery, sandbox};
 use crate::keyword::Keyword;
+use crate::provider::ProviderKind;
 use crate::{Allowance, Gates, Mode, Phase, PhaseSettings, Provider, Trigger, Verification};
 
 const MAX_CONCURRENT: NonZeroUsize = NonZeroUsize::new(2).expect("2 is not zero");
@@ -61,13 +62,17 @@ pub(super) fn phase_section(trigger: Section<'_>, phase: Phase) -> Section<'_> {
     }
 }
 
-fn common(section: Section<'_>, kind: Option<Kind>, daemon: &Daemon<'_>) -> Option<Trigger> {
+fn common(
+    section: Section<'_>,
+    kind: Option<ProviderKind>,
+    daemon: &Daemon<'_>,
+) -> Option<Trigger> {
     let inherited = &daemon.inherited;
-    let has_errand = kind.is_some_and(Kind::has_errand);
+    let has_errand = kind.is_some_and(ProviderKind::has_errand);
     let poll_interval = section.section("source").get("pollIntervalSeconds");
     let poll_interval = poll_interval.or(inherited
         .poll_interval
-        .filter(|_| kind == Some(Kind::GitHubQueue)));
+        .filter(|_| kind == Some(ProviderKind::GitHubQueue)));
     let max_concurrent = section.get("maxConcurrent").or(inherited.max_concurrent);
     let attempts = section
         .get("maxDispatchAttempts")

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::MANUAL_PREFIX;
 use super::daemon::Daemon;
 use super::document::Value;
 use super::field::Field;
 use super::section::Section;
 use super::{source, trigger};
+use crate::config::MANUAL_PREFIX;
 use crate::{ForgeKind, Phase, Provider, Trigger, WorkflowMention};
 
 pub(super) fn read(root: Section<'_>, daemon: &Daemon<'_>) -> (Vec<Trigger>, Vec<WorkflowMention>) {

@@ -1,0 +1,58 @@
+//! Which of the settings are secret.
+
+use std::collections::BTreeSet;
+
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::keyword::Keyword;
+use crate::{AwsKeys, Config, Credentials, Recipient, Vendor, forge};
+
+impl Config {
+    /// Everything that must be redacted from logs, transcripts and comments.
+    pub fn secrets(&self) -> Vec<SecretString> {
+        // A file that cannot be read leaks nothing, and a call to Bedrock reports it.
+        let aws = AwsKeys::stored(&self.env).unwrap_or_default();
+        // A checkout with no trigger uses these, whatever the file says.
+        let ambient: Vec<_> = Vendor::ALL
+            .iter()
+            .filter_map(|vendor| vendor.key(&self.env))
+            .chain(self.env.secret(forge::TOKEN_VARIABLE))
+            .chain(aws.iter().flat_map(AwsKeys::secrets))
+            .collect();
+        let mut secrets: BTreeSet<&str> = ambient.iter().map(|key| key.expose_secret()).collect();
+        let mut variables: Vec<_> = self.env.assignments().collect();
+        let logins = self
+            .git_sources
+            .iter()
+            .filter_map(|source| source.login.as_ref());
+        variables.extend(logins.map(|login| ("PASSWORD", login.password.expose_secret())));
+        secrets.extend(self.notices.webhook.iter().map(|hook| hook.url.as_str()));
+        for trigger in &self.triggers {
+            if let Some(Recipient::DraftReview { token, .. }) = &trigger.delivery.recipient {
+                secrets.insert(token.expose_secret());
+            }
+            secrets.extend(
+                trigger
+                    .provider
+                    .secret()
+                    .map(|secret| secret.expose_secret()),
+            );
+            let credentials = trigger.forge.as_ref().map(|forge| &forge.credentials);
+            if let Some(Credentials::Token(token)) = credentials {
+                secrets.insert(token.expose_secret());
+            }
+            let passed = trigger.sandbox.env.iter();
+            variables.extend(passed.map(|(name, value)| (name.as_str(), value.as_str())));
+        }
+        variables.retain(|(name, value)| looks_secret(name, value));
+        secrets.extend(variables.into_iter().map(|(_, value)| value));
+        secrets.into_iter().map(SecretString::from).collect()
+    }
+}
+
+/// A short value is left out: redacting `TOKEN_LIMIT=10` would garble every text with a 10 in it.
+fn looks_secret(name: &str, value: &str) -> bool {
+    const SIGNS: [&str; 6] = ["TOKEN", "SECRET", "KEY", "PASS", "CREDENTIAL", "WEBHOOK"];
+    let name = name.to_ascii_uppercase();
+    value.len() >= 8 && SIGNS.iter().any(|sign| name.contains(sign))
+}
