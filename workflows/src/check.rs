@@ -1,22 +1,11 @@
 //! Whether a submission completes the pending step.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::criteria::Criteria;
 use crate::plan::{Output, Plan, Step};
 use crate::template::Scope;
-use crate::{Blocked, Blocker, BlockerCode, Context, GateKind, Progress, limits};
-
-/// What an agent hands in for a step.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Submission {
-    pub notes: String,
-    pub artifacts: Vec<Value>,
-    /// Merged into the session's context. Null deletes a key.
-    pub context: Context,
-}
+use crate::{Blocked, Blocker, BlockerCode, GateKind, Progress, Submission, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Accepted {

@@ -15,6 +15,7 @@ mod criteria;
 mod definition;
 mod limits;
 mod lint;
+mod markdown;
 mod outline;
 mod pattern;
 mod plan;
@@ -23,6 +24,7 @@ mod progress;
 mod prompt;
 mod reference;
 mod schema;
+mod submission;
 mod template;
 #[cfg(test)]
 mod testing;
@@ -30,7 +32,7 @@ mod workflow;
 
 pub use blocked::{Blocked, Blocker, BlockerCode};
 pub use catalog::{Catalog, LookupError};
-pub use check::{Accepted, Submission};
+pub use check::Accepted;
 pub use contract::Contract;
 pub use outline::StepOutline;
 pub use plan::{GateKind, ModelTier};
@@ -38,6 +40,7 @@ pub use problem::{Level, Problem};
 pub use progress::Progress;
 pub use prompt::{Delegation, PendingStep};
 pub use reference::Reference;
+pub use submission::Submission;
 pub use workflow::{PinError, Workflow};
 
 /// A session's variables.

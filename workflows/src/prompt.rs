@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::condition::allows;
+use crate::markdown::{paragraphs, section};
 use crate::plan::{DelegationRule, Loop, Output, Plan, Step};
 use crate::progress::Current;
-use crate::template::{self, Scope, display, paragraphs, section};
+use crate::template::{self, Scope, display};
 use crate::{Context, GateKind, ModelTier};
 
 #[derive(Clone, Debug, PartialEq)]

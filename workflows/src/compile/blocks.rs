@@ -2,7 +2,8 @@
 
 use super::Compiler;
 use crate::definition::{Part, PromptBlocks, Text};
-use crate::template::{display, paragraphs, section};
+use crate::markdown::{paragraphs, section};
+use crate::template::display;
 
 /// What a feature adds to every `promptBlocks` step.
 struct Feature {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Compiler, Site};
 use crate::definition::{Function, FunctionCall, Parameter, StepDefinition};
-use crate::template::section;
+use crate::markdown::section;
 
 impl Compiler<'_> {
     /// The functions that a step defines, inherits from its loop, refers to or calls.

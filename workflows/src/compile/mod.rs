@@ -5,6 +5,7 @@ mod blocks;
 mod functions;
 mod inject;
 mod loops;
+mod preamble;
 mod step;
 
 use std::collections::{HashMap, HashSet};
@@ -15,8 +16,6 @@ pub(crate) use bindings::Bindings;
 use crate::definition::{Definition, StepDefinition};
 use crate::plan::{Node, Plan};
 use crate::problem::{Fault, Level};
-use crate::reference::{Reference, ReferenceBase};
-use crate::template::{paragraphs, section};
 
 /// Finds the routine that a template id names, or says why it cannot.
 pub(crate) type Routines<'a> = dyn Fn(&str) -> Result<Arc<Definition>, String> + 'a;
@@ -64,7 +63,7 @@ pub(crate) fn compile<'a>(
     };
     compiler.check_declarations();
     let nodes = compiler.nodes();
-    let preamble = compiler.bind(&preamble(definition), "");
+    let preamble = compiler.bind(&preamble::write(definition), "");
     if compiler
         .faults
         .iter()
@@ -188,48 +187,11 @@ impl Site<'_> {
     }
 }
 
-fn preamble(definition: &Definition) -> String {
-    paragraphs([
-        section("Guidance for every step", &definition.meta_guidance),
-        section("This workflow assumes", &definition.preconditions),
-        section(
-            "References, to read when you need them",
-            definition.references.iter().map(cite),
-        ),
-        section(
-            "Functions",
-            definition
-                .function_definitions
-                .iter()
-                .map(functions::describe),
-        ),
-    ])
-}
-
-fn cite(reference: &Reference) -> String {
-    let Reference {
-        title,
-        source,
-        purpose,
-        ..
-    } = reference;
-    let place = match reference.resolve_from {
-        ReferenceBase::Package => "in the workflow's own package, which may not be here",
-        ReferenceBase::Workspace => "in the workspace",
-    };
-    let weight = if reference.authoritative {
-        "; authoritative"
-    } else {
-        ""
-    };
-    format!("{title} (`{source}` {place}{weight}): {purpose}")
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
-    use crate::testing::{Session, document, errors, step};
+    use crate::testing::{document, errors, step};
 
     #[test]
     fn every_error_is_reported_with_its_place() {
@@ -259,19 +221,6 @@ mod tests {
         assert!(
             report.starts_with("/steps/0/validationCriteria the regex `(`"),
             "{report}"
-        );
-    }
-
-    #[test]
-    fn the_preamble_has_guidance_and_references() {
-        let reference = json!({"id": "style", "title": "Style", "source": "STYLE.md", "purpose": "Naming", "authoritative": true});
-        let top = json!({"metaGuidance": ["Be exact."], "references": [reference]});
-        let preamble = Session::start(&document(json!([step("only", json!({}))]), top), json!({}))
-            .workflow
-            .preamble();
-        assert!(
-            preamble.contains("- Be exact.") && preamble.contains("`STYLE.md`"),
-            "{preamble}"
         );
     }
 }

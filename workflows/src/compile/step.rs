@@ -4,8 +4,8 @@ use super::{Compiler, Site};
 use crate::Contract;
 use crate::assessment::Assessment;
 use crate::definition::{Audit, OutputContract, StepDefinition, Verification};
+use crate::markdown::{paragraphs, section};
 use crate::plan::{Output, Step};
-use crate::template::{paragraphs, section};
 
 impl Compiler<'_> {
     /// The steps that one written step, other than a loop, stands for.
