@@ -97,8 +97,7 @@ fn repository_on_github(origin: &str) -> Option<RepositoryName> {
     if !matches!(url.scheme(), "https" | "ssh") || !host.eq_ignore_ascii_case("github.com") {
         return None;
     }
-    let path = url.path().trim_matches('/');
-    path.strip_suffix(".git").unwrap_or(path).parse().ok()
+    url.path().trim_matches('/').parse().ok()
 }
 
 impl RepositoryName {
@@ -120,7 +119,8 @@ impl FromStr for RepositoryName {
     type Err = InvalidRepositoryName;
 
     fn from_str(text: &str) -> Result<Self, InvalidRepositoryName> {
-        match text.split_once('/') {
+        // No forge lets a name end so, but people copy it from the address to clone.
+        match text.strip_suffix(".git").unwrap_or(text).split_once('/') {
             Some((owner, name)) if is_path_segment(owner) && is_path_segment(name) => Ok(Self {
                 owner: owner.to_owned(),
                 name: name.to_owned(),

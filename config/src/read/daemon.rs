@@ -172,6 +172,11 @@ impl Variables<'_> {
         let format = self.read("WORKTRAIN_NOTIFY_FORMAT", |text, _| {
             NoticeFormat::from_keyword(text).ok_or("must be json or slack")
         });
+        if url.is_none()
+            && let Some(field) = self.settings.get("WORKTRAIN_NOTIFY_FORMAT")
+        {
+            field.warn("has no effect without WORKTRAIN_NOTIFY_WEBHOOK; add that, or remove this");
+        }
         let flag = |name| self.read(name, |text, _| parse_flag(text));
         let (desktop, older_name) = (
             flag("WORKTRAIN_NOTIFY_DESKTOP"),

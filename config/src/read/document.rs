@@ -46,6 +46,14 @@ impl Document {
         if text.len() > MAX_BYTES {
             return Err(Diagnostic::new(TOO_LARGE).in_file(file));
         }
+        // To YAML such a comment is the start of the next key, which would then be lost.
+        let is_comment = |line: &str| matches!(line.trim_start().get(..2), Some("//" | "/*"));
+        if is_json(file)
+            && let Some(index) = text.lines().position(is_comment)
+        {
+            let message = "JSON has no comments; remove this one";
+            return Err(Diagnostic::new(message).at(file, index as u64 + 1));
+        }
         // The default budget bounds aliases, and nesting at 64. A snippet could show a secret.
         let options = serde_saphyr::options! {
             strict_booleans: true,
@@ -69,16 +77,18 @@ impl Document {
     }
 }
 
+fn is_json(file: &Path) -> bool {
+    file.extension()
+        .is_some_and(|extension| extension == "json")
+}
+
 fn explain(file: &Path, error: &serde_saphyr::Error) -> Diagnostic {
     let cause = UserMessageFormatter.format_message(error.without_snippet());
     let message = if error.budget_breach().is_some() {
         "the file passes the limit of 64 levels of nesting, or the limit on values and aliases; \
          simplify it"
             .to_owned()
-    } else if file
-        .extension()
-        .is_some_and(|extension| extension == "json")
-    {
+    } else if is_json(file) {
         format!("this is not valid JSON: {cause}; check the commas, quotes and brackets")
     } else {
         format!(

@@ -1,5 +1,6 @@
 //! `agent` and `command`, the keys that choose an external agent.
 
+use super::document::Value;
 use super::field::Field;
 use super::section::Section;
 use crate::{Environment, ExternalAgent, KnownAgent};
@@ -28,6 +29,9 @@ pub(super) fn read(section: Section<'_>, env: &Environment) -> Option<ExternalAg
 
 /// A program with a `/` in it is a path. Any other is looked for in `PATH`.
 fn command(field: Field<'_>, env: &Environment) -> Option<Vec<String>> {
+    if matches!(field.value, Value::Text(text) if text.contains(['"', '\''])) {
+        return field.refuse("is not read by a shell; write a list, as in [agent, --name, a b]");
+    }
     let mut words = field.words()?;
     let Some(program) = words.first_mut() else {
         return field.refuse("is empty; list the program and its arguments, or remove it");

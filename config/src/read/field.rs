@@ -67,6 +67,22 @@ impl<'a> Field<'a> {
         items.collect()
     }
 
+    /// A list, or a string with commas between the items. With no comma, see [`Field::words`].
+    pub fn names(self) -> Option<Vec<String>> {
+        match self.value {
+            Value::Text(text) if text.contains(',') => {
+                let names = text.split(',').map(str::trim);
+                Some(
+                    names
+                        .filter(|name| !name.is_empty())
+                        .map(str::to_owned)
+                        .collect(),
+                )
+            }
+            _ => self.words(),
+        }
+    }
+
     /// A list, or WorkRail's form of one: a string with spaces between the items.
     pub fn words(self) -> Option<Vec<String>> {
         match self.value {
@@ -209,6 +225,9 @@ impl<'a> Field<'a> {
     pub fn secret(self, env: &Environment) -> Option<SecretString> {
         if matches!(self.value, Value::Integer(_)) {
             return self.refuse("reads as a number, which may change it; put it in quotes");
+        }
+        if matches!(self.value, Value::Text(text) if env.get(text).is_some()) {
+            self.warn("names a variable, but the name is taken as the secret; put `$` before it");
         }
         match self.expanded(env)?.trim() {
             "" => self.refuse("is empty; write $NAME, and set that variable"),

@@ -161,7 +161,7 @@ fn grooming(section: Section<'_>, daemon: &Daemon<'_>) -> Option<Grooming> {
 
 fn backlog_paths(field: Field<'_>) -> Option<Vec<String>> {
     let inside = |part: Component<'_>| matches!(part, Component::Normal(_) | Component::CurDir);
-    let paths = field.words()?;
+    let paths = field.names()?;
     if let Some(path) = paths
         .iter()
         .find(|path| !Path::new(path).components().all(inside))
@@ -182,7 +182,7 @@ fn item_poll(kind: ProviderKind, section: Section<'_>, subject: &str) -> ItemPol
     }
     let errand = errand::from_payload(section);
     let source = section.section("source");
-    let words = |key| source.read(key, Field::words).unwrap_or_default();
+    let names = |key| source.read(key, Field::names).unwrap_or_default();
     let actions = source.read("events", |field| actions(field, subject));
     let wants = |action: &str| {
         actions
@@ -193,9 +193,9 @@ fn item_poll(kind: ProviderKind, section: Section<'_>, subject: &str) -> ItemPol
         errand,
         on_opened: wants("opened"),
         on_updated: wants("updated"),
-        exclude_authors: words("excludeAuthors"),
-        not_labels: words("notLabels"),
-        label_filter: words("labelFilter"),
+        exclude_authors: names("excludeAuthors"),
+        not_labels: names("notLabels"),
+        label_filter: names("labelFilter"),
         reviewer_login: is_pulls
             .then(|| source.read("reviewerLogin", Field::text))
             .flatten(),
@@ -205,7 +205,7 @@ fn item_poll(kind: ProviderKind, section: Section<'_>, subject: &str) -> ItemPol
 fn actions(field: Field<'_>, subject: &str) -> Option<Vec<String>> {
     let cure = format!("use {subject}.opened, {subject}.updated or both");
     let mut actions = Vec::new();
-    for event in field.words()? {
+    for event in field.names()? {
         match event.split_once('.').filter(|(first, _)| *first == subject) {
             Some((_, action @ ("opened" | "updated"))) => actions.push(action.to_owned()),
             _ => field.warn(format!("has {event}, which is never seen here; {cure}")),

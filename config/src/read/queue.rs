@@ -45,7 +45,7 @@ pub(super) fn local(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     let excluded = section
         .get("excludeLabels")
         .or(daemon.inherited.exclude_labels);
-    let mut exclude_labels = excluded.and_then(Field::words).unwrap_or_default();
+    let mut exclude_labels = excluded.and_then(Field::names).unwrap_or_default();
     if !exclude_labels.iter().any(|label| label == SKIP_LABEL) {
         exclude_labels.push(SKIP_LABEL.to_owned());
     }
@@ -53,7 +53,7 @@ pub(super) fn local(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
         by: QueuedBy::Label(QUEUE_LABEL.to_owned()),
         exclude_labels,
         priority_labels: section
-            .read("priorityLabels", Field::words)
+            .read("priorityLabels", Field::names)
             .unwrap_or_else(|| PRIORITY_LABELS.map(str::to_owned).into()),
         work_on_all: None,
         schedule: schedule::optional(section, daemon.env),
@@ -95,6 +95,6 @@ fn work_on_all(section: Section<'_>, daemon: &Daemon<'_>) -> Option<WorkOnAll> {
         return None;
     }
     let exclusions = exclusions.or(inherited.work_on_all_exclusions);
-    let exclusions = exclusions.and_then(Field::words).unwrap_or_default();
+    let exclusions = exclusions.and_then(Field::names).unwrap_or_default();
     Some(WorkOnAll { exclusions })
 }

@@ -29,8 +29,8 @@ pub(super) fn read(section: Section<'_>, env: &Environment) -> Sandbox {
 }
 
 fn paths(field: Field<'_>, env: &Environment) -> Option<Vec<PathBuf>> {
-    let words = field.words()?;
-    words.iter().map(|path| field.resolve(path, env)).collect()
+    let paths = field.names()?;
+    paths.iter().map(|path| field.resolve(path, env)).collect()
 }
 
 fn variables(field: Field<'_>, env: &Environment) -> Option<BTreeMap<String, String>> {
@@ -42,7 +42,7 @@ fn variables(field: Field<'_>, env: &Environment) -> Option<BTreeMap<String, Str
             .collect()
     } else {
         field
-            .words()?
+            .names()?
             .into_iter()
             .filter_map(|name| passed_on(field, name, env))
             .collect()

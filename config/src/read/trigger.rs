@@ -145,7 +145,7 @@ fn verification(section: Section<'_>) -> Verification {
     };
     Verification {
         setup: section.read("setup", Field::texts).unwrap_or_default(),
-        checks: section.read("checks", Field::texts).unwrap_or_default(),
+        checks: section.read("checks", checks).unwrap_or_default(),
         check_timeout: minutes("checkTimeoutMinutes", 30),
         max_fix_rounds: section.read("maxFixRounds", Field::count).unwrap_or(2),
         ci_grace: section
@@ -156,11 +156,36 @@ fn verification(section: Section<'_>) -> Verification {
     }
 }
 
+fn checks(field: Field<'_>) -> Option<Vec<String>> {
+    let check = |item: Field<'_>| {
+        let command = item.text()?;
+        if hides_failures(&command) {
+            item.warn(
+                "has a command of several lines, which fails only if its last line does; make \
+                 each line an item of the list, or start with `set -e`",
+            );
+        }
+        Some(command)
+    };
+    Some(field.items().into_iter().filter_map(check).collect())
+}
+
+/// The shell goes on after a line that fails, unless it is joined to the next.
+fn hides_failures(command: &str) -> bool {
+    let stands_alone = |line: &str| !line.starts_with('#') && !line.ends_with(['\\', '&', '|']);
+    let lines = command
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
+    !command.contains("set -e") && lines.filter(|line| stands_alone(line)).count() > 1
+}
+
 fn reference_urls(field: Field<'_>) -> Option<Vec<Url>> {
+    // An address may hold a comma, so only one at its end is a separator.
     let words = field.words()?;
     words
         .iter()
-        .map(|word| field.check(web_address(word)))
+        .map(|word| field.check(web_address(word.trim_end_matches(','))))
         .collect()
 }
 

@@ -8,6 +8,7 @@ mod mistakes;
 mod models;
 mod results;
 mod settings;
+mod slips;
 
 use std::fs;
 use std::path::{Path, PathBuf};
