@@ -65,6 +65,30 @@ impl Condition {
     pub fn variables(&self) -> Vec<&str> {
         self.test.variables()
     }
+
+    /// Whether some part is written with several tests, of which only one is made.
+    pub fn ignores_a_test(&self) -> bool {
+        has_several_tests(&self.written)
+    }
+}
+
+fn has_several_tests(fields: &Context) -> bool {
+    let operators = fields
+        .keys()
+        .filter(|key| OPERATORS.contains(&key.as_str()));
+    let on_variable = operators
+        .count()
+        .max(usize::from(fields.contains_key("var")));
+    let groups: Vec<&Value> = ["and", "or", "not"]
+        .into_iter()
+        .filter_map(|key| fields.get(key))
+        .collect();
+    let mut parts = groups.iter().copied().flat_map(|group| match group {
+        Value::Array(parts) => parts.as_slice(),
+        part => std::slice::from_ref(part),
+    });
+    on_variable + groups.len() > 1
+        || parts.any(|part| part.as_object().is_some_and(has_several_tests))
 }
 
 impl TryFrom<Context> for Condition {

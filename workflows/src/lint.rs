@@ -40,70 +40,79 @@ pub(crate) fn warnings(compiled: &Compiled, workflow_exists: impl Fn(&str) -> bo
     let is_set = |name: &str| {
         named.contains(name) || (name.contains(['-', '.', ' ']) && prose.contains(name))
     };
-    let warning = |id: &str, message: String| {
-        Fault::warning(
-            compiled.pointers.get(id).cloned().unwrap_or_default(),
-            message,
-        )
-    };
-    let unset = |id: &str, name: &str| {
-        warning(
-            id,
-            format!(
-                "`{id}` reads the variable `{name}`, which nothing sets; ask for it in an earlier step, or name it in `preconditions`"
-            ),
-        )
-    };
 
     let mut warnings = compiled.warnings.clone();
+    let mut warn = |id: &str, complaints: Vec<String>| {
+        let pointer = compiled.pointers.get(id).map_or("", String::as_str);
+        for complaint in complaints {
+            warnings.push(Fault::warning(pointer, format!("`{id}` {complaint}")));
+        }
+    };
     for node in &compiled.plan.nodes {
         let locals = node.as_loop().map(set_by_loop).unwrap_or_default();
-        let is_unset = |name: &&str| !is_set(name) && !locals.contains(name);
+        let is_set_here = |name: &str| is_set(name) || locals.contains(&name);
         if let Some(repeat) = node.as_loop() {
-            warnings.extend(
-                read_by_loop(repeat)
-                    .into_iter()
-                    .filter(is_unset)
-                    .map(|name| unset(&repeat.id, name)),
-            );
+            warn(&repeat.id, unset(read_by_loop(repeat), &is_set_here));
+            warn(&repeat.id, ignored_tests(&conditions_of_loop(repeat)));
         }
         for step in node.steps() {
-            warnings.extend(
-                read_by_step(step)
-                    .into_iter()
-                    .filter(is_unset)
-                    .map(|name| unset(&step.id, name)),
-            );
-            for rule in step
-                .delegations
-                .iter()
-                .filter(|rule| !workflow_exists(&rule.workflow_id))
-            {
-                let message = format!(
-                    "`{}` delegates to `{}`, which is not a known workflow",
-                    step.id, rule.workflow_id
-                );
-                warnings.push(warning(&step.id, message));
-            }
-            for tool in unknown_tools(step) {
-                let message = format!(
-                    "`{}` allows `{tool}`, which is not a tool; the tools are {}",
-                    step.id,
-                    TOOLS.join(", ")
-                );
-                warnings.push(warning(&step.id, message));
-            }
+            warn(&step.id, unset(read_by_step(step), &is_set_here));
+            warn(&step.id, ignored_tests(&conditions_of_step(step)));
+            warn(&step.id, unfilled(step));
+            warn(&step.id, unknown_workflows(step, &workflow_exists));
+            warn(&step.id, unknown_tools(step));
         }
     }
     warnings
 }
 
-fn unknown_tools(step: &Step) -> BTreeSet<&str> {
+fn unset(read: BTreeSet<&str>, is_set: &dyn Fn(&str) -> bool) -> Vec<String> {
+    read.into_iter()
+        .filter(|&name| !is_set(name))
+        .map(|name| format!("reads the variable `{name}`, which nothing sets; ask for it in an earlier step, or name it in `preconditions`"))
+        .collect()
+}
+
+fn ignored_tests(conditions: &[&Condition]) -> Vec<String> {
+    let complaint =
+        "has a condition with several tests, of which only one is made; list them under `and`";
+    conditions
+        .iter()
+        .filter(|condition| condition.ignores_a_test())
+        .map(|_| complaint.to_owned())
+        .collect()
+}
+
+fn unfilled(step: &Step) -> Vec<String> {
+    let texts = step.templates().into_iter();
+    let padded: BTreeSet<&str> = texts.flat_map(template::padded_variables).collect();
+    padded
+        .into_iter()
+        .map(|written| format!("shows `{written}` as it is; to fill it, remove the spaces"))
+        .collect()
+}
+
+fn unknown_workflows(step: &Step, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
     step.delegations
+        .iter()
+        .map(|rule| rule.workflow_id.as_str())
+        .filter(|&id| !exists(id))
+        .map(|id| format!("delegates to `{id}`, which is not a known workflow"))
+        .collect()
+}
+
+fn unknown_tools(step: &Step) -> Vec<String> {
+    let unknown: BTreeSet<&str> = step
+        .delegations
         .iter()
         .flat_map(|rule| rule.allowed_tools.iter().flatten())
         .map(String::as_str)
         .filter(|tool| !TOOLS.contains(tool))
+        .collect();
+    let tools = TOOLS.join(", ");
+    unknown
+        .into_iter()
+        .map(|tool| format!("allows `{tool}`, which is not a tool; the tools are {tools}"))
         .collect()
 }
 
@@ -120,7 +129,7 @@ fn prose(plan: &Plan) -> String {
         .join("\n")
 }
 
-fn read_by_step(step: &Step) -> BTreeSet<&str> {
+fn conditions_of_step(step: &Step) -> Vec<&Condition> {
     let mut conditions: Vec<&Condition> = step.condition.iter().collect();
     conditions.extend(step.gate.iter().filter_map(|gate| gate.condition.as_ref()));
     conditions.extend(
@@ -133,6 +142,18 @@ fn read_by_step(step: &Step) -> BTreeSet<&str> {
             .iter()
             .filter_map(|rule| rule.run_condition.as_ref()),
     );
+    conditions
+}
+
+fn conditions_of_loop(repeat: &Loop) -> Vec<&Condition> {
+    let mut conditions: Vec<&Condition> = repeat.condition.iter().collect();
+    if let Driver::While(condition) | Driver::Until(condition) = &repeat.driver {
+        conditions.push(condition);
+    }
+    conditions
+}
+
+fn read_by_step(step: &Step) -> BTreeSet<&str> {
     let shown = step
         .templates()
         .into_iter()
@@ -143,7 +164,7 @@ fn read_by_step(step: &Step) -> BTreeSet<&str> {
         .iter()
         .flat_map(|rule| rule.context_mapping.keys())
         .map(String::as_str);
-    conditions
+    conditions_of_step(step)
         .into_iter()
         .flat_map(Condition::variables)
         .chain(shown)
@@ -152,17 +173,15 @@ fn read_by_step(step: &Step) -> BTreeSet<&str> {
 }
 
 fn read_by_loop(repeat: &Loop) -> BTreeSet<&str> {
-    let driving = match &repeat.driver {
-        Driver::Decision | Driver::Times(_) => Vec::new(),
-        Driver::While(condition) | Driver::Until(condition) => condition.variables(),
-        Driver::Counted(key) => vec![key.as_str()],
-        Driver::Each(items) => vec![items.key.as_str()],
+    let key = match &repeat.driver {
+        Driver::Counted(key) => Some(key.as_str()),
+        Driver::Each(items) => Some(items.key.as_str()),
+        Driver::Decision | Driver::Times(_) | Driver::While(_) | Driver::Until(_) => None,
     };
-    repeat
-        .condition
-        .iter()
+    conditions_of_loop(repeat)
+        .into_iter()
         .flat_map(Condition::variables)
-        .chain(driving)
+        .chain(key)
         .collect()
 }
 
@@ -199,6 +218,28 @@ mod tests {
         assert_eq!(found.len(), 1, "{found:?}");
         assert_eq!(found[0].pointer, "/steps/1/body/0");
         assert!(found[0].message.contains("`curentIndex`"));
+    }
+
+    fn about_a_step(fields: Value) -> Vec<Fault> {
+        let workflow = document(json!([step("only", fields)]), json!({}));
+        warnings(&compile_with(&workflow, &Value::Null).unwrap(), |_| true)
+    }
+
+    #[test]
+    fn a_condition_with_a_test_that_is_not_made_is_reported() {
+        let range = json!({"var": "goal", "gt": 1, "lt": 5});
+        let found = about_a_step(json!({"runCondition": {"not": range}}));
+        assert_eq!(found.len(), 1, "{found:?}");
+        assert!(found[0].message.contains("under `and`"));
+        let both = json!({"and": [{"var": "goal", "gt": 1}, {"var": "goal", "lt": 5}]});
+        assert!(about_a_step(json!({"runCondition": both})).is_empty());
+    }
+
+    #[test]
+    fn a_variable_with_spaces_in_its_braces_is_reported() {
+        let found = about_a_step(json!({"prompt": "{{ goal }} {{goal}} ${{ github.sha }}"}));
+        assert_eq!(found.len(), 1, "{found:?}");
+        assert!(found[0].message.contains("`{{ goal }}`"));
     }
 
     #[test]

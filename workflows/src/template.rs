@@ -85,6 +85,18 @@ pub(crate) fn variables(text: &str) -> Vec<&str> {
     placeholders(text, "path")
 }
 
+/// Each `{{ variable }}` that its spaces keep from being filled. `${{ … }}` is GitHub Actions'.
+pub(crate) fn padded_variables(text: &str) -> Vec<&str> {
+    static BRACED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$?\{\{ *[A-Za-z_][A-Za-z0-9_.]* *\}\}").expect("the pattern is valid")
+    });
+    BRACED
+        .find_iter(text)
+        .map(|found| found.as_str())
+        .filter(|written| written.contains(' ') && !written.starts_with('$'))
+        .collect()
+}
+
 pub(crate) fn arguments(text: &str) -> Vec<&str> {
     placeholders(text, "argument")
 }

@@ -30,10 +30,10 @@ impl Compiler<'_> {
         site: Site<'_>,
     ) -> Vec<Step> {
         let pointer = site.at("templateCall");
-        if caller.require_confirmation.0.is_some() || caller.output_contract.is_some() {
+        for field in fields_not_passed_on(caller) {
             self.warn(
-                site.pointer,
-                "a gate or contract on a `templateCall` has no effect; put it on a step of its own",
+                site.at(field),
+                format!("`{field}` on a `templateCall` has no effect; put it in the routine, or on a step of its own"),
             );
         }
         let routine = match (self.surroundings.routines)(template_id) {
@@ -104,6 +104,25 @@ impl Compiler<'_> {
     }
 }
 
+fn fields_not_passed_on(caller: &StepDefinition) -> Vec<&'static str> {
+    [
+        (
+            "requireConfirmation",
+            caller.require_confirmation.0.is_some(),
+        ),
+        ("outputContract", caller.output_contract.is_some()),
+        ("assessmentRefs", !caller.assessment_refs.is_empty()),
+        ("validationCriteria", caller.validation_criteria.is_some()),
+        ("agentRole", caller.agent_role.is_some()),
+        ("guidance", !caller.guidance.is_empty()),
+        ("promptFragments", !caller.prompt_fragments.is_empty()),
+        ("modelTier", caller.model_tier.is_some()),
+    ]
+    .into_iter()
+    .filter_map(|(field, is_set)| is_set.then_some(field))
+    .collect()
+}
+
 fn obstacles(routine: &Definition, arguments: &Context) -> Vec<String> {
     let mut obstacles = Vec::new();
     let mut wanted = BTreeSet::new();
@@ -162,6 +181,15 @@ mod tests {
         );
         assert_eq!(step.injected_from.as_deref(), Some("routine-write"));
         assert!(step.condition.is_some());
+    }
+
+    #[test]
+    fn a_field_of_the_caller_that_reaches_no_step_is_a_warning() {
+        let mut caller = caller(json!({"file": "a.md"}));
+        caller["steps"][0]["modelTier"] = json!("heavy");
+        let warnings = compile_with(&caller, &routine()).unwrap().warnings;
+        assert_eq!(warnings.len(), 1, "{warnings:?}");
+        assert_eq!(warnings[0].pointer, "/steps/0/modelTier");
     }
 
     #[test]
