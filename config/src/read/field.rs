@@ -11,7 +11,6 @@ use secrecy::SecretString;
 use url::Url;
 
 use super::document::Value;
-use super::section::{Section, shown};
 use crate::diagnostic::Report;
 use crate::environment::is_variable_name;
 use crate::keyword::Keyword;
@@ -55,18 +54,6 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub fn section(self) -> Section<'a> {
-        let mapping = match self.value {
-            Value::Map(mapping) => Some(mapping),
-            Value::Null => None,
-            _ => self.refuse("must hold keys with values, as in `key: value`"),
-        };
-        Section {
-            field: self,
-            mapping,
-        }
-    }
-
     /// The items of a list. Anything else is a list of one.
     pub fn items(self) -> Vec<Field<'a>> {
         let Value::List(items) = self.value else {
@@ -78,6 +65,22 @@ impl<'a> Field<'a> {
             ..self
         });
         items.collect()
+    }
+
+    /// A list, or a string with commas between the items. With no comma, see [`Field::words`].
+    pub fn names(self) -> Option<Vec<String>> {
+        match self.value {
+            Value::Text(text) if text.contains(',') => {
+                let names = text.split(',').map(str::trim);
+                Some(
+                    names
+                        .filter(|name| !name.is_empty())
+                        .map(str::to_owned)
+                        .collect(),
+                )
+            }
+            _ => self.words(),
+        }
     }
 
     /// A list, or WorkRail's form of one: a string with spaces between the items.
@@ -223,6 +226,9 @@ impl<'a> Field<'a> {
         if matches!(self.value, Value::Integer(_)) {
             return self.refuse("reads as a number, which may change it; put it in quotes");
         }
+        if matches!(self.value, Value::Text(text) if env.get(text).is_some()) {
+            self.warn("names a variable, but the name is taken as the secret; put `$` before it");
+        }
         match self.expanded(env)?.trim() {
             "" => self.refuse("is empty; write $NAME, and set that variable"),
             secret => Some(SecretString::from(secret)),
@@ -255,6 +261,11 @@ impl<'a> Field<'a> {
         self.report
             .check(result.map_err(|problem| self.about(problem)))
     }
+}
+
+/// A slip such as `{token:abc}` makes a secret part of a key, so only its first word is shown.
+pub(super) fn shown(key: &str) -> &str {
+    key.split([':', '=', ' ', '\n']).next().unwrap_or_default()
 }
 
 pub(super) fn parse_flag(text: &str) -> Result<bool, &'static str> {

@@ -5,7 +5,7 @@ use super::field::Field;
 use super::schedule;
 use super::section::Section;
 use crate::keyword::keywords;
-use crate::{ForgeKind, Queue, QueuedBy, WorkOnAll};
+use crate::{Queue, QueuedBy, WorkOnAll};
 
 const QUEUE_LABEL: &str = "worktrain";
 const SKIP_LABEL: &str = "worktrain:skip";
@@ -19,9 +19,8 @@ enum QueueType {
 
 keywords!(QueueType { Label => "label", Assignee => "assignee" });
 
-pub(super) fn on_forge(named_for: ForgeKind, section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
+pub(super) fn on_forge(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     Queue {
-        named_for,
         by: queued_by(section, daemon),
         work_on_all: work_on_all(section, daemon),
         hmac_secret: section.secret("hmacSecret", daemon.env),
@@ -32,7 +31,6 @@ pub(super) fn on_forge(named_for: ForgeKind, section: Section<'_>, daemon: &Daem
 /// The queue that a grooming trigger works for, when another daemon runs it.
 pub(super) fn assumed(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     Queue {
-        named_for: ForgeKind::GitHub,
         by: queued_by(section, daemon),
         exclude_labels: vec![SKIP_LABEL.to_owned()],
         priority_labels: PRIORITY_LABELS.map(str::to_owned).into(),
@@ -47,16 +45,15 @@ pub(super) fn local(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     let excluded = section
         .get("excludeLabels")
         .or(daemon.inherited.exclude_labels);
-    let mut exclude_labels = excluded.and_then(Field::words).unwrap_or_default();
+    let mut exclude_labels = excluded.and_then(Field::names).unwrap_or_default();
     if !exclude_labels.iter().any(|label| label == SKIP_LABEL) {
         exclude_labels.push(SKIP_LABEL.to_owned());
     }
     Queue {
-        named_for: ForgeKind::GitHub,
         by: QueuedBy::Label(QUEUE_LABEL.to_owned()),
         exclude_labels,
         priority_labels: section
-            .read("priorityLabels", Field::words)
+            .read("priorityLabels", Field::names)
             .unwrap_or_else(|| PRIORITY_LABELS.map(str::to_owned).into()),
         work_on_all: None,
         schedule: schedule::optional(section, daemon.env),
@@ -98,6 +95,6 @@ fn work_on_all(section: Section<'_>, daemon: &Daemon<'_>) -> Option<WorkOnAll> {
         return None;
     }
     let exclusions = exclusions.or(inherited.work_on_all_exclusions);
-    let exclusions = exclusions.and_then(Field::words).unwrap_or_default();
+    let exclusions = exclusions.and_then(Field::names).unwrap_or_default();
     Some(WorkOnAll { exclusions })
 }
