@@ -24,9 +24,6 @@ use crate::store::SqlStore;
 use crate::tools::Toolbox;
 use crate::web::Internet;
 
-/// The start of the id of a checkout's trigger, when the file has none for it.
-const MANUAL: &str = "manual:";
-
 pub struct Wiring {
     pub config: Config,
     repositories: Repositories,
@@ -52,22 +49,22 @@ impl Wiring {
 
     pub async fn desk(&mut self, store: Arc<SqlStore>) -> Result<Desk> {
         let sites = self.sites(&store).await?;
-        self.desk_with(store, sites)
+        Ok(self.desk_with(store, sites))
     }
 
     /// For a command that only looks at one trigger.
     pub async fn desk_for(&mut self, store: Arc<SqlStore>, trigger: Trigger) -> Result<Desk> {
         let site = self.site(trigger).await?;
-        self.desk_with(store, vec![site])
+        Ok(self.desk_with(store, vec![site]))
     }
 
-    fn desk_with(&self, store: Arc<SqlStore>, sites: Vec<Site>) -> Result<Desk> {
+    fn desk_with(&self, store: Arc<SqlStore>, sites: Vec<Site>) -> Desk {
         let outside = Outside {
             store,
             model: Arc::new(Providers::new()),
             web: Arc::new(Internet),
         };
-        Ok(Desk::new(outside, self.limits(), sites))
+        Desk::new(outside, self.limits(), sites)
     }
 
     pub fn limits(&self) -> Limits {
@@ -100,9 +97,8 @@ impl Wiring {
     /// For a run's trigger that is not in the file.
     pub async fn site_named(&mut self, trigger: &str) -> Result<Site> {
         let missing = || format!("the trigger {trigger} is no longer in triggers.yml; put it back");
-        let checkout = trigger.strip_prefix(MANUAL).with_context(missing)?;
-        self.site(self.config.manual_trigger(Path::new(checkout)))
-            .await
+        let manual = self.config.manual_trigger_named(trigger);
+        self.site(manual.with_context(missing)?).await
     }
 
     /// The trigger whose settings a task in `checkout` gets. A queue is the best fit.

@@ -50,6 +50,12 @@ impl Config {
         }
     }
 
+    /// The one that [`Self::manual_trigger`] gave this id.
+    pub fn manual_trigger_named(&self, id: &str) -> Option<Trigger> {
+        let workspace = id.strip_prefix(MANUAL_PREFIX)?;
+        Some(self.manual_trigger(Path::new(workspace)))
+    }
+
     /// Where workflows are looked for, lowest priority first. The folders need not exist.
     pub fn workflow_folders(&self, workspace: Option<&Path>) -> Vec<PathBuf> {
         let mut folders = vec![self.home.path().join("workflows")];

@@ -18,6 +18,7 @@ mod inspect;
 mod landing;
 mod login;
 mod origin;
+mod port;
 mod process;
 mod repository;
 mod run;

@@ -144,8 +144,8 @@ fn verification(section: Section<'_>) -> Verification {
             .unwrap_or(Duration::from_mins(default))
     };
     Verification {
-        setup: section.read("setup", Field::texts).unwrap_or_default(),
-        checks: section.read("checks", checks).unwrap_or_default(),
+        setup: section.read("setup", commands).unwrap_or_default(),
+        checks: section.read("checks", commands).unwrap_or_default(),
         check_timeout: minutes("checkTimeoutMinutes", 30),
         max_fix_rounds: section.read("maxFixRounds", Field::count).unwrap_or(2),
         ci_grace: section
@@ -156,28 +156,13 @@ fn verification(section: Section<'_>) -> Verification {
     }
 }
 
-fn checks(field: Field<'_>) -> Option<Vec<String>> {
-    let check = |item: Field<'_>| {
-        let command = item.text()?;
-        if hides_failures(&command) {
-            item.warn(
-                "has a command of several lines, which fails only if its last line does; make \
-                 each line an item of the list, or start with `set -e`",
-            );
-        }
-        Some(command)
+/// Left to itself, the shell would let the last line of a command hide an earlier one's failure.
+fn commands(field: Field<'_>) -> Option<Vec<String>> {
+    let strict = |command: String| match command.trim().contains('\n') {
+        true => format!("set -e\n{command}"),
+        false => command,
     };
-    Some(field.items().into_iter().filter_map(check).collect())
-}
-
-/// The shell goes on after a line that fails, unless it is joined to the next.
-fn hides_failures(command: &str) -> bool {
-    let stands_alone = |line: &str| !line.starts_with('#') && !line.ends_with(['\\', '&', '|']);
-    let lines = command
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty());
-    !command.contains("set -e") && lines.filter(|line| stands_alone(line)).count() > 1
+    Some(field.texts()?.into_iter().map(strict).collect())
 }
 
 fn reference_urls(field: Field<'_>) -> Option<Vec<Url>> {

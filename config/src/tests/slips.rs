@@ -30,12 +30,13 @@ fn a_repository_may_be_written_as_it_is_cloned() {
 }
 
 #[test]
-fn a_check_whose_earlier_lines_cannot_fail_it_is_a_warning() {
-    let user = User::new();
-    let config = user.parse(&queue("checks: |\n  make lint\n  make test"));
-    assert_found(&config.unwrap().warnings, &[(5, "`set -e`")]);
-    user.clean(&queue("checks: |\n  set -eu\n  make lint\n  make test"));
-    user.clean(&queue("checks: |\n  # Both.\n  make lint &&\n  make test"));
+fn a_command_of_several_lines_fails_at_its_first_failing_line() {
+    let config = User::new().clean(&queue("checks: |\n  false\n  true"));
+    let check = &config.triggers[0].verification.checks[0];
+    let status = std::process::Command::new("sh")
+        .args(["-c", check])
+        .status();
+    assert_eq!(status.unwrap().code(), Some(1));
 }
 
 #[test]

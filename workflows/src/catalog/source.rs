@@ -14,7 +14,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::definition::Definition;
 use crate::problem::{Fault, Problem};
 
-const MAX_FILE_BYTES: u64 = 1_000_000;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 static LIBRARY: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/library");
 

@@ -163,7 +163,7 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 fn files_past_a_limit_are_refused_by_name() {
     let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
     for (text, cause) in [
-        (" ".repeat(1_000_001), "1 MB"),
+        (" ".repeat((1 << 20) + 1), "1 MB"),
         (nested(65), "64 levels"),
         (nested(100_000), "64 levels"),
     ] {

@@ -1,0 +1,157 @@
+//! The port's methods, each handed to the module that does the work.
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use worktrain_actors::domain::{CommitId, RunId, Timestamp};
+use worktrain_actors::ports::{
+    Diff, FlaggedLine, GitError, Landed, Landing, LineFlag, Merged, Pushed, Remote, Workspace,
+    Worktree,
+};
+
+use super::repository::refs_of;
+use super::run::Run;
+use super::{GitWorkspace, added_lines, files};
+
+#[async_trait]
+impl Workspace for GitWorkspace {
+    fn key(&self) -> &str {
+        &self.origin.url
+    }
+
+    fn worktree(&self, run: &RunId) -> Worktree {
+        let remote = files::name_for(self.origin.url.as_bytes());
+        Worktree {
+            path: self.home.join("worktrees").join(run.as_str()),
+            temp: self.home.join("tmp").join(run.as_str()),
+            cache: self.home.join("caches").join(remote),
+            objects: self.repository.objects(),
+        }
+    }
+
+    async fn has_worktree(&self, run: &RunId) -> bool {
+        // One that cannot be looked at is not known to be gone.
+        tokio::fs::try_exists(self.worktree(run).path)
+            .await
+            .unwrap_or(true)
+    }
+
+    async fn default_branch(&self) -> Result<String, GitError> {
+        self.remote_head().await
+    }
+
+    async fn branches(&self) -> Result<Vec<(String, CommitId)>, GitError> {
+        self.remote_branches("*").await
+    }
+
+    async fn fetch(&self, what: Remote<'_>) -> Result<Option<CommitId>, GitError> {
+        self.download(what).await
+    }
+
+    async fn check_out(
+        &self,
+        run: &RunId,
+        commit: &CommitId,
+        base: &CommitId,
+    ) -> Result<(), GitError> {
+        Run::lock(self, run).await.check_out(commit, base).await
+    }
+
+    async fn keep_untracked(&self, run: &RunId, head: &CommitId) -> Result<(), GitError> {
+        Run::lock(self, run).await.keep_untracked(head).await
+    }
+
+    async fn commit(
+        &self,
+        run: &RunId,
+        parents: &[CommitId],
+        message: &str,
+    ) -> Result<Option<CommitId>, GitError> {
+        Run::lock(self, run).await.commit(parents, message).await
+    }
+
+    async fn merge_in(
+        &self,
+        run: &RunId,
+        head: &CommitId,
+        other: &CommitId,
+        message: &str,
+    ) -> Result<Merged, GitError> {
+        let run = Run::lock(self, run).await;
+        run.merge_in(head, other, message).await
+    }
+
+    async fn retire(&self, run: &RunId, head: &CommitId) -> Result<(), GitError> {
+        Run::lock(self, run).await.retire(head).await
+    }
+
+    fn saved_work(&self, run: &RunId) -> (PathBuf, String) {
+        let name = format!("{}/saved", refs_of(run));
+        (self.repository.path.clone(), name)
+    }
+
+    async fn restore(&self, run: &RunId, head: &CommitId) -> Result<(), GitError> {
+        Run::lock(self, run).await.restore(head).await
+    }
+
+    async fn forget(&self, run: &RunId) -> Result<(), GitError> {
+        Run::lock(self, run).await.forget().await
+    }
+
+    async fn commits(&self, start: &CommitId, head: &CommitId) -> Result<Vec<CommitId>, GitError> {
+        self.repository.commits(start, head).await
+    }
+
+    async fn diff(&self, base: &CommitId, head: &CommitId) -> Result<Diff, GitError> {
+        self.repository.diff(base, head).await
+    }
+
+    async fn find_added_line(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        flag: &LineFlag,
+    ) -> Result<Option<FlaggedLine>, GitError> {
+        added_lines::find(&self.repository, from, to, flag).await
+    }
+
+    async fn read(&self, commit: &CommitId, path: &str) -> Result<Option<String>, GitError> {
+        self.repository.read(commit, path).await
+    }
+
+    async fn history(&self, head: &CommitId, count: usize) -> Result<String, GitError> {
+        self.repository.history(head, count).await
+    }
+
+    async fn committed_at(&self, commit: &CommitId) -> Result<Timestamp, GitError> {
+        self.repository.committed_at(commit).await
+    }
+
+    async fn contains(&self, head: &CommitId, ancestor: &CommitId) -> Result<bool, GitError> {
+        self.repository.contains(head, ancestor).await
+    }
+
+    async fn push(
+        &self,
+        commit: &CommitId,
+        branch: &str,
+        expected: Option<&CommitId>,
+    ) -> Result<Pushed, GitError> {
+        self.publish(commit, branch, expected).await
+    }
+
+    async fn delete_branch(&self, branch: &str, expected: &CommitId) -> Result<(), GitError> {
+        self.unpublish(branch, expected).await
+    }
+
+    async fn land(&self, run: &RunId, landing: Landing<'_>) -> Result<Landed, GitError> {
+        self.land_on_base(run, landing).await
+    }
+
+    async fn has_landed(&self, run: &RunId, base_branch: &str) -> Result<bool, GitError> {
+        match self.download(Remote::Branch(base_branch)).await? {
+            Some(base) => self.holds_landing(run, &base).await,
+            None => Ok(false),
+        }
+    }
+}
