@@ -9,32 +9,26 @@
 //!     └── coordinator       one a run
 //!         └── session       one a session
 //! ```
+//!
+//! The folders under `supervisor/` are that tree. `session/` stands beside it, since a session is
+//! also the parent of those that it delegates to.
 
 pub mod domain;
 pub mod ports;
 
-mod coordinator;
-mod delivery;
+mod common;
 mod desk;
-mod grooming_scheduler;
-mod intake;
-mod lookup;
-mod memos;
 mod policy;
-mod queue_poller;
-mod retention;
-mod run_supervisor;
 mod runtime;
 mod session;
 mod supervisor;
 
-pub use desk::{Desk, DeskError, Plan, pause_of};
-pub use intake::Admission;
+pub use common::intake::Admission;
+pub use desk::{Desk, DeskError, Plan, Tree, pause_of};
 pub use policy::pipeline::{Order, Refusal, Retry, Run};
 pub use policy::secrets::Secrets;
 pub use policy::wording::duration as describe_duration;
-pub use queue_poller::{Candidate, Preview};
 pub use runtime::{
     ActorKind, ActorState, ActorStatus, BudgetStatus, Duty, Limits, Outside, Site, failpoint,
 };
-pub use supervisor::Tree;
+pub use supervisor::queue_poller::{Candidate, Preview};

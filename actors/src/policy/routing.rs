@@ -106,6 +106,21 @@ pub fn review_route(only_bumps: bool) -> Route {
     }
 }
 
+/// The sessions of a run that needs no design and no fix.
+pub fn phases(route: RouteKind) -> &'static [Phase] {
+    match route {
+        RouteKind::Full => &[
+            Phase::Classify,
+            Phase::Discovery,
+            Phase::Shaping,
+            Phase::Coding,
+            Phase::Review,
+        ],
+        RouteKind::Implement => &[Phase::Classify, Phase::Coding, Phase::Review],
+        RouteKind::ReviewOnly | RouteKind::QuickReview => &[Phase::Review],
+    }
+}
+
 pub fn is_dependency_bot(login: &str) -> bool {
     matches!(login, "dependabot[bot]" | "renovate[bot]")
 }

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use worktrain_config::MergeMethod;
 
+use super::Pull;
 use crate::domain::{CommitId, RunId, Timestamp};
 
 /// One remote, the daemon's bare copy of it, and the runs' worktrees.
@@ -108,6 +109,17 @@ pub struct Worktree {
 pub enum Remote<'a> {
     Branch(&'a str),
     PullRequest(u64),
+}
+
+impl<'a> Remote<'a> {
+    /// A fork's branch is not on our remote.
+    pub(crate) fn head_of(pull: &'a Pull) -> Self {
+        if pull.is_from_fork {
+            Self::PullRequest(pull.number)
+        } else {
+            Self::Branch(&pull.head_branch)
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

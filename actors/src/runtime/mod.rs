@@ -5,6 +5,7 @@ mod chore;
 mod faults;
 mod outbox;
 mod setback;
+mod site;
 mod world;
 
 pub use board::{ActorKind, ActorState, ActorStatus, BudgetStatus};
@@ -13,8 +14,9 @@ pub(crate) use chore::{Chore, Panicked, tell};
 pub use faults::failpoint;
 pub(crate) use faults::{outside_write, panic_point};
 pub(crate) use setback::{Setback, persist};
+pub use site::Site;
 pub(crate) use world::World;
-pub use world::{Duty, Limits, Outside, Site};
+pub use world::{Duty, Limits, Outside};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,16 +1,18 @@
+//! What all actors share: the adapters, the limits, the sites and each other's addresses.
+
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use ractor::{ActorCell, ActorRef};
-use worktrain_config::{Allowance, Phase, Trigger};
-use worktrain_workflows::Workflow;
+use worktrain_config::Allowance;
 
 use super::outbox::Outbox;
-use super::{ActorKind, Board, Setback, lock};
-use crate::Secrets;
-use crate::ports::{Agents, Files, Forge, Model, Notifier, Reviewer, Store, Tools, Web, Workspace};
+use super::{ActorKind, Board, Site, lock};
+use crate::domain::{RunId, Spend};
+use crate::policy::pipeline::Run;
+use crate::ports::{Model, Store, StoreError, Web};
 
 /// The adapters that all triggers share.
 pub struct Outside {
@@ -34,57 +36,6 @@ pub enum Duty {
     Dispatches,
 }
 
-/// A trigger, with the adapters that its settings call for.
-pub struct Site {
-    pub trigger: Trigger,
-    pub workspace: Arc<dyn Workspace>,
-    /// Set exactly when the trigger's `forge` is.
-    pub forge: Option<Arc<dyn Forge>>,
-    /// Set exactly when the trigger delivers draft reviews.
-    pub reviewer: Option<Arc<dyn Reviewer>>,
-    pub notifiers: Vec<Arc<dyn Notifier>>,
-    pub tools: Arc<dyn Tools>,
-    pub agents: Arc<dyn Agents>,
-    pub files: Arc<dyn Files>,
-    pub secrets: Secrets,
-}
-
-impl Site {
-    pub(crate) fn forge(&self) -> Result<&dyn Forge, Setback> {
-        let missing = || {
-            Setback::Lasting(format!(
-                "the trigger {} needs `source.repo` and a token for this",
-                self.trigger.id
-            ))
-        };
-        self.forge.as_deref().ok_or_else(missing)
-    }
-
-    pub(crate) async fn workflow(&self, id: &str) -> Result<Arc<Workflow>, Setback> {
-        let catalog = self.files.workflows().await.map_err(Setback::passing)?;
-        catalog
-            .get(id)
-            .map_err(|error| Setback::Lasting(error.to_string()))
-    }
-
-    /// A phase keeps its bundled workflow unless the trigger names another.
-    pub(crate) async fn workflow_of(&self, phase: Phase) -> Result<Arc<Workflow>, Setback> {
-        if let Some(id) = &self.trigger.phase(phase).workflow_id {
-            return self.workflow(id).await;
-        }
-        let catalog = self.files.workflows().await.map_err(Setback::passing)?;
-        let bundled = catalog.bundled(phase.bundled_workflow().unwrap_or_default());
-        bundled.map_err(|error| Setback::Lasting(error.to_string()))
-    }
-
-    pub(crate) async fn base_branch(&self) -> Result<String, Setback> {
-        match &self.trigger.delivery.base_branch {
-            Some(branch) => Ok(branch.clone()),
-            None => Ok(self.workspace.default_branch().await?),
-        }
-    }
-}
-
 pub(crate) struct World {
     pub store: Arc<dyn Store>,
     pub model: Arc<dyn Model>,
@@ -99,7 +50,11 @@ pub(crate) struct World {
     sites: Mutex<BTreeMap<String, Arc<Site>>>,
     /// A restart gives a service a new address, so senders look it up each time.
     services: Mutex<BTreeMap<(ActorKind, String), ActorCell>>,
+    /// By trigger. Those who wake a poller need not know it, though it knows them.
+    wakers: Mutex<BTreeMap<String, Waker>>,
 }
+
+type Waker = Box<dyn Fn() + Send>;
 
 impl World {
     pub fn new(outside: Outside, limits: Limits) -> Self {
@@ -114,6 +69,7 @@ impl World {
             limits: Mutex::new(limits),
             sites: Mutex::default(),
             services: Mutex::default(),
+            wakers: Mutex::default(),
         }
     }
 
@@ -162,5 +118,26 @@ impl World {
 
     pub fn register(&self, kind: ActorKind, name: &str, actor: ActorCell) {
         lock(&self.services).insert((kind, name.to_owned()), actor);
+    }
+
+    pub fn set_waker(&self, trigger: &str, wake: impl Fn() + Send + 'static) {
+        lock(&self.wakers).insert(trigger.to_owned(), Box::new(wake));
+    }
+
+    /// Has the trigger's poller read the facts again, if it has one.
+    pub fn wake_poller(&self, trigger: &str) {
+        if let Some(wake) = lock(&self.wakers).get(trigger) {
+            wake();
+        }
+    }
+
+    pub async fn stored_run(&self, id: &RunId) -> Result<Run, StoreError> {
+        let run = self.store.run(id).await?;
+        run.ok_or_else(|| StoreError(format!("the store has no run {id}")))
+    }
+
+    pub async fn spend_of(&self, run: &RunId) -> Result<Spend, StoreError> {
+        let summary = self.store.summary(run).await?;
+        Ok(summary.map(|summary| summary.spend).unwrap_or_default())
     }
 }

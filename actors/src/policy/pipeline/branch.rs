@@ -2,16 +2,15 @@
 
 use worktrain_config::Phase;
 
-use super::run::Wait;
 use super::work::{Evidence, PullRecord, Tree};
 use super::{
-    Access, Assignment, Branch, Committed, Effect, Fix, ForeignPull, Incoming, Next, Parked,
-    Prepared, Purpose, Report, Stage, Thread, Ticket, Transition, complete, escalate_in,
+    Access, Branch, Committed, Effect, Fix, ForeignPull, Incoming, Next, Prepared, Transition,
+    complete, escalate_in,
 };
-use crate::domain::{Activity, CommitId, Handoff, Job, PipelineOutcome, SessionEnd, WaitingFor};
+use crate::domain::{Activity, CommitId, Job};
 use crate::policy::feedback::Answered;
 use crate::policy::{routing, wording};
-use crate::ports::{Landed, Merged, Pushed};
+use crate::ports::Merged;
 
 /// A base that moves faster than a run can follow would otherwise keep it going for ever.
 pub(super) const MAX_UPDATES: u32 = 20;

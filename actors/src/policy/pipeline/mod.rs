@@ -21,6 +21,10 @@ mod invariants;
 
 use worktrain_config::{Recipient, Trigger};
 
+use super::secrets::Secrets;
+use super::wording;
+use crate::domain::{Activity, PipelineOutcome, Timestamp};
+
 pub(crate) use effect::{Assignment, Effect, Incoming, Parked, Pending, Purpose, Thread, Ticket};
 pub(crate) use event::{Committed, Event, ForeignPull, Prepared, Report, Sighting, WriterComment};
 pub use event::{Order, Retry};
@@ -29,10 +33,6 @@ pub use orders::Refusal;
 pub use run::Run;
 pub(crate) use run::{Missing, Stage, Subject};
 pub(crate) use work::{Access, Branch, Fix};
-
-use crate::domain::{Activity, PipelineOutcome, Timestamp};
-use crate::policy::secrets::Secrets;
-use crate::policy::wording;
 
 /// An effect that starts this often with nothing recorded between is killing the daemon.
 const MAX_FRUITLESS_STARTS: u32 = 25;

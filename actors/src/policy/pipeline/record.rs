@@ -4,15 +4,14 @@ use worktrain_config::Phase;
 
 use super::branch::pull_record;
 use super::run::Wait;
-use super::work::{Evidence, PullRecord, Tree};
+use super::work::Tree;
 use super::{
-    Access, Assignment, Branch, Committed, Effect, Fix, ForeignPull, Incoming, Next, Parked,
-    Prepared, Purpose, Report, Stage, Thread, Ticket, Transition, complete, escalate_in,
+    Access, Assignment, Effect, Fix, Incoming, Next, Parked, Purpose, Report, Stage, Thread,
+    Ticket, Transition, escalate_in,
 };
-use crate::domain::{Activity, CommitId, Handoff, Job, PipelineOutcome, SessionEnd, WaitingFor};
-use crate::policy::feedback::Answered;
-use crate::policy::{routing, wording};
-use crate::ports::{Landed, Merged, Pushed};
+use crate::domain::{Activity, Handoff, Job, PipelineOutcome, SessionEnd, WaitingFor};
+use crate::policy::wording;
+use crate::ports::{Landed, Pushed};
 
 impl Transition<'_> {
     pub(super) fn record(&mut self, ticket: Ticket, report: Report) -> Next {

@@ -7,10 +7,10 @@ use tokio::sync::watch::Receiver;
 use tracing::Instrument;
 
 use super::Message;
-use crate::delivery::{self, Write};
 use crate::domain::{Job, Remark};
 use crate::policy::pipeline::{Effect, Event, Pending, Report, Run};
 use crate::runtime::{ActorState, Presence, Setback, Site, World, persist, tell};
+use crate::supervisor::delivery::{self, Write};
 
 pub(super) struct Performance {
     pub world: Arc<World>,

@@ -1,7 +1,7 @@
 //! Looking at a run's pull request.
 
 use super::perform::Performance;
-use crate::lookup;
+use crate::common::lookup;
 use crate::policy::backoff;
 use crate::policy::feedback::{self, Answered, Feedback};
 use crate::policy::pipeline::{Event, Report, Sighting};
@@ -67,12 +67,7 @@ impl Performance {
         sighting.checks = forge.checks(&branch.head).await?;
         sighting.rules = forge.branch_rules(&sighting.pull.base_branch).await?;
         let comments = forge.comments(record.number).await?;
-        let roster = lookup::roster(
-            forge,
-            comments.iter().map(|comment| &comment.author).collect(),
-        )
-        .await?;
-        sighting.comments = roster.writer_comments(&comments);
+        sighting.comments = lookup::writer_comments(forge, &comments).await?;
         sighting.feedback = read_feedback(forge, record.number, &record.answered).await?;
         if sighting.feedback.requests.is_some() {
             // A review may have been submitted between the two lists. It is one batch.

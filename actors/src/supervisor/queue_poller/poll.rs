@@ -3,21 +3,22 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use chrono::{Local, Utc};
+use chrono::Local;
 use ractor::ActorRef;
 use serde::Serialize;
 use worktrain_config::Provider;
 
 use super::{Message, Mood};
+use crate::common::memos;
 use crate::domain::{Ceilings, Job, Origin, RunId, RunState, RunSummary, Spend, Task};
 use crate::policy::pause::{Pause, Standstill};
-use crate::policy::pipeline::{Event, Order, Retry, Run};
+use crate::policy::pipeline::{Event, Order, Retry};
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
 use crate::policy::slots;
 use crate::ports::Claim;
 use crate::runtime::{ActorState, Setback, Site, World, tell};
-use crate::{memos, run_supervisor};
+use crate::supervisor::run_supervisor;
 
 /// What earlier polls found, by issue, so that an unchanged one costs no request.
 #[derive(Default)]
@@ -297,14 +298,7 @@ impl Poll {
         self.has_touched_runs = true;
         match start {
             Start::New { job, task, claim } => {
-                let run = Run::new(
-                    &self.site.trigger.id,
-                    self.site.workspace.key(),
-                    job,
-                    task,
-                    Utc::now(),
-                )
-                .redacted(&self.site.secrets);
+                let run = self.site.new_run(job, task);
                 if self.world.store.create_run(&run, Some(&claim)).await? {
                     tracing::info!(run = %run.id, trigger = run.trigger, "claimed {}", run.name());
                 }

@@ -5,12 +5,11 @@ use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 use worktrain_config::{Phase, Provider, Webhook};
 
+use super::memos;
 use crate::domain::{Job, Origin, RunId, RunState, Task};
-use crate::policy::pipeline::Run;
 use crate::policy::{items, text};
 use crate::ports::{Claim, StoreError};
 use crate::runtime::{Site, World};
-use crate::{memos, queue_poller};
 
 /// With no delivery id, the same payload this soon is a sender's retry.
 const REPEAT: TimeDelta = TimeDelta::seconds(30);
@@ -73,7 +72,7 @@ pub(crate) async fn fire(
         }
         _ => {
             memos::may_claim(&trigger.id).set(world, &true).await?;
-            queue_poller::wake(world, &trigger.id);
+            world.wake_poller(&trigger.id);
             return Ok(Admission::QueueWoken);
         }
     };
@@ -154,17 +153,10 @@ pub(crate) async fn store(
     task: Task,
     claim: Option<Claim>,
 ) -> Result<Admission, StoreError> {
-    let run = Run::new(
-        &site.trigger.id,
-        site.workspace.key(),
-        job,
-        task,
-        Utc::now(),
-    )
-    .redacted(&site.secrets);
+    let run = site.new_run(job, task);
     if !world.store.create_run(&run, claim.as_ref()).await? {
         return Ok(Admission::Ignored);
     }
-    queue_poller::wake(world, &site.trigger.id);
+    world.wake_poller(&site.trigger.id);
     Ok(Admission::Stored(run.id))
 }

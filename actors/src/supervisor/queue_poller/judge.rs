@@ -5,20 +5,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use chrono::Utc;
 use tokio::sync::OnceCell;
-use worktrain_config::{Queue, QueuedBy};
+use worktrain_config::Queue;
 
-use super::poll::{Poll, Preview, Start};
+use super::poll::{Poll, Start};
+use crate::common::{lookup, memos};
 use crate::domain::{
-    CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement, Standing, Task,
+    CommitId, Job, PipelineOutcome, RunId, RunSummary, Settlement, Standing, Task,
 };
-use crate::policy::pipeline::{Event, Order};
-use crate::policy::routing::Maturity;
+use crate::policy::pipeline::Order;
 use crate::policy::selection::{self, Skip};
 use crate::policy::trust::{self, Approval, Dossier};
-use crate::policy::{labels, slots, text};
-use crate::ports::{Claim, Forge, Identity, Issue, IssueFilter, Pull, PullFilter, Remote};
+use crate::policy::{labels, text};
+use crate::ports::{Claim, Forge, Identity, Issue, Pull, PullFilter, Remote};
 use crate::runtime::Setback;
-use crate::{lookup, memos};
 
 /// What one poll knows of the repository. The dearer parts are fetched when first needed.
 pub(super) struct Scene<'a> {

@@ -1,15 +1,11 @@
 //! What a run says while it works.
 
 use super::Parcel;
-use crate::lookup::Note;
+use crate::common::comment::{MarkedComment, progress_marker};
 use crate::policy::labels;
-use crate::policy::pipeline::{Missing, Report, Run, Thread, Ticket};
+use crate::policy::pipeline::{Missing, Report, Thread, Ticket};
 use crate::policy::text::Marker;
 use crate::runtime::{Setback, outside_write};
-
-pub(crate) fn progress_marker(run: &Run) -> Marker {
-    Marker::new(format!("{}:progress", run.id))
-}
 
 impl Parcel {
     pub(super) async fn announce(&self) -> Result<Report, Setback> {
@@ -31,7 +27,7 @@ impl Parcel {
     }
 
     pub(super) async fn show_progress(&self, text: &str) -> Result<Report, Setback> {
-        Note {
+        MarkedComment {
             on: self.issue()?,
             marker: progress_marker(&self.run),
             text,
@@ -52,14 +48,14 @@ impl Parcel {
             Thread::Issue => self.issue()?,
             Thread::Pull => self.run.pull()?.number,
         };
-        let note = Note {
+        let comment = MarkedComment {
             on,
             marker: Marker::new(format!("{}:{ticket}", self.run.id)),
             text,
             closing: "",
         };
         Ok(Report::Said {
-            comment: note.post(&self.site).await?,
+            comment: comment.post(&self.site).await?,
         })
     }
 

@@ -17,11 +17,11 @@ use chrono::Utc;
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
 use tokio::sync::watch::Sender;
 
-use crate::domain::{Remark, RunId};
+use super::Message as Parent;
+use crate::domain::Remark;
 use crate::policy::notice;
 use crate::policy::pipeline::{self, Event, Pending, Refusal, Report, Run, Stage, Ticket};
 use crate::ports::StoreError;
-use crate::run_supervisor::Message as Parent;
 use crate::runtime::{
     ActorKind, ActorState, Chore, Panicked, Presence, Site, World, panic_point, tell,
 };
@@ -75,14 +75,6 @@ enum Slot {
     None,
     Requested,
     Held,
-}
-
-pub(crate) async fn load(world: &World, id: &RunId) -> Result<Run, StoreError> {
-    world
-        .store
-        .run(id)
-        .await?
-        .ok_or_else(|| StoreError(format!("the store has no run {id}")))
 }
 
 impl Actor for PipelineCoordinator {

@@ -1,28 +1,33 @@
 //! Where the operator's commands and the webhooks come in.
 
+mod plan;
+mod tree;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Local;
-use serde::Serialize;
 use serde_json::Value;
-use worktrain_config::{Phase, Provider};
+use worktrain_config::Provider;
 
+use crate::common::intake::{self, Admission, Occasion};
+use crate::common::memos;
 use crate::domain::{Job, Origin, RunId, Spend, Task};
-use crate::intake::{self, Admission, Occasion};
 use crate::policy::pause::Pause;
 use crate::policy::pipeline::{Event, Order, Refusal};
-use crate::policy::routing::{self, RouteKind};
-use crate::ports::{Remote, Store, StoreError};
-use crate::queue_poller::{self, Preview};
+use crate::ports::{Store, StoreError};
 use crate::runtime::{ActorKind, ActorStatus, Limits, Outside, Setback, Site, World};
-use crate::{lookup, memos, run_supervisor, supervisor};
+use crate::supervisor::queue_poller::{self, Preview};
+use crate::supervisor::{self, run_supervisor};
+
+pub use plan::Plan;
+pub use tree::Tree;
 
 /// How long a command waits for a step that is about to be done anyway.
 const PATIENCE: (u32, Duration) = (200, Duration::from_millis(50));
 
-/// It works with or without a running [`Tree`](crate::Tree). Without one, only the holder of the
+/// It works with or without a running [`Tree`]. Without one, only the holder of the
 /// home's lock may change anything.
 #[derive(Clone)]
 pub struct Desk(Arc<World>);
@@ -43,14 +48,6 @@ pub enum DeskError {
     Refused(#[from] Refusal),
     #[error("{0}")]
     Failed(String),
-}
-
-/// What a run would do. Making it claims and writes nothing.
-#[derive(Debug, Serialize)]
-pub struct Plan {
-    pub route: String,
-    pub reason: String,
-    pub phases: Vec<Phase>,
 }
 
 impl Desk {
@@ -137,7 +134,7 @@ impl Desk {
             match run_supervisor::send(&self.0, &site, run, event).await? {
                 Err(Refusal::Unsettled) if self.is_live() => tokio::time::sleep(PATIENCE.1).await,
                 answer => {
-                    queue_poller::wake(&self.0, &summary.trigger);
+                    self.0.wake_poller(&summary.trigger);
                     return Ok(answer?);
                 }
             }
@@ -172,7 +169,7 @@ impl Desk {
                 standstill.pause = Some(Pause::ByOperator)
             })
             .await?;
-        queue_poller::wake(&self.0, trigger);
+        self.0.wake_poller(trigger);
         Ok(())
     }
 
@@ -192,7 +189,7 @@ impl Desk {
         {
             run_supervisor::send(&self.0, &site, &run.id, Event::Woken).await??;
         }
-        queue_poller::wake(&self.0, trigger);
+        self.0.wake_poller(trigger);
         Ok(())
     }
 
@@ -212,49 +209,6 @@ impl Desk {
             None,
         )
         .await?)
-    }
-
-    pub async fn plan(&self, trigger: &str, job: &Job, goal: &str) -> Result<Plan, DeskError> {
-        let site = self.find(trigger)?;
-        self.check(&site, job).await?;
-        let route = match job {
-            Job::Pipeline => routing::route(
-                &Task::from_goal(goal, Origin::Operator),
-                site.trigger.mode,
-                None,
-            ),
-            Job::Review { pull } => routing::review_route(only_bumps(&site, *pull).await?),
-            Job::Workflow { id } => {
-                return Ok(Plan {
-                    route: "WORKFLOW".into(),
-                    reason: format!("it runs {id}"),
-                    phases: vec![Phase::Workflow],
-                });
-            }
-            Job::Grooming { .. } => {
-                return Ok(Plan {
-                    route: "GROOMING".into(),
-                    reason: "it grooms".into(),
-                    phases: vec![Phase::Grooming],
-                });
-            }
-        };
-        let phases = match route.kind {
-            RouteKind::Full => vec![
-                Phase::Classify,
-                Phase::Discovery,
-                Phase::Shaping,
-                Phase::Coding,
-                Phase::Review,
-            ],
-            RouteKind::Implement => vec![Phase::Classify, Phase::Coding, Phase::Review],
-            RouteKind::ReviewOnly | RouteKind::QuickReview => vec![Phase::Review],
-        };
-        Ok(Plan {
-            route: route.kind.name().to_owned(),
-            reason: route.reason,
-            phases,
-        })
     }
 
     /// Fires a trigger's `cron` now. For a queue, it returns once the poll has claimed.
@@ -288,16 +242,12 @@ impl Desk {
         if let Provider::Webhook(webhook) = &site.trigger.provider {
             return Ok(intake::accept(&self.0, &site, webhook, payload, delivery).await?);
         }
-        queue_poller::wake(&self.0, trigger);
+        self.0.wake_poller(trigger);
         Ok(Admission::QueueWoken)
     }
 
     pub async fn preview(&self, trigger: &str) -> Result<Preview, DeskError> {
-        Ok(queue_poller::preview(self.world(), self.find(trigger)?).await?)
-    }
-
-    pub(crate) fn world(&self) -> Arc<World> {
-        self.0.clone()
+        Ok(queue_poller::preview(self.0.clone(), self.find(trigger)?).await?)
     }
 
     fn find(&self, trigger: &str) -> Result<Arc<Site>, DeskError> {
@@ -327,23 +277,6 @@ pub async fn pause_of(store: &dyn Store, trigger: &str) -> Result<Option<String>
         .await?
         .pause
         .map(|pause| pause.to_string()))
-}
-
-async fn only_bumps(site: &Site, number: u64) -> Result<bool, Setback> {
-    let missing = || Setback::Lasting(format!("#{number} is not a pull request"));
-    let pull = site.forge()?.pull(number).await?.ok_or_else(missing)?;
-    let base = site
-        .workspace
-        .fetch(Remote::Branch(&pull.base_branch))
-        .await?
-        .ok_or_else(missing)?;
-    let head = if pull.is_from_fork {
-        Remote::PullRequest(number)
-    } else {
-        Remote::Branch(&pull.head_branch)
-    };
-    let head = site.workspace.fetch(head).await?.ok_or_else(missing)?;
-    lookup::only_bumps(&*site.workspace, &base, &head).await
 }
 
 impl From<Setback> for DeskError {

@@ -74,11 +74,7 @@ impl Parcel {
     /// out, if that is the pull request's, and otherwise its head.
     async fn reviewed_range(&self, pull: &Pull) -> Result<(CommitId, CommitId), Setback> {
         let (workspace, branch) = (&self.site.workspace, self.run.branch()?);
-        let remote = if pull.is_from_fork {
-            Remote::PullRequest(pull.number)
-        } else {
-            Remote::Branch(&pull.head_branch)
-        };
+        let remote = Remote::head_of(pull);
         let base = workspace.fetch(Remote::Branch(&pull.base_branch)).await?;
         let Some((base, head)) = base.zip(workspace.fetch(remote).await?) else {
             return Err(Setback::Lasting(format!(

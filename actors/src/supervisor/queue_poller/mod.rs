@@ -13,9 +13,9 @@ use std::sync::Arc;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::sync::oneshot::error::RecvError;
 
+use super::run_supervisor;
 use crate::domain::{PipelineOutcome, RunId};
 use crate::policy::backoff;
-use crate::run_supervisor;
 use crate::runtime::{
     ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, panic_point, tell,
 };
@@ -43,12 +43,6 @@ pub(crate) enum Message {
 
 type Mood = (ActorState, String);
 
-pub(crate) fn wake(world: &World, trigger: &str) {
-    if let Some(poller) = world.service(ActorKind::QueuePoller, trigger) {
-        tell(&poller, Message::Wake);
-    }
-}
-
 pub(crate) struct State {
     world: Arc<World>,
     site: Arc<Site>,
@@ -74,6 +68,7 @@ impl Actor for QueuePoller {
         (world, site, presence): Self::Arguments,
     ) -> Result<State, ActorProcessingErr> {
         tell(&myself, Message::Wake);
+        world.set_waker(&site.trigger.id, move || tell(&myself, Message::Wake));
         let recollection = Some(Recollection::default());
         Ok(State {
             world,

@@ -1,14 +1,14 @@
-//! Questions that several actors ask, and writes that look first.
+//! Questions that several actors ask of the forge and of git.
 
 use std::collections::BTreeSet;
 
+use super::memos;
 use crate::domain::CommitId;
-use crate::memos;
 use crate::policy::bumps;
-use crate::policy::text::Marker;
+use crate::policy::pipeline::WriterComment;
 use crate::policy::trust::{Dossier, Roster};
 use crate::ports::{Comment, Forge, Issue, User, Workspace};
-use crate::runtime::{Setback, Site, World, outside_write};
+use crate::runtime::{Setback, World};
 
 /// Asks which of `users` may write.
 pub async fn roster(forge: &dyn Forge, users: Vec<&Option<User>>) -> Result<Roster, Setback> {
@@ -28,6 +28,15 @@ pub async fn roster(forge: &dyn Forge, users: Vec<&Option<User>>) -> Result<Rost
         }
     }
     Ok(roster)
+}
+
+/// What writers said among `comments`.
+pub async fn writer_comments(
+    forge: &dyn Forge,
+    comments: &[Comment],
+) -> Result<Vec<WriterComment>, Setback> {
+    let authors = comments.iter().map(|comment| &comment.author).collect();
+    Ok(roster(forge, authors).await?.writer_comments(comments))
 }
 
 pub async fn dossier(world: &World, forge: &dyn Forge, issue: &Issue) -> Result<Dossier, Setback> {
@@ -71,57 +80,4 @@ pub async fn only_bumps(
         }
     }
     Ok(!files.is_empty())
-}
-
-/// Our comment with this marker. Anyone can type a marker, so the author counts too.
-pub async fn own_comment(
-    forge: &dyn Forge,
-    number: u64,
-    marker: &Marker,
-) -> Result<Option<Comment>, Setback> {
-    let us = roster(forge, Vec::new()).await?;
-    let comments = forge.comments(number).await?;
-    Ok(comments
-        .into_iter()
-        .find(|comment| marker.is_on(&comment.body) && us.is_us(comment.author.as_ref())))
-}
-
-/// A comment that exists once, however often it is posted.
-pub struct Note<'a> {
-    pub on: u64,
-    pub marker: Marker,
-    pub text: &'a str,
-    pub closing: &'a str,
-}
-
-impl Note<'_> {
-    /// Returns the comment's id.
-    pub async fn post(&self, site: &Site) -> Result<u64, Setback> {
-        let forge = site.forge()?;
-        match own_comment(forge, self.on, &self.marker).await? {
-            Some(comment) => Ok(comment.id),
-            None => Ok(outside_write(
-                "forge.comment",
-                forge.add_comment(self.on, &self.body(site)),
-            )
-            .await?),
-        }
-    }
-
-    pub async fn post_or_edit(&self, site: &Site) -> Result<(), Setback> {
-        let (forge, body) = (site.forge()?, self.body(site));
-        match own_comment(forge, self.on, &self.marker).await? {
-            Some(comment) if comment.body.trim() == body => {}
-            Some(comment) => {
-                outside_write("forge.edit", forge.edit_comment(comment.id, &body)).await?
-            }
-            None => drop(outside_write("forge.comment", forge.add_comment(self.on, &body)).await?),
-        }
-        Ok(())
-    }
-
-    fn body(&self, site: &Site) -> String {
-        self.marker
-            .body(&site.secrets.redact_for_public(self.text), self.closing)
-    }
 }

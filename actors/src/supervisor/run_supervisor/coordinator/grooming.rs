@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use worktrain_config::{Phase, Provider, Queue};
 
 use super::perform::Performance;
+use crate::common::comment::MarkedComment;
+use crate::common::{lookup, memos};
 use crate::domain::Job;
-use crate::lookup::{self, Note};
-use crate::memos;
 use crate::policy::backlog::{self, Backlog};
 use crate::policy::pipeline::{Batch, Report};
 use crate::policy::text::Marker;
@@ -159,7 +159,7 @@ impl Performance {
         topic: &str,
         text: &str,
     ) -> Result<u64, Setback> {
-        Note {
+        MarkedComment {
             on: issue,
             marker: Marker::new(format!("grooming:{topic}")),
             text,

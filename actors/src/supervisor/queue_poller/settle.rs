@@ -6,15 +6,15 @@ use chrono::Utc;
 use serde_json::json;
 use worktrain_config::{Errand, Phase, Provider, RunOn};
 
-use crate::delivery::progress_marker;
+use crate::common::comment::{MarkedComment, progress_marker};
+use crate::common::{intake, memos};
 use crate::domain::{Job, Origin, PipelineOutcome, RunId, SessionEnd, Settlement, Task};
-use crate::lookup::{self, Note};
 use crate::policy::pipeline::{Event, Run};
 use crate::policy::text::Marker;
 use crate::policy::{labels, selection, wording};
 use crate::ports::{Change, Claim, IssueEvent};
 use crate::runtime::{Setback, Site, World, outside_write, persist};
-use crate::{coordinator, intake, memos, run_supervisor};
+use crate::supervisor::run_supervisor;
 
 const COMMENT_TRIES: u32 = 5;
 
@@ -42,7 +42,7 @@ async fn try_to_settle(
     outcome: &PipelineOutcome,
     failures: u32,
 ) -> Result<(), Setback> {
-    let run = coordinator::load(world, id).await?;
+    let run = world.stored_run(id).await?;
     let summary = run.summary();
     if summary.outcome.as_ref() != Some(outcome) {
         return Ok(());
@@ -194,16 +194,10 @@ impl Ending<'_> {
         } else {
             self.edit_progress().await
         };
-        let spend = self
-            .world
-            .store
-            .summary(&self.run.id)
-            .await?
-            .map(|run| run.spend)
-            .unwrap_or_default();
+        let spend = self.world.spend_of(&self.run.id).await?;
         let (text, closing) = wording::closing(self.run, self.outcome, spend);
         let marker = Marker::new(format!("{}:end{}", self.run.id, self.run.retries));
-        Note {
+        MarkedComment {
             on: self.issue,
             marker,
             text: &text,
@@ -215,9 +209,7 @@ impl Ending<'_> {
     }
 
     async fn close_progress(&self) -> Result<(), Setback> {
-        match lookup::own_comment(self.site.forge()?, self.issue, &progress_marker(self.run))
-            .await?
-        {
+        match comment::find(self.site.forge()?, self.issue, &progress_marker(self.run)).await? {
             Some(_) => self.edit_progress().await,
             None => Ok(()),
         }
@@ -225,7 +217,7 @@ impl Ending<'_> {
 
     async fn edit_progress(&self) -> Result<(), Setback> {
         let text = wording::last_progress(self.run);
-        Note {
+        MarkedComment {
             on: self.issue,
             marker: progress_marker(self.run),
             text: &text,

@@ -1,25 +1,20 @@
 //! A queue of issues on a forge.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
-use chrono::Utc;
 use tokio::sync::OnceCell;
 use worktrain_config::{Queue, QueuedBy};
 
 use super::judge::{Scene, version_of};
-use super::poll::{Poll, Preview, Start};
-use crate::domain::{
-    CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement, Standing, Task,
-};
-use crate::policy::pipeline::{Event, Order};
+use super::poll::{Poll, Preview};
+use crate::common::lookup;
+use crate::domain::{Origin, RunState, RunSummary};
+use crate::policy::pipeline::Event;
 use crate::policy::routing::Maturity;
 use crate::policy::selection::{self, Skip};
-use crate::policy::trust::{self, Approval, Dossier};
-use crate::policy::{labels, slots, text};
-use crate::ports::{Claim, Forge, Identity, Issue, IssueFilter, Pull, PullFilter, Remote};
+use crate::policy::{slots, text};
+use crate::ports::{Issue, IssueFilter};
 use crate::runtime::Setback;
-use crate::{lookup, memos};
 
 impl Poll {
     pub(super) async fn survey_forge(

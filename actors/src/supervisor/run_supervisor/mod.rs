@@ -1,5 +1,7 @@
 //! Parents every run, whoever asked for it, and hands out the slots.
 
+mod coordinator;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -7,16 +9,15 @@ use chrono::Utc;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
 use tokio::sync::oneshot;
 
-use crate::coordinator::{self, Letter, PipelineCoordinator};
 use crate::domain::{PipelineOutcome, RunId};
 use crate::policy::backoff;
 use crate::policy::pipeline::{self, Event, Refusal};
 use crate::policy::slots::Slots;
 use crate::ports::StoreError;
-use crate::queue_poller;
 use crate::runtime::{
     ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, panic_point, tell,
 };
+use coordinator::{Letter, PipelineCoordinator};
 
 pub(crate) struct RunSupervisor;
 
@@ -104,7 +105,7 @@ async fn step_in_store(
     run: &RunId,
     event: Event,
 ) -> Result<Result<(), Refusal>, StoreError> {
-    let run = coordinator::load(world, run).await?;
+    let run = world.stored_run(run).await?;
     match pipeline::step(run, event, &site.trigger, Utc::now()) {
         Ok(next) => {
             let next = next.redacted(&site.secrets);
@@ -264,7 +265,7 @@ impl State {
         let arguments = coordinator::Arguments {
             world: self.world.clone(),
             site: site.clone(),
-            run: coordinator::load(&self.world, run).await?,
+            run: self.world.stored_run(run).await?,
             parent: myself.clone(),
             presence: self.world.board.enter(
                 ActorKind::PipelineCoordinator,
@@ -359,7 +360,7 @@ impl State {
 
     fn wake_poller(&self, run: &RunId) {
         if let Some(child) = self.children.get(run) {
-            queue_poller::wake(&self.world, &child.site.trigger.id);
+            self.world.wake_poller(&child.site.trigger.id);
         }
     }
 }

@@ -6,6 +6,7 @@ use worktrain_config::{Phase, Provider, Queue};
 use worktrain_workflows::Contract;
 
 use super::perform::Performance;
+use crate::common::{lookup, memos};
 use crate::domain::{Origin, Task};
 use crate::policy::backlog::{self, Tally};
 use crate::policy::pipeline::{Pass, Report};
@@ -14,7 +15,6 @@ use crate::policy::text;
 use crate::policy::trust::Roster;
 use crate::ports::{Issue, IssueFilter};
 use crate::runtime::{Setback, outside_write};
-use crate::{lookup, memos};
 
 /// One batch on its way to the forge, whose issues are kept up to date with each write.
 struct Application<'a> {

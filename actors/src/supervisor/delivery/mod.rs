@@ -18,8 +18,6 @@ use crate::runtime::{
     ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, panic_point, tell,
 };
 
-pub(crate) use issue::progress_marker;
-
 pub(crate) struct DeliveryActor;
 
 pub(crate) enum Message {

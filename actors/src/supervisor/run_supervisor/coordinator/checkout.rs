@@ -1,13 +1,13 @@
 //! The beginning and the end of a run's worktree.
 
 use super::perform::Performance;
-use crate::delivery::Write;
+use crate::common::lookup;
 use crate::domain::CommitId;
-use crate::lookup;
 use crate::policy::pipeline::{Access, Branch, ForeignPull, Prepared, Report};
 use crate::policy::{access, event_context, routing, text, wording};
 use crate::ports::{PullState, Remote};
 use crate::runtime::Setback;
+use crate::supervisor::delivery::Write;
 
 impl Performance {
     pub(super) async fn prepare(&self) -> Result<Report, Setback> {
@@ -118,12 +118,7 @@ impl Performance {
         let pull =
             pull.ok_or_else(|| Setback::Lasting(format!("#{number} is not an open pull request")))?;
         let base = self.fetch_base(&pull.base_branch).await?;
-        let remote = if pull.is_from_fork {
-            Remote::PullRequest(number)
-        } else {
-            Remote::Branch(&pull.head_branch)
-        };
-        let head = workspace.fetch(remote).await?;
+        let head = workspace.fetch(Remote::head_of(&pull)).await?;
         let head = head.ok_or_else(|| {
             Setback::Lasting(format!("the remote does not have the head of #{number}"))
         })?;

@@ -4,16 +4,15 @@
 use worktrain_config::{GitLabSource, ItemPoll, Phase, QueuedBy};
 
 use super::poll::{Poll, Preview, Start};
+use crate::common::{intake, lookup, memos};
 use crate::domain::{Job, Origin, RunSummary};
 use crate::policy::items::{Baseline, Item};
-use crate::policy::labels;
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
 use crate::policy::text::{self, Marker};
-use crate::policy::trust;
+use crate::policy::{labels, trust};
 use crate::ports::{Claim, Issue, IssueFilter, Pull, PullFilter};
 use crate::runtime::Setback;
-use crate::{intake, lookup, memos};
 
 impl Poll {
     pub(super) async fn survey_issues(

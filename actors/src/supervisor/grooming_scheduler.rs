@@ -7,9 +7,9 @@ use chrono::{Local, Utc};
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio_cron_scheduler::{Job, JobScheduler, JobSchedulerError};
 
+use crate::common::intake::{self, Admission, Occasion};
+use crate::common::memos;
 use crate::domain::Timestamp;
-use crate::intake::{self, Admission, Occasion};
-use crate::memos;
 use crate::policy::schedule::{self, Due};
 use crate::ports::StoreError;
 use crate::runtime::{ActorKind, ActorState, Chore, Panicked, Presence, World, panic_point, tell};

@@ -1,56 +1,29 @@
 //! The root: starts the services, and restarts the one that fails.
 
+pub(crate) mod queue_poller;
+pub(crate) mod run_supervisor;
+
+mod delivery;
+mod grooming_scheduler;
+mod retention;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SpawnErr, SupervisionEvent};
-use tokio::task::JoinHandle;
 
-use crate::delivery::DeliveryActor;
-use crate::grooming_scheduler::GroomingScheduler;
 use crate::policy::backoff;
-use crate::queue_poller::QueuePoller;
-use crate::run_supervisor::RunSupervisor;
-use crate::runtime::{ActorKind, ActorState, Chore, Duty, Panicked, Presence, World, tell};
-use crate::{Desk, retention};
+use crate::runtime::{ActorKind, ActorState, Chore, Panicked, Presence, World, tell};
+use delivery::DeliveryActor;
+use grooming_scheduler::GroomingScheduler;
+use queue_poller::QueuePoller;
+use run_supervisor::RunSupervisor;
 
 const ID: &str = "supervisor";
 /// A service that fails this often, with no calm between, shows as failed.
 const MAX_FAILURES: u32 = 6;
 const CALM: Duration = Duration::from_secs(600);
-
-/// The running tree of actors.
-pub struct Tree {
-    root: ActorRef<Message>,
-    ended: JoinHandle<()>,
-}
-
-impl Tree {
-    /// Only the holder of the home's lock may call this.
-    pub async fn start(
-        desk: &Desk,
-        duty: Duty,
-    ) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
-        desk.world().duty.get_or_init(|| duty);
-        let (root, ended) = Actor::spawn(None, Supervisor, desk.world()).await?;
-        Ok(Self { root, ended })
-    }
-
-    /// Resolves only if the root itself fails.
-    pub async fn failure(&mut self) {
-        if let Err(error) = (&mut self.ended).await {
-            tracing::error!(%error, "the supervisor ended");
-        }
-    }
-
-    /// Ends all actors at once. All that matters is in the store already.
-    pub async fn stop(self) {
-        if let Err(error) = self.root.kill_and_wait(Some(Duration::from_secs(1))).await {
-            tracing::debug!(%error, "the supervisor did not end in time");
-        }
-    }
-}
 
 pub(crate) struct Supervisor;
 

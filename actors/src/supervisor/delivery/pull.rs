@@ -1,8 +1,8 @@
 //! A branch's way to the base: push, pull request, merge. Each write looks first.
 
 use super::Parcel;
+use crate::common::lookup;
 use crate::domain::{CommitId, Standing};
-use crate::lookup;
 use crate::policy::pipeline::{Missing, Report, Ticket};
 use crate::policy::text::{self, Marker};
 use crate::policy::{selection, wording};
@@ -65,12 +65,7 @@ impl Parcel {
     }
 
     async fn pull_body(&self, world: &World) -> Result<String, Setback> {
-        let spend = world
-            .store
-            .summary(&self.run.id)
-            .await?
-            .map(|run| run.spend)
-            .unwrap_or_default();
+        let spend = world.spend_of(&self.run.id).await?;
         let text = self.site.secrets.redact_for_public(&wording::pull_body(
             &self.run,
             &self.site.trigger,
