@@ -25,7 +25,8 @@ mod supervisor;
 
 pub use common::intake::Admission;
 pub use desk::{Desk, DeskError, Plan, Tree, pause_of};
-pub use policy::pipeline::{Order, Refusal, Retry, Run};
+pub use domain::run::{Order, Retry, Run};
+pub use policy::pipeline::Refusal;
 pub use policy::secrets::Secrets;
 pub use policy::wording::duration as describe_duration;
 pub use runtime::{

@@ -1,7 +1,7 @@
 //! The daemon's comments, each of which is found again by its marker.
 
 use super::lookup;
-use crate::policy::pipeline::Run;
+use crate::domain::run::Run;
 use crate::policy::text::Marker;
 use crate::ports::{Comment, Forge};
 use crate::runtime::{Setback, Site, outside_write};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::memos;
 use crate::domain::CommitId;
+use crate::domain::run::WriterComment;
 use crate::policy::bumps;
-use crate::policy::pipeline::WriterComment;
 use crate::policy::trust::{Dossier, Roster};
 use crate::ports::{Comment, Forge, Issue, User, Workspace};
 use crate::runtime::{Setback, World};

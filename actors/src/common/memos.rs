@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::domain::run::Run;
 use crate::domain::{CommitId, Settlement, Timestamp};
 use crate::policy::backlog;
 use crate::policy::items::Baseline;
 use crate::policy::pause::Standstill;
-use crate::policy::pipeline::Run;
 use crate::ports::{Store, StoreError};
 use crate::runtime::World;
 

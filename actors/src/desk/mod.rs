@@ -13,9 +13,10 @@ use worktrain_config::Provider;
 
 use crate::common::intake::{self, Admission, Occasion};
 use crate::common::memos;
+use crate::domain::run::Order;
 use crate::domain::{Job, Origin, RunId, Spend, Task};
 use crate::policy::pause::Pause;
-use crate::policy::pipeline::{Event, Order, Refusal};
+use crate::policy::pipeline::{Event, Refusal};
 use crate::ports::{Store, StoreError};
 use crate::runtime::{ActorKind, ActorStatus, Limits, Outside, Setback, Site, World};
 use crate::supervisor::queue_poller::{self, Preview};

@@ -5,8 +5,9 @@ use worktrain_config::Phase;
 
 use super::{Desk, DeskError};
 use crate::common::lookup;
+use crate::domain::run::Route;
 use crate::domain::{Job, Origin, Task};
-use crate::policy::routing::{self, Route};
+use crate::policy::routing;
 use crate::ports::Remote;
 use crate::runtime::{Setback, Site};
 

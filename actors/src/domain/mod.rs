@@ -1,5 +1,8 @@
 //! The nouns that policies, ports and actors share.
 
+pub(crate) mod check;
+pub(crate) mod run;
+
 mod ids;
 mod lesson;
 mod money;

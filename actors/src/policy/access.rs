@@ -1,8 +1,8 @@
 //! What a run may do with a pull request that it did not open.
 
-use super::pipeline::Access;
 use super::routing;
 use super::trust::Roster;
+use crate::domain::run::Access;
 use crate::ports::Pull;
 
 pub fn to(pull: &Pull, roster: &Roster, only_bumps: bool) -> Access {

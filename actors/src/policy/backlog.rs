@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use worktrain_config::Queue;
 
 use super::ci::{self, Ci};
-use super::pipeline::Batch;
 use super::selection;
 use super::text::{self, Marker, clip, fenced, fingerprint, one_line};
 use super::trust::Roster;
 use super::wording::sections;
+use crate::domain::run::Batch;
 use crate::domain::{CommitId, Task};
 use crate::ports::{Alert, Check, Issue, Pull};
 

@@ -4,10 +4,10 @@ use serde_json::json;
 use worktrain_config::{Phase, Provider, Trigger};
 use worktrain_workflows::{Context, Contract};
 
-use super::pipeline::{Access, Assignment, Fix, Purpose, Run};
-use super::routing::{Classification, RouteKind};
+use super::routing::Classification;
 use super::text::{abridge, clip, fenced};
 use super::wording::{self, sections};
+use crate::domain::run::{Access, Assignment, Fix, Purpose, RouteKind, Run};
 use crate::domain::{Handoff, Lesson, Remark, SessionEnd, SessionSummary, Task};
 use crate::ports::Diff;
 

@@ -3,9 +3,8 @@
 use serde_json::Value;
 use worktrain_config::{Phase, is_branch_name};
 
-use super::pipeline::Run;
 use super::text::clip;
-use super::verdict::Verdict;
+use crate::domain::run::{Run, Verdict};
 use crate::domain::{Job, Origin};
 
 #[derive(Debug, thiserror::Error)]

@@ -1,10 +1,9 @@
 //! What writers' reviews and line comments ask of a pull request.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 use super::trust::Roster;
+use crate::domain::run::Answered;
 use crate::ports::{LineComment, Review, Stance, User};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -15,20 +14,6 @@ pub struct Feedback {
     pub is_approved: bool,
     /// Some writer's last word is a request for changes.
     pub is_opposed: bool,
-}
-
-/// Sets, because a review gets its id when it is begun, and may be submitted after a later one.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Answered {
-    reviews: BTreeSet<u64>,
-    line_comments: BTreeSet<u64>,
-}
-
-impl Answered {
-    pub fn extend(&mut self, other: &Self) {
-        self.reviews.extend(&other.reviews);
-        self.line_comments.extend(&other.line_comments);
-    }
 }
 
 pub fn read(

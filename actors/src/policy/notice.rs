@@ -64,7 +64,7 @@ fn tag(outcome: &PipelineOutcome) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Run;
+    use crate::domain::run::Run;
     use crate::domain::{Origin, Task};
     use crate::policy::samples::at;
 

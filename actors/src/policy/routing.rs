@@ -7,32 +7,8 @@ use worktrain_config::{Mode, Phase};
 use worktrain_workflows::Contract;
 
 use super::{labels, pattern};
+use crate::domain::run::{Route, RouteKind};
 use crate::domain::{Handoff, Task};
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Route {
-    pub kind: RouteKind,
-    pub reason: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum RouteKind {
-    Full,
-    Implement,
-    ReviewOnly,
-    QuickReview,
-}
-
-impl RouteKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Full => "FULL",
-            Self::Implement => "IMPLEMENT",
-            Self::ReviewOnly => "REVIEW_ONLY",
-            Self::QuickReview => "QUICK_REVIEW",
-        }
-    }
-}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 pub struct Classification {

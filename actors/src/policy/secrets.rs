@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::pattern;
+use crate::domain::run::{Assignment, Effect, Fix, Purpose, Run};
 
 /// Anything shorter is a placeholder, and would match ordinary text.
 const SHORTEST: usize = 8;
@@ -37,6 +38,41 @@ impl Secrets {
                 .for_each(|field| self.redact_json(field)),
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
+    }
+
+    /// People paste tokens into issues and comments. Ours go no further than this.
+    pub(crate) fn redact_run(&self, mut run: Run) -> Run {
+        let task = &mut run.task;
+        let requests = run.work.fix.iter_mut().filter_map(|fix| {
+            if let Fix::Requests(text) = fix {
+                Some(text)
+            } else {
+                None
+            }
+        });
+        let misses = run
+            .beside
+            .iter_mut()
+            .filter_map(|pending| match &mut pending.effect {
+                Effect::Session(Assignment {
+                    purpose: Purpose::Miss(text),
+                    ..
+                }) => Some(text),
+                _ => None,
+            });
+        let remarks = task.remarks.iter_mut().map(|remark| &mut remark.text);
+        for text in [&mut task.title, &mut task.body]
+            .into_iter()
+            .chain(remarks)
+            .chain(requests)
+            .chain(misses)
+        {
+            *text = self.redact(text);
+        }
+        task.context
+            .values_mut()
+            .for_each(|value| self.redact_json(value));
+        run
     }
 
     /// For text that others will read: also hides whatever looks like anyone's secret.

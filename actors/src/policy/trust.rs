@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use worktrain_config::{Queue, QueuedBy};
 
-use super::pipeline::{Order, Retry, WriterComment};
 use super::text::{self, Marker};
 use super::{labels, pattern, selection};
+use crate::domain::run::{Order, Retry, WriterComment};
 use crate::domain::{Origin, PipelineOutcome, Remark, Settlement, Standing, Task, Timestamp};
 use crate::ports::{Change, Comment, Edit, Issue, IssueEvent, User};
 

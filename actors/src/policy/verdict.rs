@@ -1,91 +1,12 @@
-//! A review's verdict, and the audits that its findings call for.
+//! What a review's findings call for: audits, and notes on lines.
 
 use std::collections::HashSet;
-use std::fmt;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use worktrain_config::Phase;
-use worktrain_workflows::Contract;
 
 use super::pattern;
-use crate::domain::Handoff;
+use crate::domain::run::{Finding, Severity, Verdict};
 use crate::ports::LineNote;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Verdict {
-    /// `clean`, `minor` or `blocking`.
-    pub name: String,
-    pub summary: String,
-    pub findings: Vec<Finding>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
-    pub severity: Severity,
-    pub summary: String,
-    pub category: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u64>,
-    pub remedy: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Severity {
-    Nit,
-    Minor,
-    Major,
-    Critical,
-}
-
-impl Verdict {
-    pub fn in_handoff(handoff: &Handoff) -> Option<Self> {
-        let artifact = handoff.artifact(Contract::ReviewVerdict)?;
-        let text = |object: &Value, key: &str| object[key].as_str().map(str::to_owned);
-        // The contract leaves a finding's place and remedy open, so a wrong type drops only those.
-        let finding = |finding: &Value| {
-            Some(Finding {
-                severity: Severity::deserialize(&finding["severity"]).ok()?,
-                summary: text(finding, "summary")?,
-                category: text(finding, "findingCategory"),
-                file: text(finding, "file"),
-                line: finding["startLine"].as_u64().or(finding["line"].as_u64()),
-                remedy: text(finding, "remediation"),
-            })
-        };
-        Some(Self {
-            name: text(artifact, "verdict")?,
-            summary: text(artifact, "summary")?,
-            findings: artifact["findings"]
-                .as_array()?
-                .iter()
-                .map(finding)
-                .collect::<Option<_>>()?,
-        })
-    }
-
-    pub fn worst(&self) -> Option<Severity> {
-        self.findings.iter().map(|finding| finding.severity).max()
-    }
-
-    /// The findings that are on lines which `patch` shows, each worded by `publish`.
-    pub fn line_notes(&self, patch: &str, publish: impl Fn(&str) -> String) -> Vec<LineNote> {
-        let note = |finding: &Finding| {
-            let (path, line) = (finding.file.clone()?, finding.line?);
-            is_in_patch(patch, &path, line).then(|| LineNote {
-                path,
-                line,
-                body: publish(&finding.to_string()),
-            })
-        };
-        self.findings.iter().filter_map(note).collect()
-    }
-
-    pub fn is_blocking(&self) -> bool {
-        self.name == "blocking"
-    }
-}
 
 /// In the order in which they run.
 pub fn audits_for(verdicts: [&Verdict; 2]) -> Vec<Phase> {
@@ -105,8 +26,25 @@ pub fn audits_for(verdicts: [&Verdict; 2]) -> Vec<Phase> {
         .collect()
 }
 
+/// The findings that are on lines which `patch` shows, each worded by `publish`.
+pub fn line_notes(
+    findings: &[Finding],
+    patch: &str,
+    publish: impl Fn(&str) -> String,
+) -> Vec<LineNote> {
+    let note = |finding: &Finding| {
+        let (path, line) = (finding.file.clone()?, finding.line?);
+        is_in_patch(patch, &path, line).then(|| LineNote {
+            path,
+            line,
+            body: publish(&finding.to_string()),
+        })
+    };
+    findings.iter().filter_map(note).collect()
+}
+
 /// A forge refuses a whole review if one of its notes is on a line that the diff does not show.
-pub fn is_in_patch(patch: &str, file: &str, line: u64) -> bool {
+fn is_in_patch(patch: &str, file: &str, line: u64) -> bool {
     let mut is_in_file = false;
     patch.lines().any(|row| {
         if let Some(path) = row.strip_prefix("+++ ") {
@@ -125,33 +63,6 @@ pub fn is_in_patch(patch: &str, file: &str, line: u64) -> bool {
             })
         })
     })
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Verdict: {}. {}", self.name, self.summary)?;
-        self.findings
-            .iter()
-            .try_for_each(|finding| write!(formatter, "\n- {finding}"))
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let severity = format!("{:?}", self.severity).to_lowercase();
-        let place = self.file.as_ref().map(|file| match self.line {
-            Some(line) => format!("{file}:{line}"),
-            None => file.clone(),
-        });
-        let tags: Vec<_> = [Some(severity), self.category.clone(), place]
-            .into_iter()
-            .flatten()
-            .collect();
-        write!(formatter, "({}) {}", tags.join(", "), self.summary)?;
-        self.remedy
-            .iter()
-            .try_for_each(|remedy| write!(formatter, " Remedy: {remedy}"))
-    }
 }
 
 #[cfg(test)]

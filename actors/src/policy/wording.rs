@@ -6,8 +6,8 @@ use worktrain_config::{Phase, Trigger};
 use worktrain_workflows::Contract;
 
 use super::labels;
-use super::pipeline::{Branch, Fix, Run, Stage, Subject};
 use super::text::{self, clip, one_line};
+use crate::domain::run::{Branch, Fix, Run, Stage, Subject};
 use crate::domain::{Activity, PipelineOutcome, Spend, WaitingFor};
 
 pub fn duration(span: Duration) -> String {
@@ -16,6 +16,15 @@ pub fn duration(span: Duration) -> String {
         seconds if seconds >= 60 => format!("{}m {}s", seconds / 60, seconds % 60),
         _ => format!("{}s", (span.as_secs_f64() * 10.0).round() / 10.0),
     }
+}
+
+/// What people call the run.
+pub fn run_name(run: &Run) -> String {
+    let number = run.task.number().or(run.foreign_pull());
+    number.map_or_else(
+        || one_line(&run.task.title, 40),
+        |number| format!("#{number}"),
+    )
 }
 
 pub fn branch_name(run: &Run, prefix: &str) -> String {

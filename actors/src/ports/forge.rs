@@ -1,10 +1,11 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use worktrain_config::MergeMethod;
 
 use crate::domain::{CommitId, Timestamp};
+
+pub use crate::domain::check::{Check, CheckState};
 
 /// One repository on a forge. Lists cover every page. No method retries, and none looks before it
 /// writes: the caller does both.
@@ -250,25 +251,6 @@ pub enum MergeAnswer {
     Enqueued,
     /// The head moved, or the forge will not merge it as it stands.
     Declined(String),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Check {
-    pub name: String,
-    pub state: CheckState,
-    /// Set for an Actions job, which has a log and can run again.
-    pub job: Option<u64>,
-    /// What the check says of itself.
-    pub summary: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum CheckState {
-    /// Not finished, or in a state that we do not know.
-    Pending,
-    /// Succeeded, was skipped or is neutral.
-    Passed,
-    Failed,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

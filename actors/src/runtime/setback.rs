@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use crate::domain::run::Missing;
 use crate::policy::backoff;
-use crate::policy::pipeline::Missing;
 use crate::ports::{ForgeError, GitError, SandboxError, StoreError};
 
 #[derive(Debug, Clone, thiserror::Error)]

@@ -5,8 +5,8 @@ use worktrain_config::{Phase, Trigger};
 use worktrain_workflows::Workflow;
 
 use super::Setback;
+use crate::domain::run::Run;
 use crate::domain::{Job, Task};
-use crate::policy::pipeline::Run;
 use crate::policy::secrets::Secrets;
 use crate::ports::{Agents, Files, Forge, Notifier, Reviewer, Tools, Workspace};
 
@@ -27,14 +27,14 @@ pub struct Site {
 
 impl Site {
     pub(crate) fn new_run(&self, job: Job, task: Task) -> Run {
-        Run::new(
+        let run = Run::new(
             &self.trigger.id,
             self.workspace.key(),
             job,
             task,
             Utc::now(),
-        )
-        .redacted(&self.secrets)
+        );
+        self.secrets.redact_run(run)
     }
 
     pub(crate) fn forge(&self) -> Result<&dyn Forge, Setback> {

@@ -10,8 +10,8 @@ use worktrain_config::Allowance;
 
 use super::outbox::Outbox;
 use super::{ActorKind, Board, Site, lock};
+use crate::domain::run::Run;
 use crate::domain::{RunId, Spend};
-use crate::policy::pipeline::Run;
 use crate::ports::{Model, Store, StoreError, Web};
 
 /// The adapters that all triggers share.

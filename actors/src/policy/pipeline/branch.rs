@@ -2,13 +2,11 @@
 
 use worktrain_config::Phase;
 
-use super::work::{Evidence, PullRecord, Tree};
-use super::{
-    Access, Branch, Committed, Effect, Fix, ForeignPull, Incoming, Next, Prepared, Transition,
-    complete, escalate_in,
+use super::{Committed, ForeignPull, Next, Prepared, Transition, complete, escalate_in};
+use crate::domain::run::{
+    Access, Answered, Branch, Effect, Evidence, Fix, Incoming, PullRecord, WorktreeState,
 };
 use crate::domain::{Activity, CommitId, Job};
-use crate::policy::feedback::Answered;
 use crate::policy::{routing, wording};
 use crate::ports::Merged;
 
@@ -77,14 +75,14 @@ impl Transition<'_> {
 
     pub(super) fn record_commit(&mut self, committed: Committed) -> Next {
         let work = &self.run.work;
-        let has_commits = work.tree != Tree::Finished(Phase::Workflow)
+        let has_commits = work.tree != WorktreeState::Finished(Phase::Workflow)
             && work
                 .branch
                 .as_ref()
                 .is_some_and(|it| !it.commits.is_empty());
         match committed {
             Committed::Nothing if has_commits => {
-                self.run.work.tree = Tree::Clean;
+                self.run.work.tree = WorktreeState::Clean;
                 Next::Plan
             }
             Committed::Nothing => self.nothing_changed(),
@@ -195,7 +193,7 @@ impl Transition<'_> {
             branch.merging = None;
             branch.conflicts.clear();
         }
-        work.tree = Tree::Clean;
+        work.tree = WorktreeState::Clean;
         work.evidence = Evidence {
             published_at: Some(self.now),
             ..Evidence::default()

@@ -1,32 +1,10 @@
 //! A grooming pass: a session for each batch of issues, its proposals, and then the shapings.
 
-use std::collections::VecDeque;
-
-use serde::{Deserialize, Serialize};
 use worktrain_config::Phase;
 
-use super::{Effect, Next, Report, Transition, complete};
-use crate::domain::{Job, Task};
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Pass {
-    pub batches: VecDeque<Batch>,
-    pub to_shape: VecDeque<Task>,
-    pub writes: usize,
-    pub shapings: usize,
-    /// What became of each proposal.
-    pub report: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Batch {
-    /// What the model is shown. `None` when there is nothing new to ask it.
-    pub brief: Option<String>,
-    /// Fingerprints of what the brief covers, remembered once its proposals are applied.
-    pub covers: Vec<String>,
-    /// Proposals that need no model: the daemon's own, and those that the last pass had no room for.
-    pub proposals: Vec<serde_json::Value>,
-}
+use super::{Next, Report, Transition, complete};
+use crate::domain::Job;
+use crate::domain::run::{Batch, Effect, Pass};
 
 impl Transition<'_> {
     pub(super) fn plan_grooming(&mut self) -> Next {

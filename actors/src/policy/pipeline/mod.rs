@@ -5,16 +5,13 @@
 //! retry therefore needs no path of its own: it forgets something, and plans.
 
 mod branch;
-mod effect;
 mod event;
 mod grooming;
 mod orders;
 mod plan;
 mod record;
 mod review;
-mod run;
 mod watch;
-mod work;
 
 #[cfg(test)]
 mod invariants;
@@ -23,16 +20,12 @@ use worktrain_config::{Recipient, Trigger};
 
 use super::secrets::Secrets;
 use super::wording;
+use crate::domain::run::{Effect, Run, Stage, Subject, Thread, Ticket};
 use crate::domain::{Activity, PipelineOutcome, Timestamp};
 
-pub(crate) use effect::{Assignment, Effect, Incoming, Parked, Pending, Purpose, Thread, Ticket};
-pub(crate) use event::{Committed, Event, ForeignPull, Prepared, Report, Sighting, WriterComment};
-pub use event::{Order, Retry};
-pub(crate) use grooming::{Batch, Pass};
+pub(crate) use crate::domain::run::Parked;
+pub(crate) use event::{Committed, Event, ForeignPull, Prepared, Report, Sighting};
 pub use orders::Refusal;
-pub use run::Run;
-pub(crate) use run::{Missing, Stage, Subject};
-pub(crate) use work::{Access, Branch, Fix};
 
 /// An effect that starts this often with nothing recorded between is killing the daemon.
 const MAX_FRUITLESS_STARTS: u32 = 25;
@@ -76,7 +69,7 @@ impl Transition<'_> {
     pub fn redacted(self, secrets: &Secrets) -> Self {
         let story = self.story.iter().map(|line| secrets.redact(line)).collect();
         Self {
-            run: self.run.redacted(secrets),
+            run: secrets.redact_run(self.run),
             story,
             ..self
         }

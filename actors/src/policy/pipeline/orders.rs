@@ -2,14 +2,12 @@
 
 use worktrain_config::Phase;
 
-use super::run::{Ask, HeldCommand};
-use super::work::{Evidence, Rounds, Work};
-use super::{
-    Effect, Incoming, Next, Order, Parked, Retry, Stage, Subject, Thread, Ticket, Transition,
-    WriterComment,
+use super::{Next, Transition};
+use crate::domain::run::{
+    Ask, Effect, Evidence, HeldCommand, Incoming, Order, Parked, Retry, Rounds, Route, RouteKind,
+    Stage, Subject, Thread, Ticket, Work, WriterComment,
 };
 use crate::domain::{Activity, Decision, Job, PipelineOutcome, Remark, Task, Timestamp};
-use crate::policy::routing::{Route, RouteKind};
 use crate::policy::{trust, wording};
 
 /// Why an order does not apply to a run as it stands.

@@ -2,10 +2,12 @@
 
 use worktrain_config::{Phase, Provider, Recipient};
 
-use super::work::Tree;
-use super::{Access, Assignment, Branch, Effect, Next, Subject, Thread, Transition, complete};
+use super::{Next, Transition, complete};
+use crate::domain::run::{
+    Access, Assignment, Branch, Effect, RouteKind, Subject, Thread, WorktreeState,
+};
 use crate::domain::{Job, Standing};
-use crate::policy::routing::{self, Classification, Complexity, RouteKind};
+use crate::policy::routing::{self, Classification, Complexity};
 use crate::policy::{event_context, wording};
 
 impl Transition<'_> {
@@ -96,7 +98,7 @@ impl Transition<'_> {
         matches!(
             self.trigger.delivery.recipient,
             Some(Recipient::DraftReview { .. })
-        ) && work.tree == Tree::Finished(Phase::Workflow)
+        ) && work.tree == WorktreeState::Finished(Phase::Workflow)
             && !work.evidence.review_posted
             && event_context::reviewed_pull(&self.run).is_some()
     }
@@ -106,7 +108,7 @@ impl Transition<'_> {
         if work.fix.is_some() {
             return Some(self.start_session(Assignment::usual(Phase::Fix)));
         }
-        if let Tree::Finished(phase) = work.tree {
+        if let WorktreeState::Finished(phase) = work.tree {
             let message = wording::commit_message(&self.run, phase);
             return Some(Next::Do(Effect::Commit { message }));
         }
@@ -202,7 +204,7 @@ impl Transition<'_> {
 
     pub(super) fn start_session(&mut self, assignment: Assignment) -> Next {
         if assignment.writes() {
-            self.run.work.tree = Tree::Unfinished;
+            self.run.work.tree = WorktreeState::Unfinished;
         }
         Next::Do(Effect::Session(assignment))
     }

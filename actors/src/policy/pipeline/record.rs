@@ -3,11 +3,10 @@
 use worktrain_config::Phase;
 
 use super::branch::pull_record;
-use super::run::Wait;
-use super::work::Tree;
-use super::{
-    Access, Assignment, Effect, Fix, Incoming, Next, Parked, Purpose, Report, Stage, Thread,
-    Ticket, Transition, escalate_in,
+use super::{Next, Report, Transition, escalate_in};
+use crate::domain::run::{
+    Access, Assignment, Effect, Fix, Incoming, Parked, Purpose, Stage, Thread, Ticket, Wait,
+    WorktreeState,
 };
 use crate::domain::{Activity, Handoff, Job, PipelineOutcome, SessionEnd, WaitingFor};
 use crate::policy::wording;
@@ -160,7 +159,7 @@ impl Transition<'_> {
         }
         let work = &mut self.run.work;
         if assignment.writes() {
-            work.tree = Tree::Finished(phase);
+            work.tree = WorktreeState::Finished(phase);
         }
         if phase == Phase::Fix && matches!(work.fix.take(), Some(Fix::Requests(_))) {
             work.reply = Some(handoff.notes.clone());

@@ -2,11 +2,10 @@
 
 use worktrain_config::Phase;
 
-use super::work::Inquiry;
-use super::{Assignment, Effect, Fix, Next, Purpose, Thread, Transition, complete};
+use super::{Next, Transition, complete};
+use crate::domain::run::{Assignment, Effect, Fix, Inquiry, Purpose, Severity, Thread, Verdict};
 use crate::domain::{Handoff, Job};
-use crate::policy::verdict::{self, Severity, Verdict};
-use crate::policy::wording;
+use crate::policy::{verdict, wording};
 
 impl Transition<'_> {
     pub(super) fn plan_review(&mut self) -> Option<Next> {

@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use super::branch::MAX_UPDATES;
-use super::{
-    Branch, Effect, Fix, Incoming, Next, Sighting, Subject, Thread, Transition, complete,
-    escalate_in,
-};
+use super::{Next, Sighting, Transition, complete, escalate_in};
+use crate::domain::run::{Branch, Effect, Fix, Incoming, Subject, Thread};
 use crate::domain::{Activity, Job, PipelineOutcome, Timestamp, WaitingFor};
 use crate::policy::ci::{self, Ci};
 use crate::policy::feedback::Feedback;

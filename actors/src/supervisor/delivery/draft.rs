@@ -4,9 +4,10 @@ use worktrain_config::Recipient;
 
 use super::Parcel;
 use crate::domain::CommitId;
-use crate::policy::event_context;
-use crate::policy::pipeline::{Missing, Report};
+use crate::domain::run::Missing;
+use crate::policy::pipeline::Report;
 use crate::policy::text::Marker;
+use crate::policy::{event_context, verdict};
 use crate::ports::{NewReview, Pull, Remote, Reviewer};
 use crate::runtime::{Setback, outside_write};
 
@@ -42,7 +43,7 @@ impl Parcel {
         let public = |text: &str| marker.body(&self.site.secrets.redact_for_public(text), "");
         let (body, notes) = (
             public(&verdict.to_string()),
-            verdict.line_notes(&patch, public),
+            verdict::line_notes(&verdict.findings, &patch, public),
         );
         let review = NewReview {
             commit: &commit,

@@ -2,8 +2,9 @@
 
 use super::Parcel;
 use crate::common::comment::{MarkedComment, progress_marker};
+use crate::domain::run::{Missing, Thread, Ticket};
 use crate::policy::labels;
-use crate::policy::pipeline::{Missing, Report, Thread, Ticket};
+use crate::policy::pipeline::Report;
 use crate::policy::text::Marker;
 use crate::runtime::{Setback, outside_write};
 

@@ -12,7 +12,9 @@ use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
 use tokio::sync::oneshot;
 
 use crate::domain::CommitId;
-use crate::policy::pipeline::{Report, Run, Thread, Ticket};
+use crate::domain::run::{Run, Thread, Ticket};
+use crate::policy::pipeline::Report;
+use crate::policy::wording;
 use crate::ports::Check;
 use crate::runtime::{
     ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, panic_point, tell,
@@ -146,7 +148,7 @@ impl State {
         };
         self.presence.show(
             ActorState::Running,
-            format!("{} {}", parcel.run.name(), parcel.run.activity),
+            format!("{} {}", wording::run_name(&parcel.run), parcel.run.activity),
         );
         self.current = Some((
             Chore::start(myself, parcel.write(self.world.clone()), Message::Delivered),

@@ -2,10 +2,11 @@
 
 use super::Parcel;
 use crate::common::lookup;
+use crate::domain::run::{Missing, Ticket};
 use crate::domain::{CommitId, Standing};
-use crate::policy::pipeline::{Missing, Report, Ticket};
+use crate::policy::pipeline::Report;
 use crate::policy::text::{self, Marker};
-use crate::policy::{selection, wording};
+use crate::policy::{selection, verdict, wording};
 use crate::ports::{
     Check, CheckState, Landing, MergeAnswer, MergeRequest, NewPull, NewReview, PullFilter,
     PullState,
@@ -110,7 +111,7 @@ impl Parcel {
             .diff(&branch.base, &branch.head)
             .await?
             .patch;
-        let notes = verdict.line_notes(&patch, public);
+        let notes = verdict::line_notes(&verdict.findings, &patch, public);
         let body =
             public(&wording::inquiry_trail(&self.run).unwrap_or_else(|| verdict.to_string()));
         let review = NewReview {

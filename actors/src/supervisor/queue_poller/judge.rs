@@ -9,10 +9,10 @@ use worktrain_config::Queue;
 
 use super::poll::{Poll, Start};
 use crate::common::{lookup, memos};
+use crate::domain::run::Order;
 use crate::domain::{
     CommitId, Job, PipelineOutcome, RunId, RunSummary, Settlement, Standing, Task,
 };
-use crate::policy::pipeline::Order;
 use crate::policy::selection::{self, Skip};
 use crate::policy::trust::{self, Approval, Dossier};
 use crate::policy::{labels, text};

@@ -10,12 +10,13 @@ use worktrain_config::Provider;
 
 use super::{Message, Mood};
 use crate::common::memos;
+use crate::domain::run::{Order, Retry};
 use crate::domain::{Ceilings, Job, Origin, RunId, RunState, RunSummary, Spend, Task};
 use crate::policy::pause::{Pause, Standstill};
-use crate::policy::pipeline::{Event, Order, Retry};
+use crate::policy::pipeline::Event;
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
-use crate::policy::slots;
+use crate::policy::{slots, wording};
 use crate::ports::Claim;
 use crate::runtime::{ActorState, Setback, Site, World, tell};
 use crate::supervisor::run_supervisor;
@@ -300,7 +301,7 @@ impl Poll {
             Start::New { job, task, claim } => {
                 let run = self.site.new_run(job, task);
                 if self.world.store.create_run(&run, Some(&claim)).await? {
-                    tracing::info!(run = %run.id, trigger = run.trigger, "claimed {}", run.name());
+                    tracing::info!(run = %run.id, trigger = run.trigger, "claimed {}", wording::run_name(&run));
                 }
                 Ok(())
             }

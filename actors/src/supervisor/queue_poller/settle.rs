@@ -8,8 +8,9 @@ use worktrain_config::{Errand, Phase, Provider, RunOn};
 
 use crate::common::comment::{MarkedComment, progress_marker};
 use crate::common::{intake, memos};
+use crate::domain::run::Run;
 use crate::domain::{Job, Origin, PipelineOutcome, RunId, SessionEnd, Settlement, Task};
-use crate::policy::pipeline::{Event, Run};
+use crate::policy::pipeline::Event;
 use crate::policy::text::Marker;
 use crate::policy::{labels, selection, wording};
 use crate::ports::{Change, Claim, IssueEvent};

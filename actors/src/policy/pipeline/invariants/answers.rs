@@ -9,12 +9,10 @@ use worktrain_workflows::Contract;
 use super::dice::Trouble;
 use super::scenario::PULL;
 use super::world::World;
+use crate::domain::run::{Batch, Effect, Incoming, Parked, WriterComment};
 use crate::domain::{CommitId, Handoff, Origin, SessionEnd, Task};
 use crate::policy::feedback::Feedback;
-use crate::policy::pipeline::{
-    Batch, Committed, Effect, ForeignPull, Incoming, Parked, Prepared, Report, Sighting,
-    WriterComment,
-};
+use crate::policy::pipeline::{Committed, ForeignPull, Prepared, Report, Sighting};
 use crate::policy::samples::{at, check, commit, pull};
 use crate::ports::{
     BranchRules, CheckState, FlaggedLine, Landed, MergeAnswer, Mergeability, Merged, Pull,

@@ -6,10 +6,9 @@ use super::answers::{classified, failed_check, reviewed};
 use super::dice::{Dice, Trouble};
 use super::scenario::Scenario;
 use super::world::World;
+use crate::domain::run::{Effect, Order, Parked, Pending, Retry, Stage, Subject};
 use crate::domain::{Activity, PipelineOutcome, WaitingFor};
-use crate::policy::pipeline::{
-    Effect, Event, Order, Parked, Pending, Refusal, Report, Retry, Stage, Subject,
-};
+use crate::policy::pipeline::{Event, Refusal, Report};
 
 #[test]
 fn a_small_task_skips_discovery_and_merges() {

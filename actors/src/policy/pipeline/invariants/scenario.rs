@@ -3,8 +3,8 @@
 use worktrain_config::{Mode, Trigger};
 
 use super::dice::Dice;
+use crate::domain::run::Access;
 use crate::domain::{Job, Origin};
-use crate::policy::pipeline::Access;
 use crate::policy::samples::trigger;
 
 pub const PULL: u64 = 9;

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use worktrain_config::Phase;
 
 use super::scenario::Scenario;
+use crate::domain::run::{Access, Effect, Fix, Order, Purpose, Run, Stage, Ticket};
 use crate::domain::{CommitId, Handoff, PipelineOutcome, SessionEnd, WaitingFor};
-use crate::policy::pipeline::{
-    Access, Committed, Effect, Event, Fix, Order, Purpose, Report, Run, Stage, Ticket,
-};
+use crate::policy::pipeline::{Committed, Event, Report};
 use crate::ports::{CheckState, Merged};
 
 #[derive(Default)]

@@ -8,10 +8,9 @@ use super::answers::Remote;
 use super::dice::Dice;
 use super::scenario::Scenario;
 use super::witness::Witness;
+use crate::domain::run::{Order, Pending, Retry, Run, Stage, Subject, Ticket, WriterComment};
 use crate::domain::{PipelineOutcome, Settlement, Task, WaitingFor};
-use crate::policy::pipeline::{
-    Event, Order, Pending, Refusal, Report, Retry, Run, Stage, Subject, Ticket, WriterComment, step,
-};
+use crate::policy::pipeline::{Event, Refusal, Report, step};
 use crate::policy::samples::at;
 use crate::ports::PullState;
 

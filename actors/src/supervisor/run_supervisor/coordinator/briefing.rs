@@ -9,9 +9,11 @@ use worktrain_workflows::Contract;
 
 use super::Message;
 use super::perform::Performance;
+use crate::domain::run::Assignment;
 use crate::domain::{Handoff, Job, Lesson, SessionEnd, SessionId, SessionInput};
 use crate::policy::brief::{self, Background};
-use crate::policy::pipeline::{Assignment, Event, Report};
+use crate::policy::pipeline::{Event, Report};
+use crate::policy::wording;
 use crate::runtime::{Setback, tell};
 use crate::session::{self, Placement, Stop, Surroundings};
 
@@ -58,7 +60,7 @@ impl Performance {
         Surroundings {
             world: self.world.clone(),
             site: self.site.clone(),
-            run_name: self.run.name(),
+            run_name: wording::run_name(&self.run),
             allowance: Allowance {
                 dollars: self.run.cost_ceiling.unwrap_or(budget.dollars),
                 ..budget

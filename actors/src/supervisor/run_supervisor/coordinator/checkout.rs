@@ -3,7 +3,8 @@
 use super::perform::Performance;
 use crate::common::lookup;
 use crate::domain::CommitId;
-use crate::policy::pipeline::{Access, Branch, ForeignPull, Prepared, Report};
+use crate::domain::run::{Access, Branch};
+use crate::policy::pipeline::{ForeignPull, Prepared, Report};
 use crate::policy::{access, event_context, routing, text, wording};
 use crate::ports::{PullState, Remote};
 use crate::runtime::Setback;

@@ -2,7 +2,8 @@
 
 use super::perform::Performance;
 use crate::domain::CommitId;
-use crate::policy::pipeline::{Branch, Committed, Incoming, Report};
+use crate::domain::run::{Branch, Incoming};
+use crate::policy::pipeline::{Committed, Report};
 use crate::ports::{Merged, Remote};
 use crate::runtime::Setback;
 

@@ -19,8 +19,9 @@ use tokio::sync::watch::Sender;
 
 use super::Message as Parent;
 use crate::domain::Remark;
-use crate::policy::notice;
-use crate::policy::pipeline::{self, Event, Pending, Refusal, Report, Run, Stage, Ticket};
+use crate::domain::run::{Pending, Run, Stage, Ticket};
+use crate::policy::pipeline::{self, Event, Refusal, Report};
+use crate::policy::{notice, wording};
 use crate::ports::StoreError;
 use crate::runtime::{
     ActorKind, ActorState, Chore, Panicked, Presence, Site, World, panic_point, tell,
@@ -319,7 +320,7 @@ impl State {
     }
 
     fn show(&self) {
-        let name = self.run.name();
+        let name = wording::run_name(&self.run);
         match (self.run.wait(), &self.run.stage) {
             (Some(wait), _) => self
                 .presence

@@ -7,8 +7,10 @@ use tokio::sync::watch::Receiver;
 use tracing::Instrument;
 
 use super::Message;
+use crate::domain::run::{Effect, Pending, Run};
 use crate::domain::{Job, Remark};
-use crate::policy::pipeline::{Effect, Event, Pending, Report, Run};
+use crate::policy::pipeline::{Event, Report};
+use crate::policy::wording;
 use crate::runtime::{ActorState, Presence, Setback, Site, World, persist, tell};
 use crate::supervisor::delivery::{self, Write};
 
@@ -94,7 +96,10 @@ impl Performance {
         let reason = self.site.secrets.redact(reason);
         if self.presence.show(
             ActorState::Waiting,
-            format!("{}: trying again after: {reason}", self.run.name()),
+            format!(
+                "{}: trying again after: {reason}",
+                wording::run_name(&self.run)
+            ),
         ) {
             tracing::warn!(reason, "will try again");
         }

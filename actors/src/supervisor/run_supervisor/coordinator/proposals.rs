@@ -7,9 +7,10 @@ use worktrain_workflows::Contract;
 
 use super::perform::Performance;
 use crate::common::{lookup, memos};
+use crate::domain::run::Pass;
 use crate::domain::{Origin, Task};
 use crate::policy::backlog::{self, Tally};
-use crate::policy::pipeline::{Pass, Report};
+use crate::policy::pipeline::Report;
 use crate::policy::proposals::{Action, Facts, Proposal};
 use crate::policy::text;
 use crate::policy::trust::Roster;

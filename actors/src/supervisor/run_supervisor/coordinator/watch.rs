@@ -2,8 +2,9 @@
 
 use super::perform::Performance;
 use crate::common::lookup;
+use crate::domain::run::Answered;
 use crate::policy::backoff;
-use crate::policy::feedback::{self, Answered, Feedback};
+use crate::policy::feedback::{self, Feedback};
 use crate::policy::pipeline::{Event, Report, Sighting};
 use crate::ports::{Check, Forge, PullState};
 use crate::runtime::Setback;

@@ -1,16 +1,12 @@
 //! What a run has made and learned. `retry --fresh` forgets all of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use worktrain_config::Phase;
 
-use super::Incoming;
-use super::grooming::Pass;
+use super::{Incoming, Pass, Route, Verdict};
 use crate::domain::{Activity, CommitId, Handoff, Timestamp};
-use crate::policy::feedback::Answered;
-use crate::policy::routing::Route;
-use crate::policy::verdict::Verdict;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Work {
@@ -23,7 +19,7 @@ pub(crate) struct Work {
     pub pull: Option<PullRecord>,
     /// Pull requests from this branch that a person closed.
     pub closed_pulls: Vec<u64>,
-    pub tree: Tree,
+    pub tree: WorktreeState,
     /// What must be merged into the branch before it goes further.
     pub incoming: Option<Incoming>,
     pub fix: Option<Fix>,
@@ -67,6 +63,22 @@ pub(crate) struct PullRecord {
     pub answered: Answered,
 }
 
+/// The requests that have had their fix.
+///
+/// Sets, because a review gets its id when it is begun, and may be submitted after a later one.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Answered {
+    pub reviews: BTreeSet<u64>,
+    pub line_comments: BTreeSet<u64>,
+}
+
+impl Answered {
+    pub fn extend(&mut self, other: &Self) {
+        self.reviews.extend(&other.reviews);
+        self.line_comments.extend(&other.line_comments);
+    }
+}
+
 /// What a run may do with a pull request's code, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Access {
@@ -78,7 +90,7 @@ pub(crate) enum Access {
 
 /// What the worktree holds beyond the branch's head.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Tree {
+pub(crate) enum WorktreeState {
     #[default]
     Clean,
     /// A session has begun to write, and has not finished.
@@ -164,12 +176,12 @@ impl Rounds {
 
 impl Work {
     pub fn has_uncommitted_work(&self) -> bool {
-        self.tree != Tree::Clean
+        self.tree != WorktreeState::Clean
     }
 
     /// Forgets what was only in the worktree, so that it is done again.
     pub fn drop_uncommitted(&mut self) {
-        if let Tree::Finished(phase) = std::mem::take(&mut self.tree) {
+        if let WorktreeState::Finished(phase) = std::mem::take(&mut self.tree) {
             self.handoffs.remove(&phase);
         }
         self.fix

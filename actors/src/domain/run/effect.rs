@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use worktrain_config::Phase;
 
+use crate::domain::check::Check;
 use crate::domain::{Activity, CommitId, SessionId, Timestamp};
-use crate::ports::Check;
 
 /// Names one request for an effect. A report whose ticket is no longer pending is stale.
 pub(crate) type Ticket = u32;

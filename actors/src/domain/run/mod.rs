@@ -1,15 +1,28 @@
-//! A run's stored state.
+//! A run's stored state, and the orders that people give it. `policy::pipeline` changes it.
+
+mod effect;
+mod order;
+mod pass;
+mod route;
+mod verdict;
+mod work;
 
 use serde::{Deserialize, Serialize};
 
-use super::work::{Branch, PullRecord, Work};
-use super::{Assignment, Effect, Fix, Pending, Purpose, Ticket};
-use crate::domain::{
+use super::{
     Activity, CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement,
     Spend, Task, Timestamp, WaitingFor,
 };
-use crate::policy::secrets::Secrets;
-use crate::policy::text;
+
+pub(crate) use effect::{Assignment, Effect, Incoming, Parked, Pending, Purpose, Thread, Ticket};
+pub(crate) use order::WriterComment;
+pub use order::{Order, Retry};
+pub(crate) use pass::{Batch, Pass};
+pub(crate) use route::{Route, RouteKind};
+pub(crate) use verdict::{Finding, Severity, Verdict};
+pub(crate) use work::{
+    Access, Answered, Branch, Evidence, Fix, Inquiry, PullRecord, Rounds, Work, WorktreeState,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -34,9 +47,9 @@ pub struct Run {
     /// From `retry --budget`, in dollars.
     pub(crate) cost_ceiling: Option<f64>,
     #[serde(default)]
-    pub(super) for_inbox: bool,
-    pub(super) ask: Option<Ask>,
-    pub(super) progress_shown: String,
+    pub(crate) for_inbox: bool,
+    pub(crate) ask: Option<Ask>,
+    pub(crate) progress_shown: String,
     /// The forge has refused the progress comment, so it is not asked again.
     pub(crate) is_muted: bool,
     tickets: Ticket,
@@ -76,7 +89,7 @@ pub(crate) enum Subject {
 
 /// The comment that asks for a decision. Only a command written after it answers it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Ask {
+pub(crate) enum Ask {
     /// Its id is not known yet, so the newest command is held.
     Posting {
         ticket: Ticket,
@@ -88,7 +101,7 @@ pub(super) enum Ask {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct HeldCommand {
+pub(crate) struct HeldCommand {
     pub comment: u64,
     pub author: String,
     pub text: String,
@@ -198,50 +211,6 @@ impl Run {
         }
     }
 
-    /// People paste tokens into issues and comments. Ours go no further than this.
-    pub(crate) fn redacted(mut self, secrets: &Secrets) -> Self {
-        let task = &mut self.task;
-        let requests = self.work.fix.iter_mut().filter_map(|fix| {
-            if let Fix::Requests(text) = fix {
-                Some(text)
-            } else {
-                None
-            }
-        });
-        let misses = self
-            .beside
-            .iter_mut()
-            .filter_map(|pending| match &mut pending.effect {
-                Effect::Session(Assignment {
-                    purpose: Purpose::Miss(text),
-                    ..
-                }) => Some(text),
-                _ => None,
-            });
-        let remarks = task.remarks.iter_mut().map(|remark| &mut remark.text);
-        for text in [&mut task.title, &mut task.body]
-            .into_iter()
-            .chain(remarks)
-            .chain(requests)
-            .chain(misses)
-        {
-            *text = secrets.redact(text);
-        }
-        task.context
-            .values_mut()
-            .for_each(|value| secrets.redact_json(value));
-        self
-    }
-
-    /// What people call it.
-    pub(crate) fn name(&self) -> String {
-        let number = self.task.number().or(self.foreign_pull());
-        number.map_or_else(
-            || text::one_line(&self.task.title, 40),
-            |number| format!("#{number}"),
-        )
-    }
-
     pub(crate) fn branch(&self) -> Result<&Branch, Missing> {
         self.work.branch.as_ref().ok_or(Missing("branch"))
     }
@@ -306,7 +275,7 @@ impl Run {
     }
 
     /// A merge that happened wins over the outcome that the run is about to have.
-    pub(super) fn may_have_merged(&self, outcome: &PipelineOutcome) -> bool {
+    pub(crate) fn may_have_merged(&self, outcome: &PipelineOutcome) -> bool {
         let is_landing = self
             .main_effect()
             .is_some_and(|it| matches!(it.effect, Effect::Land { .. }));
@@ -318,7 +287,7 @@ impl Run {
         }
     }
 
-    pub(super) fn pending_mut(&mut self, ticket: Ticket) -> Option<&mut Pending> {
+    pub(crate) fn pending_mut(&mut self, ticket: Ticket) -> Option<&mut Pending> {
         let main = match &mut self.stage {
             Stage::Working { pending, .. }
             | Stage::Ending {
@@ -332,7 +301,7 @@ impl Run {
             .find(|pending| pending.ticket == ticket)
     }
 
-    pub(super) fn issue_ticket(&mut self, effect: Effect) -> Pending {
+    pub(crate) fn issue_ticket(&mut self, effect: Effect) -> Pending {
         self.tickets += 1;
         Pending {
             ticket: self.tickets,

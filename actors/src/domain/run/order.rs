@@ -1,0 +1,33 @@
+//! What people tell a run.
+
+use serde::{Deserialize, Serialize};
+use worktrain_config::Phase;
+
+use crate::domain::Task;
+
+/// What the operator, or a writer on the forge, tells a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Order {
+    Approve,
+    Reject { reason: Option<String> },
+    Tell { text: String },
+    Cancel { reason: String },
+    Retry(Retry),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Retry {
+    pub from: Option<Phase>,
+    pub fresh: bool,
+    /// The run's new ceiling, in dollars.
+    pub budget: Option<f64>,
+    /// The issue as a writer has approved it again.
+    pub task: Option<Box<Task>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct WriterComment {
+    pub id: u64,
+    pub author: String,
+    pub text: String,
+}

@@ -1,0 +1,98 @@
+//! What a review concluded.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use worktrain_workflows::Contract;
+
+use crate::domain::Handoff;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    /// `clean`, `minor` or `blocking`.
+    pub name: String,
+    pub summary: String,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub severity: Severity,
+    pub summary: String,
+    pub category: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u64>,
+    pub remedy: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Severity {
+    Nit,
+    Minor,
+    Major,
+    Critical,
+}
+
+impl Verdict {
+    pub fn in_handoff(handoff: &Handoff) -> Option<Self> {
+        let artifact = handoff.artifact(Contract::ReviewVerdict)?;
+        let text = |object: &Value, key: &str| object[key].as_str().map(str::to_owned);
+        // The contract leaves a finding's place and remedy open, so a wrong type drops only those.
+        let finding = |finding: &Value| {
+            Some(Finding {
+                severity: Severity::deserialize(&finding["severity"]).ok()?,
+                summary: text(finding, "summary")?,
+                category: text(finding, "findingCategory"),
+                file: text(finding, "file"),
+                line: finding["startLine"].as_u64().or(finding["line"].as_u64()),
+                remedy: text(finding, "remediation"),
+            })
+        };
+        Some(Self {
+            name: text(artifact, "verdict")?,
+            summary: text(artifact, "summary")?,
+            findings: artifact["findings"]
+                .as_array()?
+                .iter()
+                .map(finding)
+                .collect::<Option<_>>()?,
+        })
+    }
+
+    pub fn worst(&self) -> Option<Severity> {
+        self.findings.iter().map(|finding| finding.severity).max()
+    }
+
+    pub fn is_blocking(&self) -> bool {
+        self.name == "blocking"
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Verdict: {}. {}", self.name, self.summary)?;
+        self.findings
+            .iter()
+            .try_for_each(|finding| write!(formatter, "\n- {finding}"))
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let severity = format!("{:?}", self.severity).to_lowercase();
+        let place = self.file.as_ref().map(|file| match self.line {
+            Some(line) => format!("{file}:{line}"),
+            None => file.clone(),
+        });
+        let tags: Vec<_> = [Some(severity), self.category.clone(), place]
+            .into_iter()
+            .flatten()
+            .collect();
+        write!(formatter, "({}) {}", tags.join(", "), self.summary)?;
+        self.remedy
+            .iter()
+            .try_for_each(|remedy| write!(formatter, " Remedy: {remedy}"))
+    }
+}
