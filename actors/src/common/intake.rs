@@ -3,7 +3,7 @@
 
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
-use worktrain_config::{Phase, Provider, Webhook};
+use worktrain_config::{Provider, Webhook};
 
 use super::memos;
 use crate::domain::{Job, Origin, RunId, RunState, Task};
@@ -37,15 +37,6 @@ pub(crate) enum Occasion {
     },
 }
 
-/// A trigger that names no workflow sends its goal through the pipeline.
-pub(crate) fn job_of(site: &Site) -> Job {
-    site.trigger
-        .phase(Phase::Workflow)
-        .workflow_id
-        .clone()
-        .map_or(Job::Pipeline, |id| Job::Workflow { id })
-}
-
 pub(crate) async fn fire(
     world: &World,
     site: &Site,
@@ -57,7 +48,7 @@ pub(crate) async fn fire(
         Provider::Schedule(scheduled) => {
             let mut task = items::task_for(&scheduled.errand, &json!({}), Origin::Event);
             task.context.clear();
-            (job_of(site), task)
+            (items::job_of(&site.trigger), task)
         }
         Provider::Grooming(_) => {
             let origin = if dry_run {
@@ -135,7 +126,7 @@ pub(crate) async fn accept(
     store(
         world,
         site,
-        job_of(site),
+        items::job_of(&site.trigger),
         task,
         Some(Claim {
             scope,

@@ -248,7 +248,7 @@ impl Desk {
     }
 
     pub async fn preview(&self, trigger: &str) -> Result<Preview, DeskError> {
-        Ok(queue_poller::preview(self.0.clone(), self.find(trigger)?).await?)
+        Ok(queue_poller::rehearse(self.0.clone(), self.find(trigger)?).await?)
     }
 
     fn find(&self, trigger: &str) -> Result<Arc<Site>, DeskError> {

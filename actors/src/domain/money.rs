@@ -72,6 +72,16 @@ impl Spend {
         (self.unpriced_tokens == 0).then(|| self.microdollars as f64 / 1e6)
     }
 
+    /// Whether not even the smallest call would fit.
+    pub(crate) fn exhausts(self, allowance: Allowance) -> bool {
+        let least = Self {
+            microdollars: 1,
+            tokens: 1,
+            unpriced_tokens: 0,
+        };
+        (self + least).passes(allowance).is_some()
+    }
+
     fn passes(self, allowance: Allowance) -> Option<String> {
         if self.microdollars as f64 > allowance.dollars * 1e6 {
             Some(format!("${:.2}", allowance.dollars))

@@ -3,6 +3,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use worktrain_config::Phase;
 
+use super::SessionEnd;
+
 /// How a run ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
@@ -19,6 +21,17 @@ pub enum PipelineOutcome {
     Cancelled {
         reason: String,
     },
+}
+
+impl PipelineOutcome {
+    /// WorkRail's word for it, which notices and callbacks carry.
+    pub(crate) fn tag(&self) -> &'static str {
+        match self {
+            Self::Merged | Self::Completed { .. } => "success",
+            Self::Escalated { reason, .. } => SessionEnd::kind_of_failure(reason),
+            Self::Cancelled { .. } => "error",
+        }
+    }
 }
 
 impl fmt::Display for PipelineOutcome {

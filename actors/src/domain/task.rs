@@ -37,7 +37,7 @@ impl Task {
     }
 
     /// A task whose title is the first line of `goal`.
-    pub fn from_goal(goal: &str, origin: Origin) -> Self {
+    pub(crate) fn from_goal(goal: &str, origin: Origin) -> Self {
         let goal = goal.trim();
         let (title, body) = goal.split_once('\n').unwrap_or((goal, ""));
         Self::new(title.trim(), body.trim(), origin)
@@ -97,6 +97,15 @@ pub enum Job {
     Workflow { id: String },
     Review { pull: u64 },
     Grooming { dry_run: bool },
+}
+
+impl Job {
+    pub(crate) fn workflow_id(&self) -> Option<&str> {
+        match self {
+            Self::Workflow { id } => Some(id),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,10 +1,11 @@
 //! What a grooming pass shows the model, and whether there is anything new to show.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use worktrain_config::Queue;
+use worktrain_config::{Phase, Provider, Queue, Trigger};
+use worktrain_workflows::Contract;
 
 use super::ci::{self, Ci};
 use super::selection;
@@ -12,7 +13,7 @@ use super::text::{self, Marker, clip, fenced, fingerprint, one_line};
 use super::trust::Roster;
 use super::wording::sections;
 use crate::domain::run::Batch;
-use crate::domain::{CommitId, Task};
+use crate::domain::{CommitId, Handoff, Task};
 use crate::ports::{Alert, Check, Issue, Pull};
 
 const BATCH_ISSUES: usize = 100;
@@ -113,6 +114,27 @@ pub fn is_workable(issue: &Issue, queues: &[Queue], roster: &Roster) -> bool {
     queues
         .iter()
         .any(|queue| selection::is_eligible(issue, queue, is_queued(queue)).is_ok())
+}
+
+/// Whether a schedule's findings become issues.
+pub fn files_issues(trigger: &Trigger) -> bool {
+    matches!(&trigger.provider, Provider::Schedule(scheduled) if scheduled.file_issues)
+}
+
+pub fn models_proposals(handoffs: &BTreeMap<Phase, Handoff>) -> Vec<Value> {
+    let handoff = handoffs
+        .get(&Phase::Grooming)
+        .or(handoffs.get(&Phase::Workflow));
+    let artifact = handoff.and_then(|handoff| handoff.artifact(Contract::GroomingProposals));
+    let mut proposals = artifact
+        .and_then(|it| it["proposals"].as_array())
+        .cloned()
+        .unwrap_or_default();
+    // With a key of its choosing, a model could file one item many times.
+    for proposal in proposals.iter_mut().filter_map(Value::as_object_mut) {
+        proposal.remove("key");
+    }
+    proposals
 }
 
 /// Work that needs no model to find. Each has a `key`, by which it is filed only once.

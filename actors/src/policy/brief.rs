@@ -1,9 +1,10 @@
 //! What a session is told before its first step.
 
 use serde_json::json;
-use worktrain_config::{Phase, Provider, Trigger};
+use worktrain_config::{Phase, Trigger};
 use worktrain_workflows::{Context, Contract};
 
+use super::backlog;
 use super::routing::Classification;
 use super::text::{abridge, clip, fenced};
 use super::wording::{self, sections};
@@ -145,7 +146,7 @@ pub fn required(phase: Phase, trigger: &Trigger) -> Option<Contract> {
         Phase::Gate => Some(Contract::GateVerdict),
         Phase::RootCause => Some(Contract::RootCause),
         Phase::Grooming => Some(Contract::GroomingProposals),
-        Phase::Workflow if files_issues(trigger) => Some(Contract::GroomingProposals),
+        Phase::Workflow if backlog::files_issues(trigger) => Some(Contract::GroomingProposals),
         Phase::Workflow | Phase::Ux | Phase::ProductionAudit | Phase::ArchitectureAudit => None,
     }
 }
@@ -267,7 +268,7 @@ fn occasion(run: &Run, assignment: &Assignment, trigger: &Trigger) -> String {
             .as_ref()
             .and_then(|pass| pass.batches.front()?.brief.clone())
             .unwrap_or_default(),
-        (Purpose::Usual, Phase::Workflow) if files_issues(trigger) => format!(
+        (Purpose::Usual, Phase::Workflow) if backlog::files_issues(trigger) => format!(
             "Findings that deserve an issue are filed for you. With your last step, hand over one `create` \
              proposal for each, ready to act on.\n\n{}",
             Contract::GroomingProposals.requirements()
@@ -310,8 +311,4 @@ fn fix(fix: &Fix) -> String {
         ),
         Fix::Secret { place } => format!("The uncommitted change holds {place}. Take it out."),
     }
-}
-
-fn files_issues(trigger: &Trigger) -> bool {
-    matches!(&trigger.provider, Provider::Schedule(scheduled) if scheduled.file_issues)
 }

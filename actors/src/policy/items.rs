@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use worktrain_config::{Errand, ItemPoll};
+use worktrain_config::{Errand, ItemPoll, Phase, Trigger};
 
 use super::{labels, text};
-use crate::domain::{CommitId, Origin, Task, Timestamp};
+use crate::domain::{CommitId, Job, Origin, Task, Timestamp};
 use crate::ports::{GitLabMerge, Issue, Pull, User};
 
 #[derive(Debug, Clone)]
@@ -162,6 +162,15 @@ impl Item {
             author,
         }
     }
+}
+
+/// A trigger that names no workflow sends its goal through the pipeline.
+pub fn job_of(trigger: &Trigger) -> Job {
+    trigger
+        .phase(Phase::Workflow)
+        .workflow_id
+        .clone()
+        .map_or(Job::Pipeline, |id| Job::Workflow { id })
 }
 
 /// A workflow's context holds 256 KiB, and the daemon adds to it.

@@ -2,7 +2,7 @@
 
 use super::secrets::Secrets;
 use super::text::one_line;
-use crate::domain::{Job, PipelineOutcome, RunSummary, SessionEnd, Timestamp, WaitingFor};
+use crate::domain::{RunSummary, Timestamp, WaitingFor};
 use crate::ports::{Notice, NoticeEvent};
 
 /// Only a change is news, so a run that a restart finds waiting or ended gives none.
@@ -16,7 +16,7 @@ pub fn of_step(
     let (event, outcome, detail) = match &after.outcome {
         Some(outcome) if before.outcome.is_none() => (
             NoticeEvent::SessionCompleted,
-            tag(outcome),
+            outcome.tag(),
             outcome.to_string(),
         ),
         None if needs_person(after) && !needs_person(before) => {
@@ -40,10 +40,7 @@ pub fn of_step(
         .unwrap_or_default();
     Some(Notice {
         event,
-        workflow_id: match &after.job {
-            Job::Workflow { id } => Some(id.clone()),
-            _ => None,
-        },
+        workflow_id: after.job.workflow_id().map(str::to_owned),
         outcome,
         text: format!("Run {} ({number}{goal}) {detail}", after.id),
         detail,
@@ -52,20 +49,11 @@ pub fn of_step(
     })
 }
 
-/// WorkRail's word for an outcome.
-fn tag(outcome: &PipelineOutcome) -> &'static str {
-    match outcome {
-        PipelineOutcome::Merged | PipelineOutcome::Completed { .. } => "success",
-        PipelineOutcome::Escalated { reason, .. } => SessionEnd::kind_of_failure(reason),
-        PipelineOutcome::Cancelled { .. } => "error",
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::domain::run::Run;
-    use crate::domain::{Origin, Task};
+    use crate::domain::{Job, Origin, PipelineOutcome, Task};
     use crate::policy::samples::at;
 
     fn run(waiting_for: Option<WaitingFor>, outcome: Option<PipelineOutcome>) -> RunSummary {

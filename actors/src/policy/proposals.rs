@@ -3,12 +3,13 @@
 use std::fmt;
 
 use serde::Deserialize;
-use worktrain_config::Queue;
+use worktrain_config::{Provider, Queue};
 
-use super::backlog::{self, comparable};
+use super::backlog::{self, Tally, comparable};
 use super::text::Marker;
 use super::trust::Roster;
 use super::{labels, selection, wording};
+use crate::domain::run::Pass;
 use crate::ports::{Issue, Pull, PullState};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -169,6 +170,21 @@ impl Proposal {
                 Ok(Action::Shape(issue.clone()))
             }
             Self::Create { title, body, key } => facts.create(title, body, key.as_deref()),
+        }
+    }
+}
+
+impl Action {
+    /// `pass` counts the earlier batches, and `tally` this one.
+    pub fn is_within_cap(&self, provider: &Provider, pass: &Pass, tally: &Tally) -> bool {
+        let (max_writes, max_shapings) = match provider {
+            Provider::Grooming(settings) => (settings.max_writes, settings.max_shapings),
+            Provider::Schedule(settings) => (settings.max_writes, 0),
+            _ => (0, 0),
+        };
+        match self {
+            Self::Shape(_) => pass.shapings + tally.to_shape.len() < max_shapings,
+            _ => pass.writes + tally.writes < max_writes,
         }
     }
 }

@@ -1,10 +1,11 @@
 //! How many runs work at once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use worktrain_config::Trigger;
 
-use crate::domain::{RunId, RunState, RunSummary, Standing, WaitingFor};
+use super::pause::Pause;
+use crate::domain::{Origin, RunId, RunState, RunSummary, Standing, WaitingFor};
 
 /// First come, first served, except that a full trigger holds up no other.
 #[derive(Debug, Default)]
@@ -76,6 +77,33 @@ pub fn room<'a>(trigger: &Trigger, begun: impl Iterator<Item = &'a RunSummary> +
             .get()
             .saturating_sub(unfinished.count()),
     )
+}
+
+/// The runs that get a coordinator now: all that have begun, and the queued ones that have room.
+pub fn to_hand_over(
+    trigger: &Trigger,
+    open: &[RunSummary],
+    handed_over: &HashSet<RunId>,
+    pause: Option<&Pause>,
+) -> Vec<RunId> {
+    let is_begun = |run: &&RunSummary| {
+        run.state != RunState::Queued
+            || run.origin == Origin::Operator
+            || handed_over.contains(&run.id)
+    };
+    let (begun, queued): (Vec<_>, Vec<_>) = open.iter().partition(is_begun);
+    let is_held = pause.is_some() || holdup(open).is_some();
+    let places = if is_held {
+        0
+    } else {
+        room(trigger, begun.iter().copied())
+    };
+    begun
+        .into_iter()
+        .chain(queued.into_iter().take(places))
+        .filter(|run| !handed_over.contains(&run.id))
+        .map(|run| run.id.clone())
+        .collect()
 }
 
 /// Work that nobody asked for has its own count, so that it never keeps a writer's issue waiting.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use worktrain_config::{Queue, QueuedBy};
+use worktrain_config::{Queue, QueuedBy, Trigger};
 
 use super::text::{self, Marker};
 use super::{labels, pattern, selection};
@@ -197,6 +197,11 @@ impl Dossier {
             && matches!(&event.change, Change::Labelled(label) if labels::has(&self.own_labels, label));
         !is_ours && self.roster.is_writer(event.actor.as_ref())
     }
+}
+
+/// Such work stops at a draft.
+pub fn is_unasked_work(task: &Task, trigger: &Trigger) -> bool {
+    task.standing == Standing::OwnWork && !trigger.delivery.merge_own_work
 }
 
 pub fn approval_in(event: &IssueEvent) -> Option<Approval> {

@@ -1,21 +1,23 @@
 //! Where the outside world begins. Adapters implement these traits, and decide nothing.
 
 mod agents;
+mod files;
 mod forge;
 mod model;
 mod notifier;
 mod reviewer;
-mod sources;
 mod store;
 mod tools;
+mod web;
 mod workspace;
 
 pub use agents::*;
+pub use files::*;
 pub use forge::*;
 pub use model::*;
 pub use notifier::*;
 pub use reviewer::*;
-pub use sources::*;
 pub use store::*;
 pub use tools::*;
+pub use web::*;
 pub use workspace::*;

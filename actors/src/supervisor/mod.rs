@@ -9,11 +9,11 @@ mod retention;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, SpawnErr, SupervisionEvent};
 
-use crate::policy::backoff;
+use crate::policy::restarts::Streak;
 use crate::runtime::{ActorKind, ActorState, Chore, Panicked, Presence, World, tell};
 use delivery::DeliveryActor;
 use grooming_scheduler::GroomingScheduler;
@@ -21,9 +21,6 @@ use queue_poller::QueuePoller;
 use run_supervisor::RunSupervisor;
 
 const ID: &str = "supervisor";
-/// A service that fails this often, with no calm between, shows as failed.
-const MAX_FAILURES: u32 = 6;
-const CALM: Duration = Duration::from_secs(600);
 
 pub(crate) struct Supervisor;
 
@@ -43,7 +40,7 @@ struct Service {
     presence: Presence,
     actor: Option<ActorCell>,
     restarts: u32,
-    failures: u32,
+    failures: Streak,
     started: Instant,
     restart: Option<Chore>,
 }
@@ -151,7 +148,7 @@ impl State {
                 .enter(*kind, &service_id(*kind, name), Some(ID), 0),
             actor: None,
             restarts: 0,
-            failures: 0,
+            failures: Streak::default(),
             started: Instant::now(),
             restart: None,
         });
@@ -180,22 +177,16 @@ impl State {
             .find(|(_, service)| service.actor.as_ref() == Some(failed));
         let Some((key, service)) = found else { return };
         tracing::error!(actor = service.presence.id(), reason, "an actor failed");
-        service.failures = if service.started.elapsed() > CALM {
-            1
-        } else {
-            service.failures + 1
-        };
-        if service.failures >= MAX_FAILURES {
+        let Some(delay) = service.failures.count(service.started.elapsed()) else {
             service.presence.show(
                 ActorState::Failed,
                 format!("{reason}; restart the daemon to try again"),
             );
             return;
-        }
+        };
         service.restarts += 1;
         service.presence.show_restarts(service.restarts);
         service.presence.show(ActorState::Restarting, reason);
-        let delay = backoff::delay(service.failures, None);
         service.restart = Some(Chore::after(myself, delay, Message::Restart(key.clone())));
     }
 }

@@ -5,11 +5,13 @@
 //! retry therefore needs no path of its own: it forgets something, and plans.
 
 mod branch;
+mod comments;
 mod event;
 mod grooming;
 mod orders;
 mod plan;
 mod record;
+mod retry;
 mod review;
 mod watch;
 

@@ -1,14 +1,14 @@
 //! What to do next, from what the run knows. The first thing that is missing comes first.
 
-use worktrain_config::{Phase, Provider, Recipient};
+use worktrain_config::{Phase, Recipient};
 
 use super::{Next, Transition, complete};
+use crate::domain::Job;
 use crate::domain::run::{
     Access, Assignment, Branch, Effect, RouteKind, Subject, Thread, WorktreeState,
 };
-use crate::domain::{Job, Standing};
 use crate::policy::routing::{self, Classification, Complexity};
-use crate::policy::{event_context, wording};
+use crate::policy::{backlog, event_context, wording};
 
 impl Transition<'_> {
     pub(super) fn plan(&mut self) -> Next {
@@ -83,9 +83,9 @@ impl Transition<'_> {
         if self.owes_draft_review() {
             return Some(Next::Do(Effect::PostReview));
         }
-        let files_issues =
-            matches!(&self.trigger.provider, Provider::Schedule(it) if it.file_issues);
-        if files_issues && let Some(next) = self.plan_filing() {
+        if backlog::files_issues(self.trigger)
+            && let Some(next) = self.plan_filing()
+        {
             return Some(next);
         }
         let delivers = self.trigger.delivery.auto_commit && self.run.work.access() == Access::Push;
@@ -190,10 +190,6 @@ impl Transition<'_> {
         verdict
             .is_some_and(|verdict| verdict.is_blocking())
             .then_some("the review's verdict is blocking")
-    }
-
-    pub(super) fn is_unasked_work(&self) -> bool {
-        self.run.task.standing == Standing::OwnWork && !self.trigger.delivery.merge_own_work
     }
 
     /// The phase's session, unless it has handed over already.

@@ -8,7 +8,7 @@ use crate::domain::run::{Branch, Effect, Fix, Incoming, Subject, Thread};
 use crate::domain::{Activity, Job, PipelineOutcome, Timestamp, WaitingFor};
 use crate::policy::ci::{self, Ci};
 use crate::policy::feedback::Feedback;
-use crate::policy::wording;
+use crate::policy::{trust, wording};
 use crate::ports::{Check, MergeAnswer, Mergeability, PullState};
 
 /// How long the forge may go on showing a head, or a failed job, that has been replaced.
@@ -180,7 +180,10 @@ impl Transition<'_> {
         }
         let reasons = [
             (!self.trigger.delivery.auto_merge, "autoMerge is off"),
-            (self.is_unasked_work(), "no person asked for this work"),
+            (
+                trust::is_unasked_work(&self.run.task, self.trigger),
+                "no person asked for this work",
+            ),
             (sighting.pull.is_draft, "the pull request is a draft"),
             (feedback.is_opposed, "a request for changes stands"),
             (

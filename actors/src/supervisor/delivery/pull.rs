@@ -2,13 +2,13 @@
 
 use super::Parcel;
 use crate::common::lookup;
+use crate::domain::CommitId;
 use crate::domain::run::{Missing, Ticket};
-use crate::domain::{CommitId, Standing};
 use crate::policy::pipeline::Report;
 use crate::policy::text::{self, Marker};
-use crate::policy::{selection, verdict, wording};
+use crate::policy::{selection, trust, verdict, wording};
 use crate::ports::{
-    Check, CheckState, Landing, MergeAnswer, MergeRequest, NewPull, NewReview, PullFilter,
+    Check, CheckState, Landing, MergeAnswer, MergeRequest, NewPull, NewReview, Pull, PullFilter,
     PullState,
 };
 use crate::runtime::{Setback, World, outside_write};
@@ -26,7 +26,7 @@ impl Parcel {
     pub(super) async fn open_pull(&self, world: &World) -> Result<Report, Setback> {
         let (forge, run, branch) = (self.site.forge()?, &self.run, self.run.branch()?);
         let existing = forge.pulls(PullFilter::FromBranch(&branch.name)).await?;
-        let is_current = |pull: &&crate::ports::Pull| {
+        let is_current = |pull: &&Pull| {
             pull.state == PullState::Open || !run.work.closed_pulls.contains(&pull.number)
         };
         let pull = match existing.iter().find(is_current) {
@@ -40,8 +40,7 @@ impl Parcel {
                         .secrets
                         .redact_for_public(&wording::pull_title(run)),
                     body: &self.pull_body(world).await?,
-                    is_draft: run.task.standing == Standing::OwnWork
-                        && !self.site.trigger.delivery.merge_own_work,
+                    is_draft: trust::is_unasked_work(&run.task, &self.site.trigger),
                 };
                 outside_write("forge.pull", forge.open_pull(new)).await?
             }

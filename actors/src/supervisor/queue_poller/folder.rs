@@ -4,7 +4,8 @@ use std::path::Path;
 
 use worktrain_config::Queue;
 
-use super::poll::{Poll, Preview, Start};
+use super::poll::Poll;
+use super::preview::{Preview, Start};
 use crate::domain::{Job, Origin, RunState, RunSummary, Task};
 use crate::policy::routing::Maturity;
 use crate::policy::selection::{self, Skip};

@@ -6,7 +6,8 @@ use tokio::sync::OnceCell;
 use worktrain_config::{Queue, QueuedBy};
 
 use super::judge::{Scene, version_of};
-use super::poll::{Poll, Preview};
+use super::poll::Poll;
+use super::preview::Preview;
 use crate::common::lookup;
 use crate::domain::{Origin, RunState, RunSummary};
 use crate::policy::pipeline::Event;

@@ -3,10 +3,11 @@
 
 use worktrain_config::{GitLabSource, ItemPoll, Phase, QueuedBy};
 
-use super::poll::{Poll, Preview, Start};
-use crate::common::{intake, lookup, memos};
+use super::poll::Poll;
+use super::preview::{Preview, Start};
+use crate::common::{lookup, memos};
 use crate::domain::{Job, Origin, RunSummary};
-use crate::policy::items::{Baseline, Item};
+use crate::policy::items::{self, Baseline, Item};
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
 use crate::policy::text::{self, Marker};
@@ -46,7 +47,7 @@ impl Poll {
                     text::visible(&issue.body)
                 );
                 Start::New {
-                    job: intake::job_of(&self.site),
+                    job: items::job_of(&self.site.trigger),
                     task,
                     claim,
                 }
@@ -128,7 +129,7 @@ impl Poll {
                 self.unclaimed(pull.number.to_string())
                     .await?
                     .map(|claim| Start::New {
-                        job: intake::job_of(&self.site),
+                        job: items::job_of(&self.site.trigger),
                         task,
                         claim,
                     })
@@ -192,7 +193,7 @@ impl Poll {
         {
             if let Some(claim) = self.unclaimed(request.id.to_string()).await? {
                 let start = Start::New {
-                    job: intake::job_of(&self.site),
+                    job: items::job_of(&self.site.trigger),
                     task: item.task(&poll.errand, Origin::Event),
                     claim,
                 };

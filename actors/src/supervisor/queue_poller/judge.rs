@@ -7,7 +7,8 @@ use chrono::Utc;
 use tokio::sync::OnceCell;
 use worktrain_config::Queue;
 
-use super::poll::{Poll, Start};
+use super::poll::Poll;
+use super::preview::Start;
 use crate::common::{lookup, memos};
 use crate::domain::run::Order;
 use crate::domain::{

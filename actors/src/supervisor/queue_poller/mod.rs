@@ -5,6 +5,7 @@ mod forge_queue;
 mod items;
 mod judge;
 mod poll;
+mod preview;
 mod settle;
 
 use std::collections::{HashMap, HashSet};
@@ -21,8 +22,8 @@ use crate::runtime::{
 };
 use poll::{Poll, Recollection};
 
-pub(crate) use poll::preview;
-pub use poll::{Candidate, Preview};
+pub(crate) use poll::rehearse;
+pub use preview::{Candidate, Preview};
 
 pub(crate) struct QueuePoller;
 
@@ -118,12 +119,7 @@ impl State {
         };
         self.is_woken = false;
         let handed_over: HashSet<_> = self.runs.keys().cloned().collect();
-        let poll = Poll {
-            world: self.world.clone(),
-            site: self.site.clone(),
-            recollection,
-            has_touched_runs: false,
-        };
+        let poll = Poll::new(self.world.clone(), self.site.clone(), recollection);
         self.polling = Some(Chore::start(
             myself,
             poll.run(myself.clone(), handed_over),

@@ -5,19 +5,18 @@ use std::sync::Arc;
 
 use chrono::Local;
 use ractor::ActorRef;
-use serde::Serialize;
 use worktrain_config::Provider;
 
+use super::preview::{Preview, Start};
 use super::{Message, Mood};
 use crate::common::memos;
 use crate::domain::run::{Order, Retry};
-use crate::domain::{Ceilings, Job, Origin, RunId, RunState, RunSummary, Spend, Task};
+use crate::domain::{Origin, RunId, RunState, RunSummary};
 use crate::policy::pause::{Pause, Standstill};
 use crate::policy::pipeline::Event;
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
 use crate::policy::{slots, wording};
-use crate::ports::Claim;
 use crate::runtime::{ActorState, Setback, Site, World, tell};
 use crate::supervisor::run_supervisor;
 
@@ -39,82 +38,26 @@ pub(super) struct Poll {
     pub site: Arc<Site>,
     pub recollection: Recollection,
     /// Whether this poll has made a run or sent one an event, which dates its list of open runs.
-    pub has_touched_runs: bool,
-}
-
-/// What a queue holds, in the order in which it would run.
-#[derive(Debug, Default, Serialize)]
-pub struct Preview {
-    pub picked: Vec<Candidate>,
-    pub skipped: Vec<Candidate>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Candidate {
-    pub issue: Option<u64>,
-    pub title: String,
-    pub maturity: Maturity,
-    /// Why it is skipped.
-    pub reason: Option<String>,
-    #[serde(skip)]
-    start: Option<Start>,
-}
-
-#[derive(Debug)]
-pub(super) enum Start {
-    New {
-        job: Job,
-        task: Task,
-        claim: Claim,
-    },
-    Retry {
-        run: RunId,
-        by: String,
-        task: Option<Task>,
-    },
-}
-
-impl Preview {
-    pub(super) fn add(
-        &mut self,
-        issue: Option<u64>,
-        title: &str,
-        maturity: Maturity,
-        verdict: Result<Start, Skip>,
-    ) {
-        let candidate = Candidate {
-            issue,
-            title: title.to_owned(),
-            maturity,
-            reason: None,
-            start: None,
-        };
-        match verdict {
-            Ok(start) => self.picked.push(Candidate {
-                start: Some(start),
-                ..candidate
-            }),
-            Err(skip) => self.skipped.push(Candidate {
-                reason: Some(skip.to_string()),
-                ..candidate
-            }),
-        }
-    }
+    has_touched_runs: bool,
 }
 
 /// What a poll with unlimited room would do. It writes nothing.
-pub(crate) async fn preview(world: Arc<World>, site: Arc<Site>) -> Result<Preview, Setback> {
-    Poll {
-        world,
-        site,
-        recollection: Recollection::default(),
-        has_touched_runs: false,
-    }
-    .survey(None, usize::MAX)
-    .await
+pub(crate) async fn rehearse(world: Arc<World>, site: Arc<Site>) -> Result<Preview, Setback> {
+    Poll::new(world, site, Recollection::default())
+        .survey(None, usize::MAX)
+        .await
 }
 
 impl Poll {
+    pub fn new(world: Arc<World>, site: Arc<Site>, recollection: Recollection) -> Self {
+        Self {
+            world,
+            site,
+            recollection,
+            has_touched_runs: false,
+        }
+    }
+
     pub async fn run(
         mut self,
         poller: ActorRef<Message>,
@@ -152,11 +95,7 @@ impl Poll {
 
         let found = self.survey(Some(&open), room).await?;
         let skipped = found.skipped.len();
-        for start in found
-            .picked
-            .into_iter()
-            .filter_map(|candidate| candidate.start)
-        {
+        for start in found.into_starts() {
             self.begin(start).await?;
         }
         if has_fired {
@@ -204,23 +143,7 @@ impl Poll {
             .await?
             .pause;
 
-        let is_begun = |run: &&RunSummary| {
-            run.state != RunState::Queued
-                || run.origin == Origin::Operator
-                || handed_over.contains(&run.id)
-        };
-        let (begun, queued): (Vec<_>, Vec<_>) = open.iter().partition(is_begun);
-        let is_held = pause.is_some() || slots::holdup(&open).is_some();
-        let room = if is_held {
-            0
-        } else {
-            slots::room(trigger, begun.iter().copied())
-        };
-        let runs = begun
-            .into_iter()
-            .chain(queued.into_iter().take(room))
-            .filter(|run| !handed_over.contains(&run.id));
-        let runs: Vec<_> = runs.map(|run| run.id.clone()).collect();
+        let runs = slots::to_hand_over(trigger, &open, handed_over, pause.as_ref());
         handed_over.extend(runs.iter().cloned());
         tell(poller, Message::HandOver(runs));
         Ok((open, pause))
@@ -254,18 +177,7 @@ impl Poll {
             )));
         }
         let today = self.world.store.spent_on(Local::now().date_naive()).await?;
-        let daily = self.world.limits().daily;
-        let least = Spend {
-            microdollars: 1,
-            tokens: 1,
-            unpriced_tokens: 0,
-        };
-        let is_spent = Ceilings {
-            run: daily,
-            day: daily,
-        }
-        .admit(Spend::default(), today, least)
-        .is_err();
+        let is_spent = today.exhausts(self.world.limits().daily);
         Ok(is_spent.then(|| "paused: the daily budget is used up".to_owned()))
     }
 

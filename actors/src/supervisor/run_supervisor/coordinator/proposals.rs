@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use worktrain_config::{Phase, Provider, Queue};
-use worktrain_workflows::Contract;
+use worktrain_config::Queue;
 
 use super::perform::Performance;
 use crate::common::{lookup, memos};
@@ -60,7 +59,7 @@ impl Performance {
         for raw in batch
             .proposals
             .iter()
-            .chain(&self.models_proposals())
+            .chain(&backlog::models_proposals(&self.run.work.handoffs))
             .skip(done)
         {
             let line = application.apply(raw).await?;
@@ -84,23 +83,6 @@ impl Performance {
             to_shape,
         })
     }
-
-    fn models_proposals(&self) -> Vec<Value> {
-        let handoffs = &self.run.work.handoffs;
-        let handoff = handoffs
-            .get(&Phase::Grooming)
-            .or(handoffs.get(&Phase::Workflow));
-        let artifact = handoff.and_then(|handoff| handoff.artifact(Contract::GroomingProposals));
-        let mut proposals = artifact
-            .and_then(|it| it["proposals"].as_array())
-            .cloned()
-            .unwrap_or_default();
-        // With a key of its choosing, a model could file one item many times.
-        for proposal in proposals.iter_mut().filter_map(Value::as_object_mut) {
-            proposal.remove("key");
-        }
-        proposals
-    }
 }
 
 impl Application<'_> {
@@ -119,7 +101,8 @@ impl Application<'_> {
             Ok(action) => action,
             Err(reason) => return Ok(format!("dropped: {proposal}: {reason}")),
         };
-        if !self.has_room_for(&action) {
+        let provider = &self.performance.site.trigger.provider;
+        if !action.is_within_cap(provider, self.pass, &self.tally) {
             self.tally.deferred.push(raw.clone());
             return Ok(format!(
                 "left for the next pass, being past the cap: {proposal}"
@@ -166,18 +149,6 @@ impl Application<'_> {
             own_labels: &own_labels,
             has_pitch,
         }))
-    }
-
-    fn has_room_for(&self, action: &Action) -> bool {
-        let (max_writes, max_shapings) = match &self.performance.site.trigger.provider {
-            Provider::Grooming(settings) => (settings.max_writes, settings.max_shapings),
-            Provider::Schedule(settings) => (settings.max_writes, 0),
-            _ => (0, 0),
-        };
-        match action {
-            Action::Shape(_) => self.pass.shapings + self.tally.to_shape.len() < max_shapings,
-            _ => self.pass.writes + self.tally.writes < max_writes,
-        }
     }
 
     /// The write that the proposal's check looks for comes last, so a repeat finishes the rest.

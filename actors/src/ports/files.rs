@@ -2,13 +2,7 @@ use std::io;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::Value;
-use url::Url;
-use worktrain_config::GitLabSource;
 use worktrain_workflows::Catalog;
-
-use super::ForgeError;
-use crate::domain::Timestamp;
 
 /// The operator's files, which are only read. None comes from a worktree.
 #[async_trait]
@@ -33,25 +27,4 @@ pub struct FileIssue {
     pub title: String,
     pub body: String,
     pub labels: Vec<String>,
-}
-
-/// Services other than the forge.
-#[async_trait]
-pub trait Web: Send + Sync {
-    /// A GitLab project's open merge requests, from every page.
-    async fn merge_requests(&self, source: &GitLabSource) -> Result<Vec<GitLabMerge>, ForgeError>;
-    /// Posts once, following no redirect.
-    async fn post(&self, url: &Url, body: &Value) -> Result<(), ForgeError>;
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct GitLabMerge {
-    pub id: u64,
-    pub iid: u64,
-    pub title: String,
-    pub url: String,
-    pub author: String,
-    pub labels: Vec<String>,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
 }

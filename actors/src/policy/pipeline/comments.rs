@@ -1,0 +1,119 @@
+//! A run's conversation on the forge: what it hears, what it asks, and which command answers it.
+
+use super::{Next, Transition};
+use crate::domain::run::{
+    Ask, Effect, HeldCommand, Order, Stage, Subject, Thread, Ticket, WriterComment,
+};
+use crate::policy::{trust, wording};
+
+impl Transition<'_> {
+    /// Takes in the comments that are new to the run.
+    pub(super) fn hear(&mut self, thread: Thread, comments: Vec<WriterComment>) -> Next {
+        let mut next = Next::Stay;
+        if matches!(self.run.stage, Stage::Ending { .. } | Stage::Ended { .. }) {
+            return next;
+        }
+        for WriterComment { id, author, text } in comments {
+            let last = match (thread, &mut self.run.work.pull) {
+                (Thread::Pull, Some(pull)) => &mut pull.last_comment,
+                _ => &mut self.run.task.last_comment,
+            };
+            if id <= *last {
+                continue;
+            }
+            *last = id;
+            if trust::command_in(&text).is_none() {
+                self.add_remark(&author, text, None);
+            } else if !matches!(next, Next::End(_)) {
+                match self.hear_command(
+                    thread,
+                    HeldCommand {
+                        comment: id,
+                        author,
+                        text,
+                    },
+                ) {
+                    Next::Stay => {}
+                    moved => next = moved,
+                }
+            }
+        }
+        next
+    }
+
+    fn hear_command(&mut self, thread: Thread, command: HeldCommand) -> Next {
+        let Some(order) = trust::command_in(&command.text) else {
+            return Next::Stay;
+        };
+        // An approval is for what was asked. One that is older than the question was for something else.
+        let must_be_asked =
+            self.why_a_person_must_approve().is_some() || self.awaited() != Some(Subject::Merge);
+        match &mut self.run.ask {
+            _ if order != Order::Approve => {}
+            // Each look reads the pull request's comments, so this one is newer than the question.
+            Some(_) if thread == Thread::Pull => {}
+            Some(Ask::Posting { held, .. }) => {
+                *held = Some(command);
+                return Next::Stay;
+            }
+            Some(Ask::Posted { comment }) if command.comment > *comment => {}
+            None if !must_be_asked => {}
+            Some(Ask::Posted { .. }) | None => {
+                self.note(format!(
+                    "an approval from {} came before it was asked for",
+                    command.author
+                ));
+                return Next::Stay;
+            }
+        }
+        self.obey(&command.author, order).unwrap_or_else(|refusal| {
+            self.note(format!(
+                "a command from {} was not followed: {refusal}",
+                command.author
+            ));
+            Next::Stay
+        })
+    }
+
+    pub(super) fn ask(&mut self, subject: Subject) {
+        let thread = if subject == Subject::Merge {
+            Thread::Pull
+        } else {
+            Thread::Issue
+        };
+        let reason = self.why_a_person_must_approve();
+        self.post_ask(thread, wording::request(&self.run, subject, reason));
+    }
+
+    pub(super) fn post_ask(&mut self, thread: Thread, text: String) {
+        self.run.ask = self
+            .say(thread, text)
+            .map(|ticket| Ask::Posting { ticket, held: None });
+    }
+
+    /// `comment` is `u64::MAX` when it could not be written, so only the operator can approve.
+    pub(super) fn record_ask(&mut self, posted: Ticket, comment: u64) -> Next {
+        let ask = self
+            .run
+            .ask
+            .take_if(|ask| matches!(ask, Ask::Posting { ticket, .. } if *ticket == posted));
+        let Some(Ask::Posting { held, .. }) = ask else {
+            return Next::Stay;
+        };
+        self.run.ask = Some(Ask::Posted { comment });
+        held.map_or(Next::Stay, |command| {
+            self.hear_command(Thread::Issue, command)
+        })
+    }
+
+    /// Comments on `preferred`, or on the other thread if the run has only that.
+    pub(super) fn say(&mut self, preferred: Thread, text: String) -> Option<Ticket> {
+        let thread = match (self.run.task.issue(), &self.run.work.pull) {
+            (Some(_), Some(_)) => preferred,
+            (Some(_), None) => Thread::Issue,
+            (None, Some(_)) => Thread::Pull,
+            (None, None) => return None,
+        };
+        Some(self.start_beside(Effect::Say { thread, text }))
+    }
+}

@@ -1,0 +1,131 @@
+//! What an ended run forgets when it is tried again.
+
+use worktrain_config::Phase;
+
+use super::{Next, Refusal, Transition};
+use crate::domain::run::{Evidence, Incoming, Retry, Rounds, Route, RouteKind, Stage, Work};
+use crate::domain::{Activity, Job, PipelineOutcome, Task, Timestamp};
+
+/// The phases that `retry --from` accepts, in the order in which they run.
+const STARTS: [Phase; 6] = [
+    Phase::Classify,
+    Phase::Discovery,
+    Phase::Shaping,
+    Phase::Ux,
+    Phase::Coding,
+    Phase::Review,
+];
+
+impl Transition<'_> {
+    pub(super) fn retry(&mut self, by: &str, retry: Retry) -> Result<Next, Refusal> {
+        let failed_in = match &self.run.stage {
+            Stage::Ending { .. }
+            | Stage::Ended {
+                settlement: None, ..
+            } => return Err(Refusal::Unsettled),
+            Stage::Ended { outcome, .. } => match outcome {
+                PipelineOutcome::Escalated { phase, .. } => Some(*phase),
+                PipelineOutcome::Cancelled { .. } => None,
+                PipelineOutcome::Merged | PipelineOutcome::Completed { .. } => {
+                    return Err(Refusal::Succeeded);
+                }
+            },
+            _ => return Err(Refusal::NotEnded),
+        };
+        // Someone else's pull request may have changed in any way since.
+        if retry.fresh || self.run.foreign_pull().is_some() {
+            if let Some(phase) = retry.from {
+                return Err(Refusal::NoSuchStart(phase));
+            }
+            self.run.work = Work::default();
+            self.run.fresh_starts += 1;
+        } else {
+            reopen(&mut self.run.work, failed_in, self.now);
+            if let Some(phase) = retry.from {
+                self.go_back_to(phase)?;
+            }
+        }
+        if let Some(task) = retry.task {
+            renew(&mut self.run.task, *task);
+        }
+        self.run.cost_ceiling = retry.budget.or(self.run.cost_ceiling);
+        self.run.retries += 1;
+        self.run.crashes = 0;
+        self.run.ask = None;
+        self.run.progress_shown.clear();
+        self.run.is_muted = false;
+        self.run.stage = Stage::Queued;
+        self.note(format!("retried by {by}"));
+        Ok(Next::Stay)
+    }
+
+    fn go_back_to(&mut self, phase: Phase) -> Result<(), Refusal> {
+        let position = STARTS.iter().position(|start| *start == phase);
+        let position = position
+            .filter(|_| self.run.job == Job::Pipeline)
+            .ok_or(Refusal::NoSuchStart(phase))?;
+        let work = &mut self.run.work;
+        let has_commits = work
+            .branch
+            .as_ref()
+            .is_some_and(|branch| !branch.commits.is_empty());
+        if (phase == Phase::Review && !has_commits) || (phase == Phase::Ux && work.route.is_none())
+        {
+            return Err(Refusal::NotReached(phase));
+        }
+        work.handoffs
+            .retain(|done, _| STARTS[..position].contains(done));
+        work.design_approved &= work.handoffs.contains_key(&Phase::Ux);
+        work.drop_uncommitted();
+        work.fix = None;
+        work.evidence = Evidence {
+            published_at: Some(self.now),
+            ..Evidence::default()
+        };
+        match phase {
+            Phase::Classify => work.route = None,
+            Phase::Discovery | Phase::Shaping => {
+                work.route = Some(Route {
+                    kind: RouteKind::Full,
+                    reason: format!("retried from {phase}"),
+                });
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Refills what the run used up, and forgets what only held while it ran.
+fn reopen(work: &mut Work, failed_in: Option<Activity>, now: Timestamp) {
+    work.rounds = Rounds::default();
+    let evidence = &mut work.evidence;
+    evidence.published_at = Some(now);
+    evidence.ci_pending_since = None;
+    evidence.reruns = 0;
+    evidence.enqueued_at = None;
+    evidence.declined_merges.clear();
+    evidence.merge_approved = false;
+    if let Some(pull) = work.pull.take_if(|pull| pull.is_closed) {
+        work.closed_pulls.push(pull.number);
+    }
+    if failed_in == Some(Activity::Checks) {
+        // The base may have been mended since.
+        work.incoming = Some(Incoming::Base);
+    }
+}
+
+fn renew(task: &mut Task, approved: Task) {
+    let mut remarks = std::mem::take(&mut task.remarks);
+    let new: Vec<_> = approved
+        .remarks
+        .iter()
+        .filter(|it| !remarks.contains(it))
+        .cloned()
+        .collect();
+    remarks.extend(new);
+    *task = Task {
+        remarks,
+        ..approved
+    };
+}

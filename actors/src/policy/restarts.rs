@@ -1,0 +1,43 @@
+//! When a service that failed is started again.
+
+use std::time::Duration;
+
+use super::backoff;
+
+/// A service that fails this often, with no calm between, stays down.
+const MAX_FAILURES: u32 = 6;
+const CALM: Duration = Duration::from_secs(600);
+
+/// One service's failures since its last calm.
+#[derive(Debug, Default)]
+pub struct Streak(u32);
+
+impl Streak {
+    /// Counts a failure after `uptime`, and returns the wait before the restart, if there is one.
+    pub fn count(&mut self, uptime: Duration) -> Option<Duration> {
+        self.0 = if uptime > CALM { 1 } else { self.0 + 1 };
+        (self.0 < MAX_FAILURES).then(|| backoff::delay(self.0, None))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sixth_failure_is_the_last_unless_a_calm_came_between() {
+        let waits = |uptimes: [u64; 6]| {
+            let mut streak = Streak::default();
+            uptimes.map(|seconds| {
+                streak
+                    .count(Duration::from_secs(seconds))
+                    .map(|wait| wait.as_secs())
+            })
+        };
+        assert_eq!(
+            waits([0; 6]),
+            [Some(1), Some(2), Some(4), Some(8), Some(16), None]
+        );
+        assert_eq!(waits([0, 0, 0, 0, 0, 601])[5], Some(1));
+    }
+}

@@ -1,0 +1,28 @@
+use async_trait::async_trait;
+use serde_json::Value;
+use url::Url;
+use worktrain_config::GitLabSource;
+
+use super::ForgeError;
+use crate::domain::Timestamp;
+
+/// Services other than the forge.
+#[async_trait]
+pub trait Web: Send + Sync {
+    /// A GitLab project's open merge requests, from every page.
+    async fn merge_requests(&self, source: &GitLabSource) -> Result<Vec<GitLabMerge>, ForgeError>;
+    /// Posts once, following no redirect.
+    async fn post(&self, url: &Url, body: &Value) -> Result<(), ForgeError>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GitLabMerge {
+    pub id: u64,
+    pub iid: u64,
+    pub title: String,
+    pub url: String,
+    pub author: String,
+    pub labels: Vec<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
