@@ -102,16 +102,18 @@ pub fn reason_to_cancel(
     let Some(issue) = issue else {
         return Some("its issue was deleted or moved");
     };
-    let is_wanted = is_in_queue(issue, &queue.by, own_login)
- // Grooming's flags keep an issue from starting, but only a person ends its run.
- || queue.work_on_all.as_ref().is_some_and(|all| excluded(&issue.labels, &all.exclusions).is_ok());
     if !issue.is_open {
         return Some("its issue was closed");
     }
+    // Grooming's flags keep an issue from starting, but only a person ends its run.
+    let is_covered = queue
+        .work_on_all
+        .as_ref()
+        .is_some_and(|all| excluded(&issue.labels, &all.exclusions).is_ok());
+    let is_wanted = is_covered || is_in_queue(issue, &queue.by, own_login);
     // An operator may exclude our own labels, which a retried run still bears for a moment.
-    let withdraws = |label: &String| {
-        label != labels::FAILED && label != labels::IN_PROGRESS && label != labels::DONE
-    };
+    let ours = [labels::FAILED, labels::IN_PROGRESS, labels::DONE];
+    let withdraws = |label: &str| !ours.iter().any(|own| labels::same(own, label));
     let is_excluded = queue
         .exclude_labels
         .iter()
@@ -189,7 +191,7 @@ pub fn is_recent(moved_at: Timestamp, now: Timestamp) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::samples::trigger;
+    use crate::policy::samples::{issue, trigger};
 
     #[test]
     fn priority_comes_before_maturity_and_a_persons_label_wins() {
@@ -207,6 +209,22 @@ mod tests {
         assert!(
             rank("", &["priority:medium"]) < rank("", &["priority:low", "worktrain:priority:high"])
         );
+    }
+
+    #[test]
+    fn an_excluded_label_withdraws_a_run_unless_it_is_ours_in_any_case() {
+        let mut queue = trigger("").provider.queue().unwrap().clone();
+        queue.by = QueuedBy::Label("go".into());
+        queue.exclude_labels = vec!["WorkTrain:In-Progress".into(), "hold".into()];
+        let reason = |label: &str| {
+            let issue = Issue {
+                labels: vec!["go".into(), label.into()],
+                ..issue(1, "writer")
+            };
+            reason_to_cancel(Some(&issue), &queue, "daemon")
+        };
+        assert_eq!(reason(labels::IN_PROGRESS), None);
+        assert_eq!(reason("hold"), Some(WITHDRAWN));
     }
 
     #[test]

@@ -85,7 +85,7 @@ impl Actor for Supervisor {
     ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::SitesChanged { renew } => state.match_sites(&myself, renew).await?,
-            Message::Restart(key) => state.start(&myself, key).await?,
+            Message::Restart(key) => state.restart(&myself, key).await?,
             Message::RetentionEnded(result) => {
                 tracing::error!(?result, "old runs are no longer cleaned up")
             }
@@ -135,6 +135,22 @@ impl State {
             if !self.services.contains_key(&key) {
                 self.start(myself, key).await?;
             }
+        }
+        Ok(())
+    }
+
+    /// A reload may have replaced or removed the service while its restart was in the mailbox.
+    async fn restart(
+        &mut self,
+        myself: &ActorRef<Message>,
+        key: ServiceKey,
+    ) -> Result<(), SpawnErr> {
+        let is_due = self
+            .services
+            .get_mut(&key)
+            .is_some_and(|service| service.restart.take().is_some());
+        if is_due {
+            self.start(myself, key).await?;
         }
         Ok(())
     }
