@@ -1,16 +1,54 @@
-//! Naming a repository on a forge.
+//! A repository on a forge, and the credentials for it.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use secrecy::SecretString;
 use url::Url;
 
-use crate::{Credentials, Environment, ForgeKind, ForgeSource, RepositoryName};
+use crate::Environment;
+use crate::keyword::keywords;
 
 pub(crate) const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
 pub(crate) const WRITE_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone)]
+pub struct ForgeSource {
+    pub kind: ForgeKind,
+    pub repository: RepositoryName,
+    /// The API's root, such as `https://api.github.com/`.
+    pub base_url: Url,
+    pub credentials: Credentials,
+    pub write_interval: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ForgeKind {
+    GitHub,
+    /// Or Forgejo.
+    Gitea,
+}
+
+keywords!(ForgeKind { GitHub => "github", Gitea => "gitea" });
+
+/// `owner/name`. Both parts are safe in a URL's path.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RepositoryName {
+    owner: String,
+    name: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum Credentials {
+    Token(SecretString),
+    App {
+        id: u64,
+        installation_id: u64,
+        private_key_path: PathBuf,
+    },
+}
 
 pub(crate) fn github_api() -> Url {
     Url::parse("https://api.github.com/").expect("the address is a valid constant")
@@ -59,8 +97,7 @@ fn repository_on_github(origin: &str) -> Option<RepositoryName> {
     if !matches!(url.scheme(), "https" | "ssh") || !host.eq_ignore_ascii_case("github.com") {
         return None;
     }
-    let path = url.path().trim_matches('/');
-    path.strip_suffix(".git").unwrap_or(path).parse().ok()
+    url.path().trim_matches('/').parse().ok()
 }
 
 impl RepositoryName {
@@ -82,7 +119,8 @@ impl FromStr for RepositoryName {
     type Err = InvalidRepositoryName;
 
     fn from_str(text: &str) -> Result<Self, InvalidRepositoryName> {
-        match text.split_once('/') {
+        // No forge lets a name end so, but people copy it from the address to clone.
+        match text.strip_suffix(".git").unwrap_or(text).split_once('/') {
             Some((owner, name)) if is_path_segment(owner) && is_path_segment(name) => Ok(Self {
                 owner: owner.to_owned(),
                 name: name.to_owned(),

@@ -11,10 +11,11 @@ use url::Url;
 use super::agent::AgentKeys;
 use super::daemon::{Daemon, Workspace};
 use super::field::{Field, web_address};
-use super::provider::{self, Intake, Kind};
+use super::provider::{self, Intake};
 use super::section::Section;
 use super::{delivery, sandbox};
 use crate::keyword::Keyword;
+use crate::provider::ProviderKind;
 use crate::{Allowance, Gates, Mode, Phase, PhaseSettings, Provider, Trigger, Verification};
 
 const MAX_CONCURRENT: NonZeroUsize = NonZeroUsize::new(2).expect("2 is not zero");
@@ -61,13 +62,17 @@ pub(super) fn phase_section(trigger: Section<'_>, phase: Phase) -> Section<'_> {
     }
 }
 
-fn common(section: Section<'_>, kind: Option<Kind>, daemon: &Daemon<'_>) -> Option<Trigger> {
+fn common(
+    section: Section<'_>,
+    kind: Option<ProviderKind>,
+    daemon: &Daemon<'_>,
+) -> Option<Trigger> {
     let inherited = &daemon.inherited;
-    let has_errand = kind.is_some_and(Kind::has_errand);
+    let has_errand = kind.is_some_and(ProviderKind::has_errand);
     let poll_interval = section.section("source").get("pollIntervalSeconds");
     let poll_interval = poll_interval.or(inherited
         .poll_interval
-        .filter(|_| kind == Some(Kind::GitHubQueue)));
+        .filter(|_| kind == Some(ProviderKind::GitHubQueue)));
     let max_concurrent = section.get("maxConcurrent").or(inherited.max_concurrent);
     let attempts = section
         .get("maxDispatchAttempts")
@@ -140,7 +145,7 @@ fn verification(section: Section<'_>) -> Verification {
     };
     Verification {
         setup: section.read("setup", Field::texts).unwrap_or_default(),
-        checks: section.read("checks", Field::texts).unwrap_or_default(),
+        checks: section.read("checks", checks).unwrap_or_default(),
         check_timeout: minutes("checkTimeoutMinutes", 30),
         max_fix_rounds: section.read("maxFixRounds", Field::count).unwrap_or(2),
         ci_grace: section
@@ -151,11 +156,36 @@ fn verification(section: Section<'_>) -> Verification {
     }
 }
 
+fn checks(field: Field<'_>) -> Option<Vec<String>> {
+    let check = |item: Field<'_>| {
+        let command = item.text()?;
+        if hides_failures(&command) {
+            item.warn(
+                "has a command of several lines, which fails only if its last line does; make \
+                 each line an item of the list, or start with `set -e`",
+            );
+        }
+        Some(command)
+    };
+    Some(field.items().into_iter().filter_map(check).collect())
+}
+
+/// The shell goes on after a line that fails, unless it is joined to the next.
+fn hides_failures(command: &str) -> bool {
+    let stands_alone = |line: &str| !line.starts_with('#') && !line.ends_with(['\\', '&', '|']);
+    let lines = command
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
+    !command.contains("set -e") && lines.filter(|line| stands_alone(line)).count() > 1
+}
+
 fn reference_urls(field: Field<'_>) -> Option<Vec<Url>> {
+    // An address may hold a comma, so only one at its end is a separator.
     let words = field.words()?;
     words
         .iter()
-        .map(|word| field.check(web_address(word)))
+        .map(|word| field.check(web_address(word.trim_end_matches(','))))
         .collect()
 }
 

@@ -36,20 +36,20 @@ pub(crate) struct Recollection {
 pub(super) struct Poll {
     pub world: Arc<World>,
     pub site: Arc<Site>,
-    pub recollection: Recollection,
+    pub recollection: Box<Recollection>,
     /// Whether this poll has made a run or sent one an event, which dates its list of open runs.
     has_touched_runs: bool,
 }
 
 /// What a poll with unlimited room would do. It writes nothing.
 pub(crate) async fn rehearse(world: Arc<World>, site: Arc<Site>) -> Result<Preview, Setback> {
-    Poll::new(world, site, Recollection::default())
+    Poll::new(world, site, Box::default())
         .survey(None, usize::MAX)
         .await
 }
 
 impl Poll {
-    pub fn new(world: Arc<World>, site: Arc<Site>, recollection: Recollection) -> Self {
+    pub fn new(world: Arc<World>, site: Arc<Site>, recollection: Box<Recollection>) -> Self {
         Self {
             world,
             site,
@@ -62,7 +62,7 @@ impl Poll {
         mut self,
         poller: ActorRef<Message>,
         mut handed_over: HashSet<RunId>,
-    ) -> (Recollection, Result<Mood, Setback>) {
+    ) -> (Box<Recollection>, Result<Mood, Setback>) {
         let result = self.cycle(&poller, &mut handed_over).await;
         (self.recollection, result)
     }
@@ -189,7 +189,7 @@ impl Poll {
     ) -> Result<Preview, Setback> {
         let site = self.site.clone();
         match &site.trigger.provider {
-            Provider::GitHubQueue(queue) => {
+            Provider::ForgeQueue(_, queue) => {
                 self.survey_forge(queue, open.unwrap_or_default(), room)
                     .await
             }
