@@ -119,16 +119,8 @@ impl Poll {
         let version = version_of(&issue);
         if self.recollection.followed.get(&number) != Some(&version) {
             let comments = scene.forge.comments(number).await?;
-            let roster = lookup::roster(
-                scene.forge,
-                comments.iter().map(|comment| &comment.author).collect(),
-            )
-            .await?;
-            self.send(
-                &run.id,
-                Event::IssueComments(roster.writer_comments(&comments)),
-            )
-            .await?;
+            let heard = lookup::writer_comments(scene.forge, &comments).await?;
+            self.send(&run.id, Event::IssueComments(heard)).await?;
             self.recollection.followed.insert(number, version);
         }
         Ok(())

@@ -300,13 +300,9 @@ async fn retry_command(
         comments.extend(scene.forge.comments(pull).await?);
     }
     comments.retain(|comment| comment.id > settlement.last_comment);
-    let roster = lookup::roster(
-        scene.forge,
-        comments.iter().map(|comment| &comment.author).collect(),
-    )
-    .await?;
-    let mut commands = roster.writer_comments(&comments).into_iter();
-    Ok(commands
+    Ok(lookup::writer_comments(scene.forge, &comments)
+        .await?
+        .into_iter()
         .find(|it| matches!(trust::command_in(&it.text), Some(Order::Retry(_))))
         .map(|comment| comment.author))
 }
