@@ -7,32 +7,8 @@ use worktrain_config::{Mode, Phase};
 use worktrain_workflows::Contract;
 
 use super::{labels, pattern};
+use crate::domain::run::{Route, RouteKind};
 use crate::domain::{Handoff, Task};
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Route {
-    pub kind: RouteKind,
-    pub reason: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum RouteKind {
-    Full,
-    Implement,
-    ReviewOnly,
-    QuickReview,
-}
-
-impl RouteKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Full => "FULL",
-            Self::Implement => "IMPLEMENT",
-            Self::ReviewOnly => "REVIEW_ONLY",
-            Self::QuickReview => "QUICK_REVIEW",
-        }
-    }
-}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 pub struct Classification {
@@ -103,6 +79,21 @@ pub fn review_route(only_bumps: bool) -> Route {
     Route {
         kind,
         reason: reason.to_owned(),
+    }
+}
+
+/// The sessions of a run that needs no design and no fix.
+pub fn phases(route: RouteKind) -> &'static [Phase] {
+    match route {
+        RouteKind::Full => &[
+            Phase::Classify,
+            Phase::Discovery,
+            Phase::Shaping,
+            Phase::Coding,
+            Phase::Review,
+        ],
+        RouteKind::Implement => &[Phase::Classify, Phase::Coding, Phase::Review],
+        RouteKind::ReviewOnly | RouteKind::QuickReview => &[Phase::Review],
     }
 }
 

@@ -1,12 +1,14 @@
 //! What to do next, from what the run knows. The first thing that is missing comes first.
 
-use worktrain_config::{Phase, Provider, Recipient};
+use worktrain_config::{Phase, Recipient};
 
-use super::work::Tree;
-use super::{Access, Assignment, Branch, Effect, Next, Subject, Thread, Transition, complete};
-use crate::domain::{Job, Standing};
-use crate::policy::routing::{self, Classification, Complexity, RouteKind};
-use crate::policy::{event_context, wording};
+use super::{Next, Transition, complete};
+use crate::domain::Job;
+use crate::domain::run::{
+    Access, Assignment, Branch, Effect, RouteKind, Subject, Thread, WorktreeState,
+};
+use crate::policy::routing::{self, Classification, Complexity};
+use crate::policy::{backlog, event_context, wording};
 
 impl Transition<'_> {
     pub(super) fn plan(&mut self) -> Next {
@@ -81,9 +83,9 @@ impl Transition<'_> {
         if self.owes_draft_review() {
             return Some(Next::Do(Effect::PostReview));
         }
-        let files_issues =
-            matches!(&self.trigger.provider, Provider::Schedule(it) if it.file_issues);
-        if files_issues && let Some(next) = self.plan_filing() {
+        if backlog::files_issues(self.trigger)
+            && let Some(next) = self.plan_filing()
+        {
             return Some(next);
         }
         let delivers = self.trigger.delivery.auto_commit && self.run.work.access() == Access::Push;
@@ -96,7 +98,7 @@ impl Transition<'_> {
         matches!(
             self.trigger.delivery.recipient,
             Some(Recipient::DraftReview { .. })
-        ) && work.tree == Tree::Finished(Phase::Workflow)
+        ) && work.tree == WorktreeState::Finished(Phase::Workflow)
             && !work.evidence.review_posted
             && event_context::reviewed_pull(&self.run).is_some()
     }
@@ -106,7 +108,7 @@ impl Transition<'_> {
         if work.fix.is_some() {
             return Some(self.start_session(Assignment::usual(Phase::Fix)));
         }
-        if let Tree::Finished(phase) = work.tree {
+        if let WorktreeState::Finished(phase) = work.tree {
             let message = wording::commit_message(&self.run, phase);
             return Some(Next::Do(Effect::Commit { message }));
         }
@@ -190,10 +192,6 @@ impl Transition<'_> {
             .then_some("the review's verdict is blocking")
     }
 
-    pub(super) fn is_unasked_work(&self) -> bool {
-        self.run.task.standing == Standing::OwnWork && !self.trigger.delivery.merge_own_work
-    }
-
     /// The phase's session, unless it has handed over already.
     pub(super) fn session_for(&mut self, phase: Phase) -> Option<Next> {
         let is_due = !self.run.work.handoffs.contains_key(&phase);
@@ -202,7 +200,7 @@ impl Transition<'_> {
 
     pub(super) fn start_session(&mut self, assignment: Assignment) -> Next {
         if assignment.writes() {
-            self.run.work.tree = Tree::Unfinished;
+            self.run.work.tree = WorktreeState::Unfinished;
         }
         Next::Do(Effect::Session(assignment))
     }

@@ -1,0 +1,83 @@
+//! Questions that several actors ask of the forge and of git.
+
+use std::collections::BTreeSet;
+
+use super::memos;
+use crate::domain::CommitId;
+use crate::domain::run::WriterComment;
+use crate::policy::bumps;
+use crate::policy::trust::{Dossier, Roster};
+use crate::ports::{Comment, Forge, Issue, User, Workspace};
+use crate::runtime::{Setback, World};
+
+/// Asks which of `users` may write.
+pub async fn roster(forge: &dyn Forge, users: Vec<&Option<User>>) -> Result<Roster, Setback> {
+    let logins: BTreeSet<_> = users
+        .into_iter()
+        .flatten()
+        .filter(|user| !user.is_bot)
+        .map(|user| &user.login)
+        .collect();
+    let mut roster = Roster {
+        own_login: forge.identity().await?.login,
+        ..Roster::default()
+    };
+    for login in logins {
+        if forge.can_write(login).await? {
+            roster.writers.insert(login.clone());
+        }
+    }
+    Ok(roster)
+}
+
+/// What writers said among `comments`.
+pub async fn writer_comments(
+    forge: &dyn Forge,
+    comments: &[Comment],
+) -> Result<Vec<WriterComment>, Setback> {
+    let authors = comments.iter().map(|comment| &comment.author).collect();
+    Ok(roster(forge, authors).await?.writer_comments(comments))
+}
+
+pub async fn dossier(world: &World, forge: &dyn Forge, issue: &Issue) -> Result<Dossier, Setback> {
+    let events = forge.events(issue.number).await?;
+    let comments = forge.comments(issue.number).await?;
+    let actors = events.iter().map(|event| &event.actor);
+    let users = actors
+        .chain(comments.iter().map(|comment| &comment.author))
+        .chain([&issue.author])
+        .collect();
+    let roster = roster(forge, users).await?;
+    let own_labels = memos::own_labels(&forge.identity().await?.scope, issue.number)
+        .get(world)
+        .await?;
+    Ok(Dossier {
+        issue: issue.clone(),
+        events,
+        comments,
+        roster,
+        own_labels,
+    })
+}
+
+pub async fn only_bumps(
+    workspace: &dyn Workspace,
+    base: &CommitId,
+    head: &CommitId,
+) -> Result<bool, Setback> {
+    let files = workspace.diff(base, head).await?.files;
+    for file in files.iter().filter(|file| !bumps::is_lock_file(file)) {
+        if !bumps::is_manifest(file) {
+            return Ok(false);
+        }
+        let after = workspace.read(head, file).await?.unwrap_or_default();
+        if workspace
+            .read(base, file)
+            .await?
+            .is_some_and(|before| !bumps::changes_only_versions(&before, &after))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(!files.is_empty())
+}

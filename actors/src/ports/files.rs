@@ -1,0 +1,30 @@
+use std::io;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use worktrain_workflows::Catalog;
+
+/// The operator's files, which are only read. None comes from a worktree.
+#[async_trait]
+pub trait Files: Send + Sync {
+    /// The soul file, then the checkout's rule files, each under a heading and within their cap.
+    async fn house_rules(&self) -> String;
+    /// The workflows as they are now. A session pins the one that it starts with.
+    async fn workflows(&self) -> io::Result<Arc<Catalog>>;
+    /// The Markdown files of the trigger's local queue, by name.
+    async fn queue(&self) -> io::Result<Vec<QueueFile>>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct QueueFile {
+    pub name: String,
+    /// Or why the file cannot be used.
+    pub issue: Result<FileIssue, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileIssue {
+    pub title: String,
+    pub body: String,
+    pub labels: Vec<String>,
+}
