@@ -91,9 +91,7 @@ pub(super) fn classify(
                 settings,
             )
         }
-        genai::Error::ChatResponse { body, .. } => {
-            of_event(&Complaint::read(body, settings), progress)
-        }
+        genai::Error::ChatResponse { body, .. } => in_stream(body, settings, progress),
         genai::Error::StreamParse { .. } | genai::Error::JsonValueExt(_) => ModelError::Cut(
             format!("the stream is not in the format of {}", settings.vendor),
         ),
@@ -166,7 +164,8 @@ fn of_status(
 }
 
 /// An error that arrived inside a stream.
-fn of_event(complaint: &Complaint, progress: Progress) -> ModelError {
+pub(super) fn in_stream(body: &Value, settings: &ModelSettings, progress: Progress) -> ModelError {
+    let complaint = Complaint::read(body, settings);
     let reason = complaint.message.clone();
     match progress {
         Progress::NoOutput if complaint.mentions(SPENT) => ModelError::Refused(reason),
@@ -320,16 +319,13 @@ mod tests {
     #[test]
     fn an_overload_in_a_stream_is_free_only_before_any_output() {
         let settings = settings(Vendor::Anthropic, "http://127.0.0.1/");
-        let overload = Complaint::read(
-            &json!({ "error": { "type": "overloaded_error" } }),
-            &settings,
-        );
+        let overload = json!({ "error": { "type": "overloaded_error" } });
         assert!(matches!(
-            of_event(&overload, Progress::NoOutput),
+            in_stream(&overload, &settings, Progress::NoOutput),
             ModelError::Unavailable { .. }
         ));
         assert!(matches!(
-            of_event(&overload, Progress::SomeOutput),
+            in_stream(&overload, &settings, Progress::SomeOutput),
             ModelError::Cut(_)
         ));
     }

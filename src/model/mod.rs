@@ -2,6 +2,7 @@
 
 mod aws;
 mod failure;
+mod overlooked;
 mod reply;
 mod request;
 mod target;
@@ -10,6 +11,7 @@ mod tests;
 mod thought;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::StreamExt;
@@ -20,6 +22,8 @@ use worktrain_actors::ports::{Model, ModelError, Prompt, Reply};
 use worktrain_config::{ModelSettings, Vendor};
 
 use failure::Progress;
+use overlooked::Overlooked;
+use thought::Thought;
 
 #[derive(Default)]
 pub struct Providers {
@@ -69,19 +73,27 @@ async fn ask(
 ) -> Result<Reply, ModelError> {
     let target = target::resolve(settings)?;
     let client = target::client(http)?;
-    let request = request::build(settings.vendor, prompt);
-    let options = request::options(settings);
+    let request = request::build(settings, prompt);
+    let overlooked = Arc::new(Overlooked::default());
+    let options = request::options(settings).with_raw_frame_sink_arc(overlooked.clone());
     let response = client
         .exec_chat_stream(target, request, Some(&options))
         .await
         .map_err(|error| failure::classify(&error, settings, Progress::NoOutput))?;
-    let end = read_to_end(response.stream, settings).await?;
-    Ok(reply::read(end, settings.vendor, prompt.messages))
+    let end = read_to_end(response.stream, settings, &overlooked).await?;
+    let mut reply = reply::read(end, settings.vendor, prompt.messages);
+    if let Some(text) = overlooked.take_reasoning() {
+        let server = target::server(settings);
+        let thought = Thought::Unsigned { server, text };
+        reply.parts.insert(0, thought.seal(settings.vendor));
+    }
+    Ok(reply)
 }
 
 async fn read_to_end(
     mut stream: ChatStream,
     settings: &ModelSettings,
+    overlooked: &Overlooked,
 ) -> Result<StreamEnd, ModelError> {
     let mut progress = Progress::NoOutput;
     while let Some(event) = stream.next().await {
@@ -92,9 +104,10 @@ async fn read_to_end(
             _ => progress = Progress::SomeOutput,
         }
     }
-    Err(ModelError::Cut(
-        "the stream ended before the reply did".into(),
-    ))
+    Err(match overlooked.take_error() {
+        Some(body) => failure::in_stream(&body, settings, progress),
+        None => ModelError::Cut("the stream ended before the reply did".into()),
+    })
 }
 
 /// For some vendors genai makes up an `End` when the connection closes.

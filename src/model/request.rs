@@ -9,10 +9,11 @@ use worktrain_actors::domain::{Message, Part};
 use worktrain_actors::ports::{Prompt, ToolDefinition};
 use worktrain_config::{ModelSettings, Vendor};
 
-use super::target::is_openai_itself;
+use super::target::{self, is_openai_itself};
 use super::thought::Thought;
 
-pub(super) fn build(vendor: Vendor, prompt: Prompt<'_>) -> ChatRequest {
+pub(super) fn build(settings: &ModelSettings, prompt: Prompt<'_>) -> ChatRequest {
+    let vendor = settings.vendor;
     let mut messages = Vec::new();
     if !prompt.system.trim().is_empty() {
         messages.push(ChatMessage::system(prompt.system));
@@ -21,7 +22,7 @@ pub(super) fn build(vendor: Vendor, prompt: Prompt<'_>) -> ChatRequest {
         prompt
             .messages
             .iter()
-            .filter_map(|message| translate(message, vendor)),
+            .filter_map(|message| translate(message, settings)),
     );
     if matches!(vendor, Vendor::Anthropic | Vendor::Bedrock) {
         messages = alternate(messages);
@@ -52,15 +53,15 @@ pub(super) fn options(settings: &ModelSettings) -> ChatOptions {
 }
 
 /// `None` for a message that says nothing, which vendors reject.
-fn translate(message: &Message, vendor: Vendor) -> Option<ChatMessage> {
+fn translate(message: &Message, settings: &ModelSettings) -> Option<ChatMessage> {
     match message {
         Message::User(text) => (!text.trim().is_empty()).then(|| ChatMessage::user(text)),
         Message::Assistant(parts) => parts
             .iter()
             .any(speaks)
-            .then(|| ChatMessage::assistant(replay(parts, vendor))),
+            .then(|| ChatMessage::assistant(replay(parts, settings))),
         Message::Result(result) => Some(ChatMessage::tool(
-            ToolResponse::new(call_id(&result.call, vendor), &result.text)
+            ToolResponse::new(call_id(&result.call, settings.vendor), &result.text)
                 .with_fn_name(&result.tool),
         )),
     }
@@ -74,7 +75,8 @@ fn speaks(part: &Part) -> bool {
     }
 }
 
-fn replay(parts: &[Part], vendor: Vendor) -> Vec<ContentPart> {
+fn replay(parts: &[Part], settings: &ModelSettings) -> Vec<ContentPart> {
+    let vendor = settings.vendor;
     let mut content = Vec::new();
     let mut signatures = None;
     for part in parts {
@@ -94,7 +96,10 @@ fn replay(parts: &[Part], vendor: Vendor) -> Vec<ContentPart> {
                 Some(Thought::Reasoning(text)) => content.push(ContentPart::ReasoningContent(text)),
                 Some(Thought::Block(block)) => content.push(ContentPart::from_custom(block, None)),
                 Some(Thought::NextCallSignatures(next)) => signatures = Some(next),
-                None => {}
+                Some(Thought::Unsigned { server, text }) if server == target::server(settings) => {
+                    content.push(ContentPart::ReasoningContent(text))
+                }
+                Some(Thought::Unsigned { .. }) | None => {}
             },
         }
     }

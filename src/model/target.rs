@@ -34,6 +34,11 @@ pub(super) fn is_openai_itself(settings: &ModelSettings) -> bool {
     settings.vendor == Vendor::OpenAi && settings.base_url.host_str() == Some("api.openai.com")
 }
 
+/// Tells one compatible server from another.
+pub(super) fn server(settings: &ModelSettings) -> String {
+    settings.base_url.origin().ascii_serialization()
+}
+
 fn authorization(settings: &ModelSettings) -> Result<AuthData, ModelError> {
     match (&settings.key, settings.vendor) {
         (Some(key), _) => Ok(AuthData::from_single(key.expose_secret())),

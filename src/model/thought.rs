@@ -16,6 +16,12 @@ pub(super) enum Thought {
     Block(Value),
     /// Gemini signs a tool call itself.
     NextCallSignatures(Vec<String>),
+    /// A compatible server's `reasoning_content`. It goes back to that server alone, since some
+    /// require the field and others reject it.
+    Unsigned {
+        server: String,
+        text: String,
+    },
 }
 
 impl Thought {

@@ -1,6 +1,7 @@
 //! One suite over every vendor's wire format, against a loopback server.
 
 mod signed;
+mod thinking;
 mod wire;
 
 use std::convert::Infallible;
@@ -203,18 +204,28 @@ async fn a_stream_that_ends_early_is_cut() {
 }
 
 #[tokio::test]
+async fn an_error_in_ollamas_stream_keeps_its_words() {
+    let line = format!("{}\n", json!({ "error": "the runner has stopped" }));
+    match outcome(Vendor::Ollama, Answer::Stream(vec![line.into_bytes()])).await {
+        Err(ModelError::Cut(reason)) => assert_eq!(reason, "the runner has stopped"),
+        other => panic!("{other:?}"),
+    }
+}
+
+#[tokio::test]
 async fn silence_is_an_outage_before_the_response_and_a_cut_after_it() {
-    let stalled = async |answer: Answer, milliseconds: u64| {
-        let mut server = Server::start(Vendor::Anthropic, answer).await;
+    let stalled = async |vendor: Vendor, answer: Answer, milliseconds: u64| {
+        let mut server = Server::start(vendor, answer).await;
         server.settings.stall_timeout = Duration::from_millis(milliseconds);
         server.ask(&[]).await.unwrap_err()
     };
-    assert!(matches!(
-        stalled(Answer::Silence, 10).await,
-        ModelError::Unavailable { .. }
-    ));
+    for vendor in VENDORS {
+        let error = stalled(vendor, Answer::Silence, 10).await;
+        assert!(matches!(error, ModelError::Unavailable { .. }), "{vendor}");
+    }
     let opening = Answer::StreamThenSilence(wire::tool_call(Vendor::Anthropic)[..2].to_vec());
-    assert!(matches!(stalled(opening, 2000).await, ModelError::Cut(_)));
+    let error = stalled(Vendor::Anthropic, opening, 2000).await;
+    assert!(matches!(error, ModelError::Cut(_)));
 }
 
 #[tokio::test]
@@ -249,28 +260,6 @@ async fn malformed_arguments_arrive_as_a_string_and_go_back_as_an_object() {
     assert_eq!(
         request["messages"][1]["content"][0]["input"],
         json!({ "malformed": "{oops" })
-    );
-}
-
-#[tokio::test]
-async fn anthropics_thinking_goes_back_unchanged() {
-    let blocks = [
-        json!({ "type": "thinking", "thinking": "Hm.", "signature": "signed" }),
-        json!({ "type": "redacted_thinking", "data": "sealed" }),
-    ];
-    let request = replayed(Vendor::Anthropic, wire::anthropic(&blocks, &[], "tool_use")).await;
-    assert_eq!(
-        request["messages"][1]["content"].as_array().unwrap()[..2],
-        blocks
-    );
-}
-
-#[tokio::test]
-async fn geminis_signature_goes_back_on_its_call() {
-    let request = replayed(Vendor::Gemini, wire::tool_call(Vendor::Gemini)).await;
-    assert_eq!(
-        request["contents"][1]["parts"][1]["thoughtSignature"],
-        "signed"
     );
 }
 

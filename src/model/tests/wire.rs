@@ -121,6 +121,26 @@ pub(super) fn anthropic(blocks: &[Value], pieces: &[&str], stop_reason: &str) ->
     frames
 }
 
+/// The thought "Hm." in this field of a compatible server's, and then a call.
+pub(super) fn openai_thinking(field: &str) -> Frames {
+    let piece = |text: &str| data(json!({ "choices": [{ "delta": { field: text } }] }));
+    [vec![piece("H"), piece("m.")], tool_call(Vendor::OpenAi)].concat()
+}
+
+/// The thought "Hm." with its signature, and then a call.
+pub(super) fn bedrock_thinking() -> Frames {
+    let piece = |content: Value| {
+        let delta = json!({ "delta": { "reasoningContent": content } });
+        aws("contentBlockDelta", delta)
+    };
+    let thought = vec![
+        piece(json!({ "text": "Hm." })),
+        piece(json!({ "signature": "signed" })),
+        aws("contentBlockStop", json!({})),
+    ];
+    [thought, tool_call(Vendor::Bedrock)].concat()
+}
+
 pub(super) fn context_error(vendor: Vendor) -> Value {
     match vendor {
         Vendor::Anthropic => json!({ "error": { "message": "prompt is too long: 9 tokens > 8" } }),

@@ -1,0 +1,61 @@
+//! Thinking goes back as its vendor wants it, after it has been stored.
+
+use serde_json::json;
+use worktrain_actors::domain::Message;
+use worktrain_config::Vendor;
+
+use super::{Answer, Server, replayed, result, wire};
+
+#[tokio::test]
+async fn anthropics_thinking_goes_back_unchanged() {
+    let blocks = [
+        json!({ "type": "thinking", "thinking": "Hm.", "signature": "signed" }),
+        json!({ "type": "redacted_thinking", "data": "sealed" }),
+    ];
+    let request = replayed(Vendor::Anthropic, wire::anthropic(&blocks, &[], "tool_use")).await;
+    assert_eq!(
+        request["messages"][1]["content"].as_array().unwrap()[..2],
+        blocks
+    );
+}
+
+#[tokio::test]
+async fn geminis_signature_goes_back_on_its_call() {
+    let request = replayed(Vendor::Gemini, wire::tool_call(Vendor::Gemini)).await;
+    assert_eq!(
+        request["contents"][1]["parts"][1]["thoughtSignature"],
+        "signed"
+    );
+}
+
+#[tokio::test]
+async fn bedrocks_thinking_goes_back_with_its_signature() {
+    let request = replayed(Vendor::Bedrock, wire::bedrock_thinking()).await;
+    assert_eq!(
+        request["messages"][1]["content"][0]["reasoningContent"]["reasoningText"],
+        json!({ "text": "Hm.", "signature": "signed" })
+    );
+}
+
+#[tokio::test]
+async fn a_compatible_server_gets_reasoning_content_only_if_it_sent_that_field() {
+    for (field, expected) in [("reasoning_content", Some("Hm.")), ("reasoning", None)] {
+        let request = replayed(Vendor::OpenAi, wire::openai_thinking(field)).await;
+        let returned = request["messages"][2]["reasoning_content"].as_str();
+        assert_eq!(returned, expected, "{field}");
+    }
+}
+
+#[tokio::test]
+async fn a_fallback_does_not_get_another_servers_reasoning() {
+    let answer = Answer::Stream(wire::openai_thinking("reasoning_content"));
+    let first = Server::start(Vendor::OpenAi, answer.clone()).await;
+    let mut fallback = Server::start(Vendor::OpenAi, answer).await;
+    let reply = first.ask(&[]).await.unwrap();
+
+    let later = [Message::Assistant(reply.parts), result("c1")];
+    let request = fallback.request_for(&later).await;
+
+    assert_eq!(request["messages"][2]["role"], "assistant");
+    assert!(request["messages"][2]["reasoning_content"].is_null());
+}
