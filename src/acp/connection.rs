@@ -11,24 +11,42 @@ use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
     Agent, Client, Error, JsonRpcRequest, on_receive_notification, on_receive_request,
 };
-use tokio::sync::{mpsc, oneshot};
-use worktrain_actors::ports::{AgentError, Happening};
+use tempfile::TempDir;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use worktrain_actors::ports::AgentError;
 
+use super::events::{Events, Received};
+use super::transport;
 use super::updates::Updates;
-use super::{Events, Lifeline, tell, transport};
-use crate::sandbox::Streams;
+use crate::sandbox::{Resident, Streams};
 
 /// For each request before the first prompt.
 const SETUP_DEADLINE: Duration = Duration::from_secs(120);
-
-type Received = mpsc::UnboundedReceiver<Result<Happening, AgentError>>;
 
 pub struct Connection {
     pub agent: ConnectionTo<Agent>,
     pub updates: SharedUpdates,
     pub events: Events,
     pub received: Received,
-    pub(super) lifeline: Lifeline,
+    pub lifeline: Lifeline,
+}
+
+/// Dropping it ends an agent, and all that serves it.
+pub struct Lifeline {
+    _resident: Resident,
+    _scratch: Option<TempDir>,
+    pub tasks: JoinSet<()>,
+}
+
+impl Lifeline {
+    pub fn new(resident: Resident, scratch: Option<TempDir>, tasks: JoinSet<()>) -> Self {
+        Self {
+            _resident: resident,
+            _scratch: scratch,
+            tasks,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -41,7 +59,7 @@ impl SharedUpdates {
 }
 
 impl Connection {
-    pub(super) async fn open(
+    pub async fn open(
         streams: Streams,
         updates: Updates,
         (events, received): (Events, Received),
@@ -57,7 +75,7 @@ impl Connection {
             .on_receive_notification(
                 async move |notification: SessionNotification, _: ConnectionTo<Agent>| {
                     let happening = noting.lock().take(notification.update);
-                    tell(&happenings, Ok(happening));
+                    happenings.tell(Ok(happening));
                     Ok(())
                 },
                 on_receive_notification!(),
@@ -79,7 +97,7 @@ impl Connection {
             });
         lifeline.tasks.spawn(async move {
             if let Err(error) = connection.await {
-                tell(&faults, Err(AgentError::Broken(error.to_string())));
+                faults.tell(Err(AgentError::Broken(error.to_string())));
             }
         });
         let lost = |_| AgentError::Broken("no connection to it came about".to_owned());

@@ -13,17 +13,17 @@ use worktrain_actors::describe_duration;
 use worktrain_actors::ports::{AgentError, Dialogue, Engagement, Happening};
 
 use super::connection::Connection;
+use super::failure;
 use super::presets::Setup;
-use super::{failure, tell};
 
-pub struct Conversation {
+pub struct AcpDialogue {
     connection: Connection,
     id: SessionId,
     is_loaded: bool,
     stall_timeout: Duration,
 }
 
-impl Conversation {
+impl AcpDialogue {
     pub async fn begin(
         mut connection: Connection,
         engagement: &Engagement<'_>,
@@ -73,7 +73,7 @@ impl Conversation {
 }
 
 #[async_trait]
-impl Dialogue for Conversation {
+impl Dialogue for AcpDialogue {
     fn id(&self) -> &str {
         &self.id.0
     }
@@ -96,14 +96,14 @@ impl Dialogue for Conversation {
                 let tokens = response.usage.map(|usage| usage.total_tokens);
                 setback.map_or(Ok(Happening::TurnEnded { tokens }), Err)
             });
-            tell(&events, event);
+            events.tell(event);
         });
     }
 
     fn interrupt(&mut self) {
         let cancel = CancelNotification::new(self.id.clone());
         if let Err(error) = self.connection.agent.send_notification(cancel) {
-            tell(&self.connection.events, Err(failure::of(error)));
+            self.connection.events.tell(Err(failure::of(error)));
         }
     }
 

@@ -2,8 +2,10 @@
 
 mod connection;
 mod dialogue;
+mod events;
 mod failure;
 mod installation;
+mod permission;
 mod presets;
 mod relay;
 mod tool_server;
@@ -18,35 +20,23 @@ use agent_client_protocol::v1::schema::McpServer;
 use async_trait::async_trait;
 use secrecy::SecretString;
 use tempfile::TempDir;
-use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use worktrain_actors::ports::{
-    AgentError, Agents, Dialogue, Engagement, Happening, Rights, Worktree,
-};
+use worktrain_actors::ports::{AgentError, Agents, Dialogue, Engagement, Rights, Worktree};
 use worktrain_config::{Environment, ExternalAgent, Phase, Trigger};
 
 pub use relay::{RELAY_COMMAND, relay_main};
 
-use crate::sandbox::{Resident, Sandbox};
-use connection::Connection;
-use dialogue::Conversation;
+use crate::sandbox::Sandbox;
+use connection::{Connection, Lifeline};
+use dialogue::AcpDialogue;
+use events::Events;
 use installation::{Installation, Missing};
 use presets::Setup;
 use updates::Updates;
 
-/// All that a running agent does, in the order in which it did it.
-type Events = mpsc::UnboundedSender<Result<Happening, AgentError>>;
-
 pub struct ExternalAgents {
     sandbox: Sandbox,
     installations: HashMap<ExternalAgent, Installation>,
-}
-
-/// Dropping it ends an agent, and all that serves it.
-struct Lifeline {
-    _resident: Resident,
-    _scratch: Option<TempDir>,
-    tasks: JoinSet<()>,
 }
 
 impl ExternalAgents {
@@ -89,7 +79,7 @@ impl Agents for ExternalAgents {
         };
         let folder = worktree.path.clone();
 
-        let (events, received) = mpsc::unbounded_channel();
+        let (events, received) = Events::channel();
         let mut tasks = JoinSet::new();
         let (door, serving) = tool_server::open(&engagement.tools, events.clone())
             .await
@@ -98,18 +88,13 @@ impl Agents for ExternalAgents {
         let program = installation.program(engagement.session, rights, &setup);
         let housed = self.sandbox.house(worktree, program).await;
         let (resident, streams) = housed.map_err(cannot_start)?;
-        let lifeline = Lifeline {
-            _resident: resident,
-            _scratch: scratch,
-            tasks,
-        };
+        let lifeline = Lifeline::new(resident, scratch, tasks);
 
         let updates = Updates::new(rights, &engagement.tools);
         let connection = Connection::open(streams, updates, (events, received), lifeline).await?;
         let server = McpServer::Stdio(relay::server(&installation.relay, &door));
-        let conversation =
-            Conversation::begin(connection, &engagement, folder, server, setup).await?;
-        Ok(Box::new(conversation))
+        let dialogue = AcpDialogue::begin(connection, &engagement, folder, server, setup).await?;
+        Ok(Box::new(dialogue))
     }
 }
 
@@ -130,10 +115,4 @@ fn all_in(folder: &Path) -> Worktree {
 
 fn cannot_start(error: io::Error) -> AgentError {
     AgentError::Broken(format!("it cannot be started: {error}"))
-}
-
-fn tell(events: &Events, event: Result<Happening, AgentError>) {
-    if events.send(event).is_err() {
-        tracing::debug!("an agent acted after its session had let go of it");
-    }
 }

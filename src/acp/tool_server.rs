@@ -24,7 +24,7 @@ use tokio::task::JoinSet;
 use uuid::Uuid;
 use worktrain_actors::ports::{AgentError, Happening, ToolDefinition};
 
-use super::Events;
+use super::events::Events;
 
 pub const NAME: &str = "worktrain";
 const MAX_MESSAGE_BYTES: usize = 5_000_000;
@@ -84,7 +84,7 @@ async fn accept(listener: TcpListener, token: String, server: ToolServer) {
         }
     };
     let reason = format!("its tools cannot be served: {error}");
-    super::tell(&server.events, Err(AgentError::Unavailable(reason)));
+    server.events.tell(Err(AgentError::Unavailable(reason)));
 }
 
 async fn serve(mut stream: TcpStream, token: String, server: ToolServer) -> anyhow::Result<()> {
@@ -142,7 +142,7 @@ impl ToolServer {
             arguments,
             answer,
         };
-        super::tell(&self.events, Ok(call));
+        self.events.tell(Ok(call));
         let interrupted = "Not taken: WorkTrain has a message for you. End your turn to read it.";
         answered.await.map_err(|_| interrupted)
     }

@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use worktrain_actors::ports::AgentError;
 
-use super::Events;
+use super::events::Events;
 use crate::sandbox::Streams;
 
 const MAX_LINE_BYTES: u64 = 64 * 1024 * 1024;
@@ -110,7 +110,7 @@ async fn watch(errors: ChildStderr, mut faults: mpsc::UnboundedReceiver<String>,
     if !tail.trim().is_empty() {
         reason = format!("{reason}. Its standard error ends with:\n{}", tail.trim());
     }
-    super::tell(&events, Err(AgentError::Broken(reason)));
+    events.tell(Err(AgentError::Broken(reason)));
 }
 
 async fn drain(mut errors: ChildStderr, tail: &mut Vec<u8>) {

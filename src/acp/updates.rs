@@ -1,17 +1,17 @@
-//! Adds an agent's updates up to happenings, and answers its requests for permission.
+//! Adds an agent's updates up to happenings.
 
 use std::collections::HashMap;
 
 use agent_client_protocol::v1::schema::{
-    ContentBlock, Meta, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
-    SelectedPermissionOutcome, SessionUpdate, ToolCallContent, ToolCallId, ToolCallStatus,
-    ToolCallUpdate, ToolKind, UsageUpdate,
+    ContentBlock, Meta, RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate,
+    ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolKind, UsageUpdate,
 };
 use serde_json::{Value, json};
 use worktrain_actors::domain::ToolCall;
 use worktrain_actors::ports::{AgentError, Happening, Rights, ToolDefinition};
 
 use super::failure;
+use super::permission::{self, Wish};
 
 /// What agents put before the name of one of WorkTrain's tools.
 const PREFIXES: [&str; 4] = ["", "mcp__worktrain__", "worktrain_", "worktrain: "];
@@ -92,38 +92,17 @@ impl Updates {
         }
     }
 
-    /// Where rights are short, no permission outlasts the call that it is about.
+    /// A request may give only the call's id, and leave the rest to the updates before it.
     pub fn permit(&self, request: &RequestPermissionRequest) -> RequestPermissionOutcome {
-        use PermissionOptionKind::{AllowAlways, AllowOnce, RejectAlways, RejectOnce};
-        let wanted: &[PermissionOptionKind] = if !self.allows(&request.tool_call) {
-            &[RejectOnce, RejectAlways]
-        } else if self.rights.are_full() {
-            &[AllowOnce, AllowAlways]
-        } else {
-            &[AllowOnce]
-        };
-        let offered =
-            |kind: &PermissionOptionKind| request.options.iter().find(|it| it.kind == *kind);
-        match wanted.iter().find_map(offered) {
-            Some(option) => {
-                let id = option.option_id.clone();
-                RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(id))
-            }
-            None => RequestPermissionOutcome::Cancelled,
-        }
-    }
-
-    fn allows(&self, call: &ToolCallUpdate) -> bool {
+        let call = &request.tool_call;
         let known = self.running.get(&call.tool_call_id);
-        if known.map_or_else(|| self.names_served_tool(call), |it| it.is_served) {
-            return true;
-        }
-        match call.fields.kind.or(known.map(|it| it.kind)) {
-            Some(ToolKind::Think) => true,
-            Some(ToolKind::Read | ToolKind::Search) => self.rights.read,
-            Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move) => self.rights.edit,
-            _ => self.rights.execute,
-        }
+        let wish = if known.map_or_else(|| self.names_served_tool(call), |it| it.is_served) {
+            Wish::Served
+        } else {
+            let kind = call.fields.kind.or(known.map(|it| it.kind));
+            Wish::Own(kind.unwrap_or(ToolKind::Other))
+        };
+        permission::answer(wish, self.rights, &request.options)
     }
 
     fn names_served_tool(&self, call: &ToolCallUpdate) -> bool {

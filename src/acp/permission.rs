@@ -1,0 +1,48 @@
+//! The answer to an agent's request for permission: a pure function of the session's rights.
+
+use agent_client_protocol::v1::schema::{
+    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SelectedPermissionOutcome,
+    ToolKind,
+};
+use worktrain_actors::ports::Rights;
+
+/// The tool that an agent asks to use.
+#[derive(Clone, Copy)]
+pub enum Wish {
+    /// One of WorkTrain's.
+    Served,
+    Own(ToolKind),
+}
+
+/// Where rights are short, no permission outlasts the call that it is about.
+pub fn answer(
+    wish: Wish,
+    rights: Rights,
+    options: &[PermissionOption],
+) -> RequestPermissionOutcome {
+    use PermissionOptionKind::{AllowAlways, AllowOnce, RejectAlways, RejectOnce};
+    let wanted: &[PermissionOptionKind] = if !is_allowed(wish, rights) {
+        &[RejectOnce, RejectAlways]
+    } else if rights.are_full() {
+        &[AllowOnce, AllowAlways]
+    } else {
+        &[AllowOnce]
+    };
+    let offered = |kind: &PermissionOptionKind| options.iter().find(|it| it.kind == *kind);
+    match wanted.iter().find_map(offered) {
+        Some(option) => {
+            let id = option.option_id.clone();
+            RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(id))
+        }
+        None => RequestPermissionOutcome::Cancelled,
+    }
+}
+
+fn is_allowed(wish: Wish, rights: Rights) -> bool {
+    match wish {
+        Wish::Served | Wish::Own(ToolKind::Think) => true,
+        Wish::Own(ToolKind::Read | ToolKind::Search) => rights.read,
+        Wish::Own(ToolKind::Edit | ToolKind::Delete | ToolKind::Move) => rights.edit,
+        Wish::Own(_) => rights.execute,
+    }
+}
