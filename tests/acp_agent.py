@@ -33,14 +33,23 @@ def report_cost(dollars: float) -> None:
     update("usage_update", used=1000, size=200000, cost={"amount": dollars, "currency": "USD"})
 
 
-def run(command: str) -> None:
-    """Runs a command as a tool, if the client allows it."""
+def say(text: str) -> None:
+    update("agent_message_chunk", content={"type": "text", "text": text})
+
+
+def may_run(command: str) -> bool:
     update("tool_call", toolCallId="run", title=command, kind="execute")
     kinds = {"no": "reject_once", "yes": "allow_once"}
     options = [{"optionId": name, "name": name, "kind": kind} for name, kind in kinds.items()]
     params = {"sessionId": SESSION, "toolCall": {"toolCallId": "run"}, "options": options}
     send(sys.stdout, id="ask", method="session/request_permission", params=params)
-    if json.loads(sys.stdin.readline())["result"]["outcome"].get("optionId") == "yes":
+    outcome: Json = json.loads(sys.stdin.readline())["result"]["outcome"]
+    return outcome.get("optionId") == "yes"
+
+
+def run(command: str) -> None:
+    """Runs a command as a tool, if the client allows it."""
+    if may_run(command):
         subprocess.run(["bash", "-c", command], stdin=subprocess.DEVNULL, stdout=2, check=False)
     update("tool_call_update", toolCallId="run", status="completed")
 
@@ -70,12 +79,18 @@ def await_cancel() -> None:
 def take_turn(prompt: str, opening: Json) -> Json:
     behaviour, *commands = sys.argv[1:]
     if behaviour == "idle":
-        update("agent_message_chunk", content={"type": "text", "text": "All done."})
+        say("All done.")
         return {"result": {"stopReason": "end_turn"}}
     if behaviour == "limited":
         return {"error": {"code": -32603, "message": "You have hit your usage limit"}}
     if behaviour == "die":
+        say("I will load the whole file.")
+        may_run("load")
         sys.exit("out of memory, as scripted")
+    if behaviour == "dawdle" and "Hurry" not in prompt:
+        run("echo dawdling")
+        await_cancel()
+        return {"error": {"code": -32800, "message": "Request cancelled"}}
     if behaviour == "noise":
         print("a warning, as scripted", file=sys.stderr, flush=True)
         print("Welcome to the agent!", flush=True)

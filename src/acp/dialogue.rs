@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use agent_client_protocol::ErrorCode;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     CancelNotification, ContentBlock, InitializeRequest, LoadSessionRequest, McpServer,
@@ -90,12 +91,15 @@ impl Dialogue for AcpDialogue {
         let request = PromptRequest::new(self.id.clone(), blocks);
         let turn = connection.agent.send_request(request);
         connection.lifeline.tasks.spawn(async move {
-            let ended = turn.block_task().await.map_err(failure::of);
+            let ended = match turn.block_task().await {
+                Ok(response) => Ok(response.usage.map(|usage| usage.total_tokens)),
+                // The protocol's other way to confirm an interruption.
+                Err(error) if error.code == ErrorCode::REQUEST_CANCELLED => Ok(None),
+                Err(error) => Err(failure::of(error)),
+            };
             let setback = updates.lock().setback();
-            let event = ended.and_then(|response| {
-                let tokens = response.usage.map(|usage| usage.total_tokens);
-                setback.map_or(Ok(Happening::TurnEnded { tokens }), Err)
-            });
+            let event =
+                ended.and_then(|tokens| setback.map_or(Ok(Happening::TurnEnded { tokens }), Err));
             events.tell(event);
         });
     }

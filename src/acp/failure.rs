@@ -6,18 +6,24 @@ use agent_client_protocol::{Error, ErrorCode};
 use regex::Regex;
 use worktrain_actors::ports::AgentError;
 
-const MESSAGE_CHARACTERS: usize = 1_000;
+const QUOTED_CHARACTERS: usize = 1_000;
 
 /// The protocol has a code only for a refused login. For the rest, each agent has its own words.
 static PASSING: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"(?i)(rate|usage|retry).?limit|quota|billing|credit|overloaded|server_error|authenticat|unauthorized|api.?key|log.?in\b|disconnected|connection error|unable to connect|timed out|APIError|\b(40[123]|429|5[02][0-9])\b";
+    let words = r"(?i)(rate|usage|retry).?limit|quota|billing|credit|overloaded|server_error|authenticat|unauthorized|api.?key|\blog.?in\b|disconnected|connection error|unable to connect|timed out|APIError|\b(40[123]|429|5[02][0-9])\b";
     Regex::new(words).expect("the pattern is a valid constant")
 });
 
+/// In a stack trace, line 429 is no status.
+static SOURCE_POSITION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\.\w+:\d+:\d+|, line \d+").expect("the pattern is a valid constant")
+});
+
 pub fn of(error: Error) -> AgentError {
-    let data = error.data.map(|data| format!(" {data}"));
-    let message = error.message + data.as_deref().unwrap_or_default();
-    let message: String = message.chars().take(MESSAGE_CHARACTERS).collect();
+    // Each is cut by itself, since the data may name a limit that a long message does not.
+    let cut = |text: &str| -> String { text.chars().take(QUOTED_CHARACTERS).collect() };
+    let data = error.data.map(|data| cut(&format!(" {data}")));
+    let message = cut(&error.message) + data.as_deref().unwrap_or_default();
     if error.code == ErrorCode::AUTH_REQUIRED {
         AgentError::Unavailable(format!("its login is refused: {message}"))
     } else if is_passing(&message) {
@@ -28,7 +34,7 @@ pub fn of(error: Error) -> AgentError {
 }
 
 pub fn is_passing(message: &str) -> bool {
-    PASSING.is_match(message)
+    PASSING.is_match(&SOURCE_POSITION.replace_all(message, ""))
 }
 
 #[cfg(test)]
@@ -47,5 +53,19 @@ mod tests {
         assert!(waits(-32603, json!({"errorKind": "rate_limit"})));
         assert!(waits(-32603, json!({"info": "usageLimitExceeded"})));
         assert!(!waits(-32603, json!({"errorKind": "invalid_request"})));
+    }
+
+    #[test]
+    fn a_limit_is_seen_at_the_end_of_a_long_message() {
+        let error = Error::new(-32603, "x".repeat(QUOTED_CHARACTERS));
+        let error = error.data(json!({"errorKind": "rate_limit"}));
+        assert!(matches!(of(error), AgentError::Unavailable(_)));
+    }
+
+    #[test]
+    fn a_crash_is_not_waited_out_for_the_number_of_its_line() {
+        assert!(is_passing("API Error: 429"));
+        assert!(!is_passing("TypeError\n at run (index.js:429:12)"));
+        assert!(!is_passing(r#"File "agent.py", line 503, in run"#));
     }
 }

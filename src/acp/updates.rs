@@ -53,6 +53,7 @@ impl Updates {
 
     pub fn begin_turn(&mut self) {
         self.running.clear();
+        self.last_said.clear();
         self.has_failed = false;
     }
 

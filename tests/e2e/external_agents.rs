@@ -21,6 +21,30 @@ fn an_agents_work_is_merged_and_its_cost_is_counted() {
 }
 
 #[test]
+fn an_agents_tool_calls_are_in_the_transcript() {
+    let mut world = coded_by(&["work", GREET]);
+    merge(&mut world);
+    assert_mentions(&transcript(&world), &[GREET, "complete_step"]);
+}
+
+#[test]
+fn advice_interrupts_the_turn_and_is_the_next_prompt() {
+    let mut world = coded_by(&["dawdle", KEEP_PROMPT]);
+    let issue = world.queue_issue();
+    world.start();
+    world.until("the agent to dawdle", || {
+        !world.runs().is_empty() && transcript(&world).contains("dawdling")
+    });
+
+    world
+        .cli(&["tell", &issue.to_string(), "Hurry up."])
+        .success();
+
+    world.assert_merged_once(issue);
+    assert_mentions(&file(&world, "prompt.txt"), &["Hurry up."]);
+}
+
+#[test]
 fn an_agent_works_without_bubblewrap() {
     let mut world = coded_by(&["work", GREET]);
     world.trigger["sandbox"] = json!({ "mode": "off" });
@@ -55,6 +79,21 @@ fn a_timeout_ends_all_of_the_agents_processes() {
 }
 
 #[test]
+fn a_cancel_ends_all_of_the_agents_processes() {
+    let tether = Tether::new();
+    let command = format!("setsid {}\nsleep 100", tether.command());
+    let mut world = coded_by(&["work", &command]);
+    let issue = world.queue_issue();
+    world.start();
+    let process = tether.until_started(&world);
+
+    world.cli(&["cancel", &issue.to_string()]).success();
+
+    process.until_gone(&world);
+    assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "cancelled");
+}
+
+#[test]
 fn a_prompt_of_300_kilobytes_arrives_whole() {
     let mut world = coded_by(&["work", KEEP_PROMPT]);
     let text = "Mind the café's \"sign\". ".repeat(12_500);
@@ -79,6 +118,14 @@ fn noise_on_standard_output_is_an_error_with_the_end_of_standard_error() {
 fn an_agent_that_dies_is_an_error_with_its_last_words() {
     let reason = escalate(&mut coded_by(&["die"]));
     assert_mentions(&reason, &["out of memory, as scripted"]);
+}
+
+#[test]
+fn what_an_agent_said_before_it_died_is_stored_and_its_cost_is_unknown() {
+    let mut world = coded_by(&["die"]);
+    escalate(&mut world);
+    assert_mentions(&transcript(&world), &["I will load the whole file."]);
+    assert!(world.only_run()["costUsd"].is_null());
 }
 
 #[test]
@@ -203,6 +250,14 @@ fn escalate(world: &mut World) -> String {
 fn reason_for(world: &World, issue: u64) -> String {
     let outcome = world.assert_escalated_once(issue);
     outcome["reason"].as_str().unwrap().to_owned()
+}
+
+/// Empty until the run has a session.
+#[track_caller]
+fn transcript(world: &World) -> String {
+    let run = world.only_run();
+    let id = run["id"].as_str().unwrap();
+    world.cli(&["session", "events", id, "--full"]).stdout
 }
 
 #[track_caller]

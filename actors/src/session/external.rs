@@ -210,6 +210,10 @@ impl External {
     }
 
     async fn take_error(&mut self, error: &AgentError, took: Duration) -> Made {
+        // Words before an outage are dropped, since they would count as a stop with the step open.
+        if matches!(error, AgentError::Broken(_)) {
+            self.keep_last_words().await?;
+        }
         self.link = None;
         let secrets = &self.agent.surroundings.site.secrets;
         let reason = secrets.redact(&error.to_string());
@@ -224,6 +228,18 @@ impl External {
             },
         };
         self.agent.record(entry).await
+    }
+
+    /// An agent that has spoken has used its model, so its cost must not show as zero.
+    async fn keep_last_words(&mut self) -> Made {
+        let reading = match &mut self.link {
+            Some(link) if !link.said.trim().is_empty() => {
+                link.turn.read(&Happening::TurnEnded { tokens: None })
+            }
+            _ => return Ok(None),
+        };
+        self.meter(reading).await?;
+        self.record_reply(None).await
     }
 
     /// A gate's judge or a child session may take minutes.
