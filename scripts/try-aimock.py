@@ -7,7 +7,6 @@ cleared environment, a scratch home and dummy keys.
 
 import argparse
 import json
-import runpy
 import shutil
 import socket
 import subprocess
@@ -17,15 +16,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from scene import KEY, WRITE, Json, completion, ends_in_a_merge, npm_install, set_the_scene
 
 PACKAGE = "@copilotkit/aimock@1.44.0"
-# For each provider, a model with a known price and the path of the API's root.
-DIALECTS = {"openai": ("gpt-5.1", "/v1"), "anthropic": ("claude-sonnet-4-6", "")}
+# For each provider: a model, the path of the API's root, and the variable for its key.
+DIALECTS = {
+    "anthropic": ("claude-sonnet-4-6", "", "ANTHROPIC_API_KEY"),
+    "openai": ("gpt-5.1", "/v1", "OPENAI_API_KEY"),
+    "gemini": ("gemini-2.5-pro", "/v1beta", "GEMINI_API_KEY"),
+    "amazon-bedrock": ("us.anthropic.claude-sonnet-4-6", "", "BEDROCK_API_KEY"),
+    "ollama": ("qwen3:32b", "", None),
+}
 START_SECONDS = 30
-SCENE = runpy.run_path(str(Path(__file__).with_name("try-agents.py")))
 
 
 def fixture(match: Json, tool: str, arguments: Json) -> Json:
@@ -34,10 +37,7 @@ def fixture(match: Json, tool: str, arguments: Json) -> Json:
 
 
 def finish(match: Json, phase: str, step: str) -> Json:
-    artifact = SCENE["STEPS"][phase][step]
-    notes = "The step was done as asked, and its result was looked over."
-    arguments = {"notes": notes, "artifacts": [artifact] if artifact else []}
-    return fixture(match, "complete_step", arguments)
+    return fixture(match, "complete_step", completion(phase, step))
 
 
 def fixtures() -> list[Json]:
@@ -45,7 +45,7 @@ def fixtures() -> list[Json]:
     return [
         finish({"toolResultContains": "(step:coding:report)"}, "coding", "report"),
         finish({"toolResultContains": "greeting-written"}, "coding", "write"),
-        fixture({"userMessage": "(step:coding:write)"}, "Bash", {"command": SCENE["WRITE"]}),
+        fixture({"userMessage": "(step:coding:write)"}, "Bash", {"command": WRITE}),
         finish({"userMessage": "(step:classify:size)"}, "classify", "size"),
         finish({"userMessage": "(step:review:judge)"}, "review", "judge"),
     ]
@@ -59,8 +59,7 @@ def is_listening(port: int) -> bool:
 @contextmanager
 def aimock(folder: Path, node: str) -> Iterator[str]:
     """Gives the running mock's address."""
-    npm = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
-    subprocess.run([*npm, "--prefix", str(folder), PACKAGE], check=True)
+    npm_install(PACKAGE, folder)
     (folder / "fixtures.json").write_text(json.dumps({"fixtures": fixtures()}))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -81,17 +80,18 @@ def aimock(folder: Path, node: str) -> Iterator[str]:
 
 
 def merges(provider: str, binary: Path, url: str) -> bool:
-    model, path = DIALECTS[provider]
+    model, path, key_variable = DIALECTS[provider]
     with tempfile.TemporaryDirectory(prefix="wt", ignore_cleanup_errors=True) as folder:
         root = Path(folder)
         env = {
             "PATH": "/usr/bin:/bin",
             "HOME": str(root / "user"),
             "WORKRAIL_HOME": str(root / "home"),
-            f"{provider.upper()}_API_KEY": SCENE["KEY"],
         }
-        SCENE["set_the_scene"]({"model": f"{provider}/{model}", "baseUrl": url + path}, root, env)
-        return bool(SCENE["ends_in_a_merge"](provider, binary, root, env))
+        if key_variable:
+            env[key_variable] = KEY
+        set_the_scene({"model": f"{provider}/{model}", "baseUrl": url + path}, root, env)
+        return ends_in_a_merge(provider, binary, root, env)
 
 
 def main() -> int:
