@@ -24,7 +24,7 @@ fn an_agents_work_is_merged_and_its_cost_is_counted() {
 fn an_agents_tool_calls_are_in_the_transcript() {
     let mut world = coded_by(&["work", GREET]);
     merge(&mut world);
-    assert_mentions(&transcript(&world), &[GREET, "complete_step"]);
+    assert_mentions(&transcript(&world), &[GREET, "The greeting is written"]);
 }
 
 #[test]
