@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use agent_client_protocol::ErrorCode;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     CancelNotification, ContentBlock, InitializeRequest, LoadSessionRequest, McpServer,
@@ -13,17 +14,17 @@ use worktrain_actors::describe_duration;
 use worktrain_actors::ports::{AgentError, Dialogue, Engagement, Happening};
 
 use super::connection::Connection;
+use super::failure;
 use super::presets::Setup;
-use super::{failure, tell};
 
-pub struct Conversation {
+pub struct AcpDialogue {
     connection: Connection,
     id: SessionId,
     is_loaded: bool,
     stall_timeout: Duration,
 }
 
-impl Conversation {
+impl AcpDialogue {
     pub async fn begin(
         mut connection: Connection,
         engagement: &Engagement<'_>,
@@ -73,7 +74,7 @@ impl Conversation {
 }
 
 #[async_trait]
-impl Dialogue for Conversation {
+impl Dialogue for AcpDialogue {
     fn id(&self) -> &str {
         &self.id.0
     }
@@ -90,20 +91,23 @@ impl Dialogue for Conversation {
         let request = PromptRequest::new(self.id.clone(), blocks);
         let turn = connection.agent.send_request(request);
         connection.lifeline.tasks.spawn(async move {
-            let ended = turn.block_task().await.map_err(failure::of);
+            let ended = match turn.block_task().await {
+                Ok(response) => Ok(response.usage.map(|usage| usage.total_tokens)),
+                // The protocol's other way to confirm an interruption.
+                Err(error) if error.code == ErrorCode::REQUEST_CANCELLED => Ok(None),
+                Err(error) => Err(failure::of(error)),
+            };
             let setback = updates.lock().setback();
-            let event = ended.and_then(|response| {
-                let tokens = response.usage.map(|usage| usage.total_tokens);
-                setback.map_or(Ok(Happening::TurnEnded { tokens }), Err)
-            });
-            tell(&events, event);
+            let event =
+                ended.and_then(|tokens| setback.map_or(Ok(Happening::TurnEnded { tokens }), Err));
+            events.tell(event);
         });
     }
 
     fn interrupt(&mut self) {
         let cancel = CancelNotification::new(self.id.clone());
         if let Err(error) = self.connection.agent.send_notification(cancel) {
-            tell(&self.connection.events, Err(failure::of(error)));
+            self.connection.events.tell(Err(failure::of(error)));
         }
     }
 
