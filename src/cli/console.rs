@@ -1,3 +1,5 @@
+//! Serving the console.
+
 use std::net::Ipv4Addr;
 use std::process::ExitCode;
 
@@ -13,7 +15,7 @@ use crate::daemon::create_home;
 #[derive(clap::Args)]
 pub struct Args {
     /// The port, on loopback. 0 takes any that is free
-    #[arg(long, default_value_t = 3456)]
+    #[arg(short, long, default_value_t = 3456)]
     port: u16,
 }
 

@@ -1,3 +1,5 @@
+//! Starting, stopping and reloading the daemon.
+
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -50,35 +52,30 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
             rustix::process::setsid().context("cannot leave the terminal")?;
             serve(invocation, Voice::Silent).await
         }
-        Some(Command::Start { .. }) => {
-            invocation
-                .config()?
-                .warnings
-                .iter()
-                .for_each(|warning| output::note(format!("warning: {warning}")));
-            let Status { pid, .. } =
-                background::start(&invocation.home, invocation.config_file.as_deref()).await?;
-            let text = || {
-                format!(
-                    "The daemon is running, as process {pid}. `worktrain status --watch` follows it."
-                )
-            };
-            invocation.report(&json!({"running": true, "pid": pid}), text)
-        }
+        Some(Command::Start { .. }) => start(invocation).await,
         Some(Command::Install) => service::install(invocation).await,
         Some(Command::Uninstall) => service::uninstall(invocation).await,
         Some(Command::Stop) => stop(invocation).await,
         Some(Command::Status) => status(invocation).await,
-        Some(Command::Reload) => {
-            let warnings: Vec<String> = control::ask(&invocation.home, &Request::Reload).await?;
-            warnings
-                .iter()
-                .for_each(|warning| output::note(format!("warning: {warning}")));
-            invocation.report(&json!({"reloaded": true, "warnings": warnings}), || {
-                "Reloaded.".to_owned()
-            })
-        }
+        Some(Command::Reload) => reload(invocation).await,
     }
+}
+
+async fn start(invocation: &Invocation) -> Result<ExitCode> {
+    invocation.config()?.warnings.iter().for_each(output::warn);
+    let Status { pid, .. } =
+        background::start(&invocation.home, invocation.config_file.as_deref()).await?;
+    invocation.report(&json!({"running": true, "pid": pid}), || {
+        format!("The daemon is running, as process {pid}. `worktrain status --watch` follows it.")
+    })
+}
+
+async fn reload(invocation: &Invocation) -> Result<ExitCode> {
+    let warnings: Vec<String> = control::ask(&invocation.home, &Request::Reload).await?;
+    warnings.iter().for_each(output::warn);
+    invocation.report(&json!({"reloaded": true, "warnings": warnings}), || {
+        "Reloaded.".to_owned()
+    })
 }
 
 async fn serve(invocation: &Invocation, voice: Voice) -> Result<ExitCode> {
@@ -138,13 +135,10 @@ async fn status(invocation: &Invocation) -> Result<ExitCode> {
             |pid| format!("The daemon is running, as process {pid}."),
         )
     };
-    invocation.report(
-        &json!({"running": pid.is_some(), "installed": service::is_installed(invocation), "pid": pid, "home": invocation.home.path()}),
-        text,
-    )?;
-    Ok(if pid.is_some() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    let facts = json!({
+        "running": pid.is_some(), "installed": service::is_installed(invocation),
+        "pid": pid, "home": invocation.home.path(),
+    });
+    invocation.report(&facts, text)?;
+    Ok(output::exit_code(pid.is_some()))
 }

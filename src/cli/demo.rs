@@ -10,10 +10,11 @@ use serde_json::json;
 use worktrain_actors::ActorStatus;
 use worktrain_actors::domain::{PipelineOutcome, RunSummary, WaitingFor};
 
-use super::output::{self, Tone, tinted};
-use super::view::RunView;
-use super::{Invocation, dispatch, status};
-use crate::demo::{self, Demo, Moment, Scenario, Scratch, unless_interrupted};
+use super::output::{self, Tone, exit_code, tinted};
+use super::{Invocation, checkout, status, view};
+use crate::demo::{self, Demo, Moment, Scenario};
+use crate::history::RunView;
+use crate::scratch::{Scratch, unless_interrupted};
 use crate::wiring::Wiring;
 
 const FRAME: Duration = Duration::from_millis(100);
@@ -56,22 +57,22 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         (true, Some(_)) => conclusion(
             &diff,
             "That was a copy: your checkout and its remote are unchanged.\n\
-             `worktrain init` adds a trigger, and `worktrain doctor` tries its token and model.",
+             `worktrain doctor` tries what this left out: the token, the push and the model.",
         ),
         (false, _) => format!(
             "\n{}\n\n`worktrain doctor` tries each thing that a run needs, and gives remedies.",
             tinted(Tone::Bad, format!("The run {outcome}"))
         ),
     })?;
-    Ok(ExitCode::from(u8::from(!has_merged)))
+    Ok(exit_code(has_merged))
 }
 
 async fn rehearsal(invocation: &Invocation, folder: &Path) -> Result<Scenario> {
-    let checkout = dispatch::root_of(folder)
+    let root = checkout::root_of(folder)
         .ok()
         .with_context(|| format!("{} is not a git checkout", folder.display()))?;
     let wiring = Wiring::new(invocation.config()?);
-    Scenario::rehearsal(&wiring.config, &wiring.trigger_for(&checkout)).await
+    Scenario::rehearsal(&wiring.config, &wiring.trigger_for(&root)).await
 }
 
 /// Gives the ended run, and what it merged.
@@ -158,16 +159,10 @@ fn introduction(scenario: &Scenario) -> String {
 }
 
 fn conclusion(diff: &str, advice: &str) -> String {
-    let colour = |line: &str| match line.chars().next() {
-        Some('+') => tinted(Tone::Good, line),
-        Some('-') => tinted(Tone::Bad, line),
-        _ => line.to_owned(),
-    };
-    let diff: Vec<_> = diff.lines().map(colour).collect();
     format!(
         "\n{}\n\n{}\n\nThe model was scripted: its replies were written in advance.\n\
          The daemon, the workflows, the tools, the checks and git were real.\n{advice}",
         tinted(Tone::Good, "The checks passed, and this change was merged:"),
-        diff.join("\n")
+        view::patch(diff)
     )
 }

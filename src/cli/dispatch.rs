@@ -9,14 +9,15 @@ use anyhow::{Context, Result, bail};
 use clap::Subcommand;
 use serde_json::json;
 use worktrain_actors::Duty;
-use worktrain_actors::domain::{Job, PipelineOutcome, RunId, RunSummary};
+use worktrain_actors::domain::{Job, PipelineOutcome, RunId};
 use worktrain_actors::ports::Store;
 
-use super::view::RunView;
-use super::{Invocation, output};
+use super::checkout::root_of;
+use super::{Invocation, output, view};
 use crate::control::Request;
 use crate::daemon::logging::{self, Voice};
 use crate::daemon::{self, HomeLock};
+use crate::history::RunView;
 use crate::store::SqlStore;
 use crate::wiring::Wiring;
 
@@ -193,12 +194,12 @@ async fn follow(store: &SqlStore, id: &RunId) -> Result<()> {
         let is_settled = store
             .summary(id)
             .await?
-            .is_some_and(|run: RunSummary| run.settlement.is_some());
+            .is_some_and(|run| run.settlement.is_some());
         let journal = store.journal(id).await?;
         for (time, line) in journal.iter().skip(shown) {
             output::note(format!(
                 "{}  {}",
-                time.with_timezone(&chrono::Local).format("%H:%M:%S"),
+                view::clock(*time),
                 output::cell(line, 200)
             ));
         }
@@ -208,20 +209,6 @@ async fn follow(store: &SqlStore, id: &RunId) -> Result<()> {
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-}
-
-/// The top of the checkout that holds `folder`.
-pub fn root_of(folder: &Path) -> Result<PathBuf> {
-    let folder = folder
-        .canonicalize()
-        .with_context(|| format!("cannot find {}", folder.display()))?;
-    let root = folder.ancestors().find(|above| above.join(".git").exists());
-    root.map(Path::to_owned).with_context(|| {
-        format!(
-            "{} is not in a git checkout; name one with -w",
-            folder.display()
-        )
-    })
 }
 
 fn not_blank(text: &str) -> Result<String, &'static str> {

@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 use worktrain_config::Config;
 
-use super::Invocation;
-use super::output::{self, Tone, tinted};
-use crate::demo::unless_interrupted;
-use crate::doctor::{self, Entry, Finding, Verdict};
+use super::output::{self, Tone, exit_code, tinted};
+use super::{Invocation, view};
+use crate::doctor::{self, Finding, Progress, Verdict};
+use crate::scratch::unless_interrupted;
 
 /// The width of a line's verdict and subject.
 const MARGIN: usize = 19;
@@ -26,14 +26,22 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     let config = Config::load(home, &invocation.env, file);
     let mut heading = None;
     let mut printed = Ok(());
-    let mut tell = |entry: &Entry| {
+    let mut tell = |progress: Progress<'_>| {
+        let entry = match progress {
+            _ if invocation.json => return,
+            Progress::Trying(what) => {
+                output::note(tinted(Tone::Dim, format!("{:MARGIN$}{what}", "trying")));
+                return;
+            }
+            Progress::Found(entry) => entry,
+        };
         let mut text = describe(&entry.finding);
         if let Some(id) = &entry.trigger
             && heading.replace(id.clone()).as_ref() != Some(id)
         {
             text = format!("\n{}\n{text}", tinted(Tone::Bold, format!("Trigger {id}")));
         }
-        if !invocation.json && printed.is_ok() {
+        if printed.is_ok() {
             printed = output::line(text);
         }
     };
@@ -47,7 +55,7 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         0 => "\nNothing failed. `worktrain daemon start` begins the work.".to_owned(),
         count => format!("\n{count} failed. Apply the remedies, and run `worktrain doctor` again."),
     })?;
-    Ok(ExitCode::from(u8::from(failures > 0)))
+    Ok(exit_code(failures == 0))
 }
 
 fn describe(finding: &Finding) -> String {
@@ -62,6 +70,6 @@ fn describe(finding: &Finding) -> String {
         "{}{:<10}{}",
         tinted(tone, format!("{word:<9}")),
         finding.subject,
-        lines.join(&format!("\n{}", " ".repeat(MARGIN)))
+        view::hanging(&lines.join("\n"), MARGIN)
     )
 }

@@ -7,21 +7,29 @@ use anyhow::Result;
 use super::output::{Tone, tinted};
 use super::{Invocation, view};
 use crate::history::{self, Need};
+use crate::phrases;
 
-#[derive(clap::Args)]
-pub struct Args {}
-
-pub async fn run(_: Args, invocation: &Invocation) -> Result<ExitCode> {
+pub async fn run(invocation: &Invocation) -> Result<ExitCode> {
     let needs = match invocation.history().await? {
         Some(store) => history::inbox(&store).await?,
         None => Vec::new(),
     };
+    let holdups = match invocation.status().await {
+        Some(status) => phrases::holdups(&status.actors, &needs),
+        None => Vec::new(),
+    };
     invocation.report(&needs, || {
-        if needs.is_empty() {
+        if needs.is_empty() && holdups.is_empty() {
             return "Nothing needs you.".to_owned();
         }
-        needs.iter().map(entry).collect::<Vec<_>>().join("\n\n")
+        let entries = needs.iter().map(|need| Some(entry(need)));
+        view::page(entries.chain([held_up(&holdups)]))
     })
+}
+
+pub(super) fn held_up(holdups: &[String]) -> Option<String> {
+    let lines: Vec<_> = holdups.iter().map(|why| tinted(Tone::Bad, why)).collect();
+    view::section("Held up", &lines.join("\n"))
 }
 
 /// The issue, task or trigger that has the need.

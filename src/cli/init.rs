@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use worktrain_config::{Config, ForgeKind};
 
-use super::{Invocation, dispatch, output};
+use super::checkout::root_of;
+use super::{Invocation, output};
 use crate::daemon::create_home;
 use crate::init::{Draft, Source, TriggersFile};
 
@@ -26,7 +27,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
-    let checkout = dispatch::root_of(&args.workspace)?;
+    let checkout = root_of(&args.workspace)?;
     let (home, env) = (&invocation.home, &invocation.env);
     let usual = home.path().join("triggers.yml");
     let path = std::path::absolute(invocation.config_file.as_ref().unwrap_or(&usual))?;
@@ -35,7 +36,10 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         let facts = json!({"file": path, "added": false, "trigger": {"id": id}});
         return invocation.report(&facts, || {
             let path = path.display();
-            format!("{path} already has the trigger {id} for this checkout, and is unchanged.")
+            format!(
+                "{path} already has the trigger {id} for this checkout, and is unchanged.\n\
+                 To have it written afresh, delete it there first."
+            )
         });
     }
     let config = Config::parse(home, env, &path, "triggers: []")?;
@@ -48,6 +52,12 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     let addition = file.addition(&draft.yaml())?;
     if invocation.config_file.is_none() {
         warn_if_hiding_another(invocation, &usual);
+    }
+    if draft.may_be_on_gitea {
+        output::warn(
+            "the origin is not on github.com, so this trigger takes files and opens no pull \
+             request; for Gitea or Forgejo, use `worktrain init --gitea`",
+        );
     }
     if !args.yes {
         confirm(&path, &draft)?;
@@ -62,19 +72,20 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     let facts = json!({"file": path, "added": true, "trigger": draft});
     invocation.report(&facts, || {
         let steps = next_steps(&draft, &home.path().join(".env"));
-        format!(
-            "Added to {}:\n\n{}\nNext:\n{steps}",
-            path.display(),
-            draft.yaml()
-        )
+        let path = path.display();
+        if args.yes {
+            format!("Added to {path}:\n\n{}\nNext:\n{steps}", draft.yaml())
+        } else {
+            format!("Added to {path}. Next:\n{steps}")
+        }
     })
 }
 
 fn warn_if_hiding_another(invocation: &Invocation, usual: &Path) {
     let in_force = invocation.config().ok().and_then(|config| config.file);
     if let Some(other) = in_force.filter(|file| file != usual) {
-        output::note(format!(
-            "warning: {} is in force now, and the home's file will take its place; \
+        output::warn(format!(
+            "{} is in force now, and the home's file will take its place; \
              `--config` names the file to use",
             other.display()
         ));

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -13,11 +13,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use worktrain_actors::domain::{RunId, Timestamp};
 
-use super::Invocation;
 use super::output::{self, Tone, tinted};
+use super::{Invocation, view};
 use crate::daemon::logging::FOLDER;
 
 const LINES_BEFORE_FOLLOWING: usize = 50;
+/// The width of a line's time and level.
+const MARGIN: usize = 26;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 /// Fields that a line shows in another way, or not at all.
 const FRAME: [&str; 7] = [
@@ -35,7 +37,7 @@ pub struct Args {
     /// Go on printing lines as they are written
     #[arg(long, short)]
     follow: bool,
-    /// Only the lines of the sessions whose id starts so
+    /// Only the lines of the sessions, or the runs, whose id starts so
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Only the lines of this run: its id, a prefix of it, or its issue's number
@@ -75,7 +77,7 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
 fn print(lines: &VecDeque<String>, invocation: &Invocation) -> io::Result<()> {
     for record in lines.iter().map(|line| record_in(line)) {
         if invocation.json {
-            writeln!(io::stdout().lock(), "{record}")?;
+            output::json_line(&record)?;
         } else {
             output::line(readable(&record))?;
         }
@@ -168,8 +170,8 @@ struct Filter {
 
 impl Filter {
     fn admits(&self, record: &Value) -> bool {
-        let (run, session) = (tag(record, "run"), tag(record, "session"));
-        let is_of_session = |prefix: &str| session.is_some_and(|id| id.starts_with(prefix));
+        let (run, owner) = (tag(record, "run"), owner_of(record));
+        let is_of_session = |prefix: &str| owner.is_some_and(|id| id.starts_with(prefix));
         self.run.as_ref().is_none_or(|id| run == Some(id.as_str()))
             && self.session.as_deref().is_none_or(is_of_session)
     }
@@ -183,6 +185,11 @@ fn record_in(line: &str) -> Value {
 /// A field of the line itself, or of the work that wrote it.
 fn tag<'a>(record: &'a Value, name: &str) -> Option<&'a str> {
     record[name].as_str().or(record["span"][name].as_str())
+}
+
+/// The session that wrote the line, or else the run. A session's id starts with its run's.
+fn owner_of(record: &Value) -> Option<&str> {
+    tag(record, "session").or(tag(record, "run"))
 }
 
 fn readable(record: &Value) -> String {
@@ -202,9 +209,9 @@ fn readable(record: &Value) -> String {
         };
         tinted(tone, format!("{level:5}"))
     });
-    let owner = tag(record, "session").or(tag(record, "run"));
-    let owner = owner.map(|id| tinted(Tone::Bold, id));
-    let message = record["message"].as_str().map(str::to_owned);
+    let owner = owner_of(record).map(|id| tinted(Tone::Bold, id));
+    let message = record["message"].as_str();
+    let message = message.map(|text| view::hanging(text, MARGIN));
     let fields = record.as_object().into_iter().flat_map(Map::iter);
     let fields = fields
         .filter(|(name, _)| !FRAME.contains(&name.as_str()))
@@ -242,6 +249,13 @@ mod tests {
         };
         assert!(filter.admits(&json!({"span": {"session": "abc-1"}})));
         assert!(!filter.admits(&json!({"span": {"session": "cab-1"}})));
+        assert!(filter.admits(&json!({"run": "abc"})));
         assert!(!filter.admits(&json!({"message": "started"})));
+    }
+
+    #[test]
+    fn a_message_of_several_lines_reads_as_one_entry() {
+        let text = readable(&json!({"message": "Verdict: clean\nmerged"}));
+        assert!(text.lines().nth(1).unwrap().starts_with(' '), "{text}");
     }
 }

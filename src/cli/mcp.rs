@@ -1,3 +1,5 @@
+//! Serving the workflow engine to an editor.
+
 use std::process::ExitCode;
 
 use anyhow::Result;

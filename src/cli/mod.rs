@@ -1,6 +1,7 @@
 //! The command line. One module a family of commands.
 
 mod backup;
+mod checkout;
 mod console;
 mod daemon;
 mod demo;
@@ -8,7 +9,6 @@ mod dispatch;
 mod doctor;
 mod inbox;
 mod init;
-mod invocation;
 mod lessons;
 mod logs;
 mod mcp;
@@ -32,7 +32,8 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use invocation::Invocation;
+use crate::daemon::logging::{self, Voice};
+use crate::invocation::Invocation;
 
 /// Turns GitHub issues into merged pull requests while you sleep.
 #[derive(Parser)]
@@ -72,7 +73,7 @@ enum Command {
     /// What merged, what needs you, what failed and what it cost
     Report(report::Args),
     /// What waits for you, and the command for each
-    Inbox(inbox::Args),
+    Inbox,
     /// Serve the web console, on loopback
     Console(console::Args),
     /// Print the daemon's log
@@ -133,11 +134,12 @@ pub fn main() -> ExitCode {
 
 async fn run(cli: Cli) -> Result<ExitCode> {
     let invocation = Invocation::new(cli.config, cli.json)?;
+    // These may host the actors, and so also log to the home.
     if !matches!(
         cli.command,
         Command::Daemon(_) | Command::Dispatch(_) | Command::Run(_)
     ) {
-        invocation.log_warnings()?;
+        logging::start(&invocation.env, Voice::Warnings, None)?;
     }
     match cli.command {
         Command::Demo(args) => demo::run(args, &invocation).await,
@@ -148,7 +150,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Command::Runs(args) => runs::run(args, &invocation).await,
         Command::Show(args) => show::run(args, &invocation).await,
         Command::Report(args) => report::run(args, &invocation).await,
-        Command::Inbox(args) => inbox::run(args, &invocation).await,
+        Command::Inbox => inbox::run(&invocation).await,
         Command::Console(args) => console::run(args, &invocation).await,
         Command::Logs(args) => logs::run(args, &invocation).await,
         Command::Session(command) => session::run(command, &invocation).await,

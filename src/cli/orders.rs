@@ -12,9 +12,9 @@ use worktrain_actors::ports::Store;
 use worktrain_actors::{Order, Retry};
 use worktrain_config::Phase;
 
-use super::view::{self, RunView};
-use super::{Invocation, output};
+use super::{Invocation, output, view};
 use crate::control::{Request, SavedWork};
+use crate::history::RunView;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -210,9 +210,14 @@ async fn take_over(name: &str, invocation: &Invocation) -> Result<ExitCode> {
         format!("git switch -c {} FETCH_HEAD", quoted(branch)?),
         "git reset HEAD~1".to_owned(),
     ];
-    let value = json!({"run": run.id, "branch": branch, "repository": repository, "ref": reference, "commands": commands});
-    invocation.report(&value, || {
-        format!("Run {} has stopped. In your checkout, these bring its commits and its uncommitted work:\n\n  {}", run.id, commands.join("\n  "))
+    let facts = json!({
+        "run": run.id, "branch": branch, "repository": repository, "ref": reference,
+        "commands": commands,
+    });
+    invocation.report(&facts, || {
+        let advice = "In your checkout, these bring its commits and its uncommitted work:";
+        let commands = view::indented(&commands.join("\n"));
+        format!("Run {} has stopped. {advice}\n\n{commands}", run.id)
     })
 }
 

@@ -2,12 +2,19 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::LazyLock;
 
+use anyhow::Result;
 use serde::Serialize;
 
-/// Stand for the start and end of a colour until the text has been made safe.
-const COLOUR: char = '\u{FDD0}';
-const END_COLOUR: char = '\u{FDD1}';
+use crate::invocation::Invocation;
+
+/// This, [`KEY`] and two digits stand for a change of colour until the text has been made safe.
+const MARK: char = '\u{FDD0}';
+/// Whoever writes an issue can type the mark, but cannot know this.
+static KEY: LazyLock<String> =
+    LazyLock::new(|| format!("{:08x}", uuid::Uuid::new_v4().as_fields().0));
 
 #[derive(Debug, Clone, Copy)]
 pub enum Tone {
@@ -18,33 +25,69 @@ pub enum Tone {
     Waiting = 33,
 }
 
+impl Invocation {
+    /// Prints `value` with `--json`, and otherwise the text.
+    pub(super) fn report(
+        &self,
+        value: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<ExitCode> {
+        if self.json {
+            json(value)?
+        } else {
+            line(text())?
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub fn exit_code(is_success: bool) -> ExitCode {
+    if is_success {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
+}
+
 /// Colours `text` if the terminal that it is printed to wants colour.
 pub fn tinted(tone: Tone, text: impl Display) -> String {
-    format!("{COLOUR}{:02}{text}{END_COLOUR}", tone as u8)
+    let key = KEY.as_str();
+    format!("{MARK}{key}{:02}{text}{MARK}{key}00", tone as u8)
 }
 
 /// A result, on standard output.
 pub fn line(text: impl Display) -> io::Result<()> {
-    writeln!(
-        io::stdout().lock(),
-        "{}",
-        render(&text.to_string(), io::stdout().is_terminal())
-    )
+    let text = render(&text.to_string(), wants_colour(&io::stdout()));
+    writeln!(io::stdout().lock(), "{text}")
 }
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(
-        io::stdout().lock(),
-        "{}",
-        serde_json::to_string_pretty(value)?
-    )
+    data(&serde_json::to_string_pretty(value)?)
 }
 
-/// Progress, a warning or an error, on standard error.
+/// One value of a stream.
+pub fn json_line(value: &impl Serialize) -> io::Result<()> {
+    data(&serde_json::to_string(value)?)
+}
+
+/// JSON leaves some control characters as they are. A program gets those, and a terminal does not.
+fn data(text: &str) -> io::Result<()> {
+    if io::stdout().is_terminal() {
+        line(text)
+    } else {
+        writeln!(io::stdout().lock(), "{text}")
+    }
+}
+
+/// Progress or an error, on standard error.
 pub fn note(text: impl Display) {
-    let text = render(&text.to_string(), io::stderr().is_terminal());
+    let text = render(&text.to_string(), wants_colour(&io::stderr()));
     // There is nowhere left to report that standard error is closed.
     let _closed = writeln!(io::stderr().lock(), "{text}");
+}
+
+pub fn warn(text: impl Display) {
+    note(format!("warning: {text}"));
 }
 
 /// Wipes the terminal, so that the next lines replace the last. In a pipe it does nothing.
@@ -66,25 +109,27 @@ pub fn cell(text: &str, width: usize) -> String {
     }
 }
 
-/// Rows with their columns aligned. The first row is the heading.
-pub fn table(rows: &[Vec<String>]) -> String {
-    let width = |text: &String| render(text, false).chars().count();
-    let column = |index: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(index))
-            .map(width)
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0))
-        .map(column)
+/// Rows with their columns aligned.
+pub fn table(heading: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let measured = |text: String| (render(&text, false).chars().count(), text);
+    let heading: Vec<String> = heading.iter().map(|name| (*name).to_owned()).collect();
+    let mut widths = vec![0_usize; heading.len()];
+    let rows: Vec<Vec<(usize, String)>> = std::iter::once(heading)
+        .chain(rows)
+        .map(|row| row.into_iter().map(measured).collect())
         .collect();
+    for row in &rows {
+        for (widest, (width, _)) in widths.iter_mut().zip(row) {
+            *widest = (*widest).max(*width);
+        }
+    }
     let lines = rows.iter().enumerate().map(|(number, row)| {
-        let cells = row
-            .iter()
-            .zip(&widths)
-            .map(|(text, wanted)| format!("{text}{}", " ".repeat(wanted + 2 - width(text))));
-        let line = cells.collect::<String>().trim_end().to_owned();
+        let mut line = String::new();
+        for (widest, (width, text)) in widths.iter().zip(row) {
+            line.push_str(text);
+            line.extend(std::iter::repeat_n(' ', *widest + 2 - *width));
+        }
+        line.truncate(line.trim_end().len());
         if number == 0 {
             tinted(Tone::Dim, line)
         } else {
@@ -94,27 +139,34 @@ pub fn table(rows: &[Vec<String>]) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-fn render(text: &str, is_terminal: bool) -> String {
-    let has_colour =
-        is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+fn render(text: &str, has_colour: bool) -> String {
     let mut rendered = String::with_capacity(text.len());
-    let mut characters = text.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            COLOUR => {
-                let code: String = characters.by_ref().take(2).collect();
-                if has_colour && matches!(code.as_str(), "01" | "02" | "31" | "32" | "33") {
-                    rendered.push_str(&format!("\x1b[{code}m"));
-                }
+    for piece in text.split(MARK) {
+        let keyed = piece.strip_prefix(KEY.as_str());
+        let rest = match keyed.and_then(|keyed| keyed.split_at_checked(2)) {
+            Some((code, rest)) if has_colour => {
+                rendered.extend(["\x1b[", code, "m"]);
+                rest
             }
-            END_COLOUR if has_colour => rendered.push_str("\x1b[0m"),
-            END_COLOUR | '\r' => {}
-            '\n' | '\t' => rendered.push(character),
-            _ if character.is_control() => rendered.push('\u{FFFD}'),
-            _ => rendered.push(character),
-        }
+            Some((_, rest)) => rest,
+            None => piece,
+        };
+        rendered.extend(rest.chars().filter_map(harmless));
     }
     rendered
+}
+
+fn harmless(character: char) -> Option<char> {
+    match character {
+        '\r' => None,
+        '\n' | '\t' => Some(character),
+        _ if character.is_control() => Some('\u{FFFD}'),
+        _ => Some(character),
+    }
 }
 
 #[cfg(test)]
@@ -127,5 +179,21 @@ mod tests {
             render(&tinted(Tone::Bad, "a\x1b[2Jb\r"), false),
             "a\u{FFFD}[2Jb"
         );
+    }
+
+    #[test]
+    fn a_title_cannot_choose_its_colour() {
+        let title = format!("{MARK}32merged");
+        assert_eq!(
+            render(&tinted(Tone::Bad, title), true),
+            "\x1b[31m32merged\x1b[00m"
+        );
+    }
+
+    #[test]
+    fn a_colour_takes_no_room_in_a_column() {
+        let row = vec![tinted(Tone::Good, "merged"), "1".to_owned()];
+        let text = table(&["STATE", "PULL"], std::iter::once(row));
+        assert_eq!(render(&text, false), "STATE   PULL\nmerged  1");
     }
 }

@@ -11,7 +11,9 @@ use worktrain_actors::domain::{RunSummary, Timestamp};
 use super::output::{self, Tone, cell, table, tinted};
 use super::view::{self, section};
 use super::{Invocation, inbox};
+use crate::control::NotRunning;
 use crate::history::{self, Interval, Need, Period, Report, Tally};
+use crate::phrases;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const RUNS_SHOWN: usize = 6;
@@ -53,7 +55,8 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         None => Report::new(&[], Vec::new(), since, until),
     };
     let Some(file) = args.out else {
-        return invocation.report(&report, || screen(&report));
+        let screen = screen(&report, invocation).await;
+        return invocation.report(&report, || screen);
     };
     std::fs::write(&file, serde_json::to_string_pretty(&report)? + "\n")
         .with_context(|| format!("cannot write {}", file.display()))?;
@@ -87,23 +90,23 @@ pub(super) async fn last_days(
     Ok(Report::new(&runs, needs, since, until))
 }
 
-pub(super) fn screen(report: &Report) -> String {
+pub(super) async fn screen(report: &Report, invocation: &Invocation) -> String {
+    let holdups = match invocation.status().await {
+        Some(status) => phrases::holdups(&status.actors, &report.needs_you),
+        None => vec![NotRunning.to_string()],
+    };
     let (since, until) = (
         view::local_time(report.since),
         view::local_time(report.until),
     );
-    let blocks = [
+    view::page([
         section(&format!("{since} to {until}"), &totals(&report.total)),
+        inbox::held_up(&holdups),
         section("Merged", &first(&report.merged, merge, "runs")),
         section("Needs you", &first(&report.needs_you, need, "inbox")),
         section("Failed", &first(&report.failed, failure, "runs")),
         section("Over time", &trend(report)),
-    ];
-    blocks
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    ])
 }
 
 fn totals(total: &Tally) -> String {
@@ -199,12 +202,11 @@ fn trend(report: &Report) -> String {
         "COST A MERGE",
     ];
     let older = report.trend.len().saturating_sub(PERIODS_SHOWN);
-    let mut rows = vec![heading.map(str::to_owned).to_vec()];
-    rows.extend(report.trend.iter().skip(older).map(period));
-    if older > 0 {
-        return format!("{}\n{older} earlier with --json", table(&rows));
+    let table = table(&heading, report.trend.iter().skip(older).map(period));
+    match older {
+        0 => table,
+        _ => format!("{table}\n{older} earlier with --json"),
     }
-    table(&rows)
 }
 
 fn period(Period { start, tally }: &Period) -> Vec<String> {

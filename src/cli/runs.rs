@@ -5,7 +5,8 @@ use worktrain_actors::domain::RunSummary;
 
 use super::Invocation;
 use super::output::{cell, table};
-use super::view::{self, RunView};
+use super::view;
+use crate::history::RunView;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,9 +29,7 @@ fn listing(runs: &[RunSummary]) -> String {
     if runs.is_empty() {
         return "No runs yet.".to_owned();
     }
-    let heading = ["RUN", "STARTED", "ISSUE", "STATE", "PULL", "COST", "TITLE"]
-        .map(str::to_owned)
-        .to_vec();
+    let heading = ["RUN", "STARTED", "ISSUE", "STATE", "PULL", "COST", "TITLE"];
     let row = |run: &RunSummary| {
         vec![
             run.id.to_string(),
@@ -42,10 +41,5 @@ fn listing(runs: &[RunSummary]) -> String {
             cell(&run.title, 60),
         ]
     };
-    table(
-        &[heading]
-            .into_iter()
-            .chain(runs.iter().map(row))
-            .collect::<Vec<_>>(),
-    )
+    table(&heading, runs.iter().map(row))
 }

@@ -47,9 +47,7 @@ pub async fn install(invocation: &Invocation) -> Result<ExitCode> {
     if invocation.is_daemon_running().await {
         warnings.push("a daemon is running; `worktrain daemon stop` makes way".to_owned());
     }
-    for warning in &warnings {
-        output::note(format!("warning: {warning}"));
-    }
+    warnings.iter().for_each(output::warn);
     let command = MANAGER.enable_command();
     let facts = json!({"installed": true, "file": file, "command": command, "warnings": warnings});
     invocation.report(&facts, || {

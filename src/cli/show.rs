@@ -6,14 +6,18 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 use worktrain_actors::describe_duration;
-use worktrain_actors::domain::{PipelineOutcome, RunSummary};
+use worktrain_actors::domain::RunSummary;
 
 use super::output::{Tone, cell, table, tinted};
 use super::view::{self, section};
 use super::{Invocation, report, session};
 use crate::history::{self, Finding, SessionState, SessionView, Story};
+use crate::phrases;
 
 const DAYS_DIAGNOSED: u32 = 7;
+/// Where the text starts in a line of the journal, and in one of the facts.
+const JOURNAL_MARGIN: usize = 10;
+const FACT_MARGIN: usize = 14;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +55,10 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     }
     let diff = history::diff(&invocation.home, &store, &run).await?;
     let both = StoryWithDiff { story, diff };
-    invocation.report(&both, || patch(&both.diff))
+    invocation.report(&both, || match both.diff.as_str() {
+        "" => "The run has committed no change.".to_owned(),
+        diff => view::patch(diff),
+    })
 }
 
 pub async fn diagnose(args: DiagnoseArgs, invocation: &Invocation) -> Result<ExitCode> {
@@ -64,7 +71,8 @@ pub async fn diagnose(args: DiagnoseArgs, invocation: &Invocation) -> Result<Exi
     };
     let Some(name) = &args.session else {
         let week = report::last_days(DAYS_DIAGNOSED, args.workflow.as_deref(), invocation).await?;
-        return invocation.report(&week, || shown(report::screen(&week)));
+        let screen = report::screen(&week, invocation).await;
+        return invocation.report(&week, || shown(screen));
     };
     let (store, run, _) = session::find(name, invocation).await?;
     let story = history::story(&store, &run).await?;
@@ -72,10 +80,10 @@ pub async fn diagnose(args: DiagnoseArgs, invocation: &Invocation) -> Result<Exi
 }
 
 fn telling(story: &Story) -> String {
-    let journal = story
-        .journal
-        .iter()
-        .map(|note| format!("{}  {}", tinted(Tone::Dim, view::clock(note.at)), note.text));
+    let journal = story.journal.iter().map(|note| {
+        let time = tinted(Tone::Dim, view::clock(note.at));
+        format!("{time}  {}", view::hanging(&note.text, JOURNAL_MARGIN))
+    });
     let commits: Vec<_> = story
         .run
         .commits
@@ -83,18 +91,14 @@ fn telling(story: &Story) -> String {
         .map(|commit| commit.short())
         .collect();
     let reviews: Vec<_> = story.sessions.iter().filter_map(review).collect();
-    let blocks = [
+    view::page([
         section(&view::title(&story.run), &facts(story)),
+        phrases::unbuilt_design(story).and_then(|design| section("Design", design)),
         section("Commits", &commits.join("\n")),
         section("Sessions", &sessions(&story.sessions)),
         section("Reviews", &reviews.join("\n")),
         section("Journal", &journal.collect::<Vec<_>>().join("\n")),
-    ];
-    blocks
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    ])
 }
 
 fn facts(story: &Story) -> String {
@@ -123,23 +127,15 @@ fn facts(story: &Story) -> String {
     let lines = facts.into_iter().filter_map(|(name, value)| {
         Some(format!(
             "{}{}",
-            tinted(Tone::Dim, format!("{name:14}")),
-            value?
+            tinted(Tone::Dim, format!("{name:FACT_MARGIN$}")),
+            view::hanging(&value?, FACT_MARGIN)
         ))
     });
     lines.collect::<Vec<_>>().join("\n")
 }
 
 fn state(run: &RunSummary) -> String {
-    let why = match &run.outcome {
-        None => run.detail.as_ref(),
-        Some(PipelineOutcome::Merged) => None,
-        Some(PipelineOutcome::Completed { result }) => Some(result),
-        Some(PipelineOutcome::Escalated { reason, .. } | PipelineOutcome::Cancelled { reason }) => {
-            Some(reason)
-        }
-    };
-    match why {
+    match phrases::explanation(run) {
         Some(why) => format!("{}: {why}", view::standing(run)),
         None => view::standing(run),
     }
@@ -152,9 +148,7 @@ fn sessions(sessions: &[SessionView]) -> String {
     let heading = [
         "PHASE", "SESSION", "WORKFLOW", "STARTED", "TIME", "COST", "STATE",
     ];
-    let mut rows = vec![heading.map(str::to_owned).to_vec()];
-    rows.extend(sessions.iter().map(session_row));
-    table(&rows)
+    table(&heading, sessions.iter().map(session_row))
 }
 
 fn session_row(session: &SessionView) -> Vec<String> {
@@ -196,17 +190,4 @@ fn finding(finding: &Finding) -> String {
         tinted(tone, &finding.severity),
         finding.summary
     )
-}
-
-fn patch(diff: &str) -> String {
-    if diff.is_empty() {
-        return "The run has committed no change.".to_owned();
-    }
-    let lines = diff.lines().map(|line| match line.chars().next() {
-        Some('+') => tinted(Tone::Good, line),
-        Some('-') => tinted(Tone::Bad, line),
-        Some('@') => tinted(Tone::Dim, line),
-        _ => line.to_owned(),
-    });
-    lines.collect::<Vec<_>>().join("\n")
 }

@@ -1,3 +1,5 @@
+//! The live tree of actors.
+
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -28,8 +30,12 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
             tree(&status.actors) + "\n"
         };
         if text != shown {
-            output::clear_screen()?;
-            output::line(&text)?;
+            if invocation.json {
+                output::json_line(&status)?;
+            } else {
+                output::clear_screen()?;
+                output::line(&text)?;
+            }
             shown = text;
         }
         tokio::time::sleep(Duration::from_millis(500)).await;
@@ -76,8 +82,10 @@ fn describe(actor: &ActorStatus) -> String {
     };
     let whole_seconds =
         |seconds: f64| describe_duration(Duration::from_secs(seconds.round() as u64));
+    // The state is shown just before it.
+    let detail = actor.detail.trim_start_matches("paused: ");
     let facts = [
-        Some(cell(&actor.detail, 300)).filter(|detail| !detail.is_empty()),
+        Some(cell(detail, 300)).filter(|detail| !detail.is_empty()),
         actor.budget.map(|it| {
             format!(
                 "{} of {}",

@@ -1,5 +1,6 @@
+//! Checking `triggers.yml`, and looking at a trigger's backlog.
+
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use chrono::Utc;
@@ -8,10 +9,10 @@ use serde_json::json;
 use worktrain_actors::{Candidate, Preview};
 use worktrain_config::{Config, ConfigError, Trigger};
 
-use super::output::{self, cell, table};
+use super::output::{self, cell, exit_code, table};
 use super::{Invocation, view};
-use crate::store::SqlStore;
-use crate::wiring::{self, Wiring};
+use crate::invocation::Backlog;
+use crate::wiring;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -52,13 +53,10 @@ fn validate(invocation: &Invocation) -> Result<ExitCode> {
             return Err(error.into());
         }
     };
-    config
-        .warnings
-        .iter()
-        .for_each(|warning| output::note(format!("warning: {warning}")));
     if config.file.is_none() {
         bail!("there is no triggers.yml; `worktrain init` writes one");
     }
+    config.warnings.iter().for_each(output::warn);
     let mut values = config.describe();
     let described = values["triggers"].as_array_mut().into_iter().flatten();
     for (values, trigger) in described.zip(&config.triggers) {
@@ -96,24 +94,12 @@ async fn test(id: &str, invocation: &Invocation) -> Result<ExitCode> {
             .find(|trigger| trigger.id == id)
             .with_context(unknown)?,
     );
-    let scratch = tempfile::tempdir()?;
-    let store = match invocation.history().await? {
-        Some(store) => store,
-        None => SqlStore::open(scratch.path()).await?,
-    };
-    if let Some(pause) = worktrain_actors::pause_of(&store, id).await? {
+    let Backlog { pause, preview } = invocation.backlog(config, trigger).await?;
+    if let Some(pause) = pause {
         output::note(format!("{id} is {pause}"));
     }
-    let desk = Wiring::new(config)
-        .desk_for(Arc::new(store), trigger)
-        .await?;
-    let preview = desk.preview(id).await?;
     invocation.report(&preview, || listing(&preview))?;
-    Ok(if preview.picked.is_empty() {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    })
+    Ok(exit_code(!preview.picked.is_empty()))
 }
 
 fn listing(preview: &Preview) -> String {
@@ -132,14 +118,7 @@ fn listing(preview: &Preview) -> String {
             verdict,
         ]
     };
-    let heading = ["ISSUE", "TITLE", "MATURITY", "VERDICT"]
-        .map(str::to_owned)
-        .to_vec();
-    let rows = preview
-        .picked
-        .iter()
-        .chain(&preview.skipped)
-        .zip(1..)
-        .map(row);
-    table(&[heading].into_iter().chain(rows).collect::<Vec<_>>())
+    let candidates = preview.picked.iter().chain(&preview.skipped);
+    let rows = candidates.zip(1..).map(row);
+    table(&["ISSUE", "TITLE", "MATURITY", "VERDICT"], rows)
 }

@@ -1,28 +1,21 @@
-//! A run as people see it.
+//! The pieces of text that commands share.
 
-use worktrain_actors::domain::{
-    PipelineOutcome, RunState, RunSummary, Spend, Timestamp, WaitingFor,
-};
+use worktrain_actors::domain::{PipelineOutcome, RunSummary, Spend, Timestamp};
 
 use super::output::{Tone, tinted};
-pub use crate::history::RunView;
+use crate::phrases;
 
 /// Where a run stands, in a few coloured words.
 pub fn standing(run: &RunSummary) -> String {
-    match (&run.outcome, run.waiting_for) {
-        (Some(PipelineOutcome::Merged), _) => tinted(Tone::Good, "merged"),
-        (Some(PipelineOutcome::Completed { .. }), _) => tinted(Tone::Good, "completed"),
-        (Some(PipelineOutcome::Escalated { phase, .. }), _) => {
-            tinted(Tone::Bad, format!("escalated in {phase}"))
-        }
-        (Some(PipelineOutcome::Cancelled { .. }), _) => tinted(Tone::Dim, "cancelled"),
-        (None, Some(WaitingFor::Ci)) => tinted(Tone::Waiting, "waiting for CI"),
-        (None, Some(WaitingFor::Person)) => tinted(Tone::Waiting, "waiting for a person"),
-        (None, Some(WaitingFor::Provider)) => tinted(Tone::Waiting, "waiting for the provider"),
-        (None, Some(WaitingFor::Budget)) => tinted(Tone::Waiting, "waiting for the budget"),
-        (None, None) if run.state == RunState::Queued => "queued".to_owned(),
-        (None, None) => run.phase.to_string(),
-    }
+    let words = phrases::standing(run);
+    let tone = match &run.outcome {
+        Some(PipelineOutcome::Merged | PipelineOutcome::Completed { .. }) => Tone::Good,
+        Some(PipelineOutcome::Escalated { .. }) => Tone::Bad,
+        Some(PipelineOutcome::Cancelled { .. }) => Tone::Dim,
+        None if run.waiting_for.is_some() => Tone::Waiting,
+        None => return words,
+    };
+    tinted(tone, words)
 }
 
 pub fn cost(spend: Spend) -> String {
@@ -52,6 +45,27 @@ pub fn clock(time: Timestamp) -> String {
 /// A titled block, or nothing if it has no lines.
 pub fn section(title: &str, body: &str) -> Option<String> {
     (!body.is_empty()).then(|| format!("{}\n{}", tinted(Tone::Bold, title), indented(body)))
+}
+
+/// The sections that have lines, with a blank line between them.
+pub fn page(sections: impl IntoIterator<Item = Option<String>>) -> String {
+    let sections: Vec<_> = sections.into_iter().flatten().collect();
+    sections.join("\n\n")
+}
+
+/// Indents every line but the first, so that none of them can pass for an entry of its own.
+pub fn hanging(text: &str, margin: usize) -> String {
+    text.replace('\n', &format!("\n{}", " ".repeat(margin)))
+}
+
+pub fn patch(diff: &str) -> String {
+    let lines = diff.lines().map(|line| match line.chars().next() {
+        Some('+') => tinted(Tone::Good, line),
+        Some('-') => tinted(Tone::Bad, line),
+        Some('@') => tinted(Tone::Dim, line),
+        _ => line.to_owned(),
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 pub fn indented(text: &str) -> String {

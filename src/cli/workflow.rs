@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::json;
 use worktrain_workflows::{Catalog, Level, Problem, SCHEMA, StepOutline, Workflow};
 
-use super::Invocation;
-use super::output::{self, Tone, cell, table, tinted};
+use super::output::{self, Tone, cell, exit_code, table, tinted};
+use super::{Invocation, checkout};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -55,12 +55,9 @@ pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> 
 /// What the checkout around the current folder sees, with `files` added.
 fn catalog(invocation: &Invocation, files: &[PathBuf]) -> Result<Catalog> {
     let here = std::env::current_dir().context("cannot find the current folder")?;
-    let checkout = here
-        .ancestors()
-        .find(|folder| folder.join(".git").exists())
-        .unwrap_or(&here);
+    let root = checkout::around(&here).unwrap_or(&here);
     let Invocation { home, env, .. } = invocation;
-    Ok(crate::catalog::load(home, env, Some(checkout), files))
+    Ok(crate::catalog::load(home, env, Some(root), files))
 }
 
 #[derive(Serialize)]
@@ -114,7 +111,7 @@ fn list(catalog: &Catalog, invocation: &Invocation) -> Result<ExitCode> {
         ]
     });
     invocation.report(&summaries, || {
-        headed(["ID", "KIND", "NAME", "SOURCE"], rows)
+        table(&["ID", "KIND", "NAME", "SOURCE"], rows)
     })
 }
 
@@ -150,7 +147,7 @@ fn show(workflow: &Workflow, invocation: &Invocation) -> Result<ExitCode> {
             summary.version,
             summary.source(),
             summary.description,
-            headed(["STEP", "TITLE", "FROM", "NOTES"], rows)
+            table(&["STEP", "TITLE", "FROM", "NOTES"], rows)
         )
     })
 }
@@ -193,14 +190,5 @@ fn validate(files: &[PathBuf], invocation: &Invocation) -> Result<ExitCode> {
         problems.extend(found);
     }
     invocation.report(&Verdict { valid, problems }, || lines.join("\n"))?;
-    Ok(if valid {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
-}
-
-fn headed(heading: [&str; 4], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let heading = heading.map(str::to_owned).to_vec();
-    table(&[heading].into_iter().chain(rows).collect::<Vec<_>>())
+    Ok(exit_code(valid))
 }

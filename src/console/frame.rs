@@ -74,6 +74,7 @@ impl Page {
                         pre { (format!("{error:#}")) }
                     }
                 }
+                @for why in scene.holdups() { p.banner.prose { (why) } }
                 (self.body)
             }
         };

@@ -21,8 +21,8 @@ use axum::{Router, middleware};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
-use crate::cli::Invocation;
-use crate::control::{self, NotRunning, Request, Status, Token};
+use crate::control::{Status, Token};
+use crate::invocation::Invocation;
 use crate::store::SqlStore;
 
 const STYLES: &str = include_str!("assets/console.css");
@@ -74,13 +74,7 @@ impl Console {
 
     /// `None` while the daemon is down.
     async fn status(&self) -> Option<Status> {
-        let answer = control::ask::<Status>(&self.invocation.home, &Request::Status).await;
-        if let Err(error) = &answer
-            && !error.is::<NotRunning>()
-        {
-            tracing::warn!("the daemon counts as down: {error:#}");
-        }
-        answer.ok()
+        self.invocation.status().await
     }
 
     /// Does `job` on a thread of its own. There it may read files and compile workflows, and a

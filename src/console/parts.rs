@@ -7,6 +7,8 @@ use worktrain_actors::domain::{
     PipelineOutcome, RunState, RunSummary, Spend, Timestamp, WaitingFor,
 };
 
+use crate::phrases;
+
 const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// A colour with a meaning. It renders as its class.
@@ -97,42 +99,15 @@ pub fn run_facts(run: &RunSummary) -> Markup {
 }
 
 pub fn standing(run: &RunSummary) -> Markup {
-    match (&run.outcome, run.waiting_for) {
-        (Some(PipelineOutcome::Merged), _) => pill(Tone::Good, "merged"),
-        (Some(PipelineOutcome::Completed { .. }), _) => pill(Tone::Good, "completed"),
-        (Some(PipelineOutcome::Escalated { phase, .. }), _) => {
-            pill(Tone::Bad, &format!("escalated in {phase}"))
-        }
-        (Some(PipelineOutcome::Cancelled { .. }), _) => pill(Tone::Idle, "cancelled"),
-        (None, Some(WaitingFor::Ci)) => pill(Tone::Busy, "waiting for CI"),
-        (None, Some(WaitingFor::Person)) => pill(Tone::Wait, "waiting for you"),
-        (None, Some(WaitingFor::Provider)) => pill(Tone::Wait, "waiting for the provider"),
-        (None, Some(WaitingFor::Budget)) => pill(Tone::Wait, "waiting for the budget"),
-        (None, None) if run.state == RunState::Queued => pill(Tone::Idle, "queued"),
-        (None, None) => pill(Tone::Busy, &run.phase.to_string()),
-    }
-}
-
-pub fn outcome_name(outcome: &PipelineOutcome) -> &'static str {
-    match outcome {
-        PipelineOutcome::Merged => "merged",
-        PipelineOutcome::Completed { .. } => "completed",
-        PipelineOutcome::Escalated { .. } => "escalated",
-        PipelineOutcome::Cancelled { .. } => "cancelled",
-    }
-}
-
-/// Why a run waits, or how it ended.
-pub fn explanation(run: &RunSummary) -> Option<&str> {
-    match &run.outcome {
-        None => run.detail.as_deref(),
-        Some(PipelineOutcome::Merged) => None,
-        Some(
-            PipelineOutcome::Completed { result: text }
-            | PipelineOutcome::Escalated { reason: text, .. }
-            | PipelineOutcome::Cancelled { reason: text },
-        ) => Some(text),
-    }
+    let tone = match (&run.outcome, run.waiting_for) {
+        (Some(PipelineOutcome::Merged | PipelineOutcome::Completed { .. }), _) => Tone::Good,
+        (Some(PipelineOutcome::Escalated { .. }), _) => Tone::Bad,
+        (Some(PipelineOutcome::Cancelled { .. }), _) => Tone::Idle,
+        (None, None) if run.state == RunState::Queued => Tone::Idle,
+        (None, None | Some(WaitingFor::Ci)) => Tone::Busy,
+        (None, Some(_)) => Tone::Wait,
+    };
+    pill(tone, &phrases::standing(run))
 }
 
 pub fn cost(spend: Spend) -> String {
@@ -144,6 +119,11 @@ pub fn cost(spend: Spend) -> String {
 
 pub fn dollars(amount: f64) -> String {
     format!("${amount:.2}")
+}
+
+/// A dash stands for an amount that is unknown.
+pub fn amount(known: Option<f64>) -> String {
+    known.map_or_else(|| "–".to_owned(), dollars)
 }
 
 pub fn moment(at: Timestamp) -> Markup {

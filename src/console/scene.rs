@@ -10,6 +10,7 @@ use worktrain_config::{Config, Trigger};
 use super::Console;
 use crate::control::Status;
 use crate::history::{self, Need, Report, Tally};
+use crate::phrases;
 use crate::store::SqlStore;
 
 pub struct Scene {
@@ -53,6 +54,11 @@ impl Scene {
     pub fn triggers(&self) -> impl Iterator<Item = &Trigger> {
         let triggers = self.config.iter().flat_map(|config| &config.triggers);
         triggers.map(|trigger| &**trigger)
+    }
+
+    pub fn holdups(&self) -> Vec<String> {
+        let of = |status: &Status| phrases::holdups(&status.actors, &self.inbox);
+        self.status.as_ref().map(of).unwrap_or_default()
     }
 
     pub fn daily_cap(&self) -> Option<f64> {

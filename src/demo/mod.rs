@@ -4,7 +4,6 @@ mod daemon;
 mod model;
 mod repository;
 mod scenario;
-mod scratch;
 mod script;
 
 use std::fs;
@@ -23,7 +22,6 @@ pub use daemon::serve;
 use model::ScriptedModel;
 use repository::Repository;
 pub use scenario::Scenario;
-pub use scratch::{Scratch, unless_interrupted};
 
 /// One issue on its way to a merge. [`Demo::stop`] ends it, and so does the end of this process.
 pub struct Demo {
@@ -63,7 +61,9 @@ impl Demo {
         trigger["autoMerge"] = json!(true);
         // The script cannot mend what it did not foresee.
         trigger["maxFixRounds"] = json!(0);
-        trigger["agentConfig"] = json!({"model": "anthropic/scripted", "baseUrl": model.url});
+        trigger["agentConfig"] = json!({
+            "model": "anthropic/scripted", "baseUrl": model.url, "price": {"input": 0, "output": 0},
+        });
         let triggers = format!("{:#}", json!({"triggers": [trigger]}));
         fs::write(home.path().join("triggers.yml"), triggers)?;
 

@@ -16,6 +16,7 @@ pub async fn examine(site: &Site, base: &Base, chart: &mut Chart<'_>) -> Result<
     let (id, commit) = (RunId::random(), &base.commit);
     workspace.check_out(&id, commit, commit).await?;
     for command in &verification.setup {
+        chart.begin(command);
         if !chart.add(run(site, &id, "setup", command).await?) {
             return Ok(());
         }
@@ -30,6 +31,7 @@ pub async fn examine(site: &Site, base: &Base, chart: &mut Chart<'_>) -> Result<
         ));
     }
     for command in &verification.checks {
+        chart.begin(command);
         if !chart.add(run(site, &id, "checks", command).await?) {
             break;
         }

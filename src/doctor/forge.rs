@@ -86,7 +86,9 @@ fn judge_rules(branch: &str, rules: &BranchRules, auto_merge: bool) -> Finding {
 /// `when_denied` is the remedy for a token that works, but not for this.
 fn refusal(subject: &'static str, error: &ForgeError, when_denied: &str) -> Finding {
     let remedy = match error {
-        ForgeError::Unauthorized(_) => "it is wrong or has expired: make a new one for `source`",
+        ForgeError::Unauthorized(_) => {
+            "it is wrong or has expired: put a new one in the home's .env"
+        }
         ForgeError::Unavailable { .. } => "check the network and `source.baseUrl`, or try later",
         ForgeError::Denied(_) | ForgeError::NotFound(_) | ForgeError::Invalid(_) => when_denied,
     };

@@ -26,12 +26,18 @@ pub struct Entry {
     pub finding: Finding,
 }
 
-/// Tries the trigger `only`, or else all. `tell` hears of each finding as it is made.
+pub enum Progress<'a> {
+    /// Something slow has begun.
+    Trying(&'a str),
+    Found(&'a Entry),
+}
+
+/// Tries the trigger `only`, or else all. `tell` hears of each step as it is made.
 pub async fn examine(
     home: &Home,
     config: Result<Config, ConfigError>,
     only: Option<&str>,
-    tell: &mut dyn FnMut(&Entry),
+    tell: &mut dyn FnMut(Progress<'_>),
 ) -> Result<Vec<Entry>> {
     let secrets = config.iter().flat_map(Config::secrets);
     let mut chart = Chart {
@@ -88,17 +94,22 @@ struct Chart<'a> {
     secrets: Secrets,
     trigger: Option<String>,
     entries: Vec<Entry>,
-    tell: &'a mut dyn FnMut(&Entry),
+    tell: &'a mut dyn FnMut(Progress<'_>),
 }
 
 impl Chart<'_> {
+    fn begin(&mut self, what: &str) {
+        let what = self.secrets.redact(what);
+        (self.tell)(Progress::Trying(&what));
+    }
+
     /// False for a failure.
     fn add(&mut self, mut finding: Finding) -> bool {
         let passed = !finding.is_failure();
         finding.detail = self.secrets.redact(&finding.detail);
         let trigger = self.trigger.clone();
         let entry = Entry { trigger, finding };
-        (self.tell)(&entry);
+        (self.tell)(Progress::Found(&entry));
         self.entries.push(entry);
         passed
     }

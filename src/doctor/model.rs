@@ -63,7 +63,7 @@ fn explain(model: &ModelSettings, detail: String, error: &ModelError) -> Finding
         ),
         (ModelError::Refused(_), Some(variable)) => {
             let remedy = format!(
-                "put a key with credit in {variable}, here or in the home's .env, and check \
+                "set {variable} in the home's .env to a key with credit, and check \
                  `agentConfig.model`"
             );
             Finding::failed("model", detail, &remedy)

@@ -6,9 +6,9 @@ use anyhow::Result;
 use worktrain_config::{Config, Home, Provider, SandboxMode, Trigger};
 
 use super::{Chart, Finding, agents, commands, forge, remote};
-use crate::demo::Scratch;
 use crate::git;
 use crate::sandbox::Sandbox;
+use crate::scratch::Scratch;
 use crate::wiring::Wiring;
 
 pub async fn examine(config: &Config, trigger: &Trigger, chart: &mut Chart<'_>) -> Result<()> {
@@ -48,6 +48,7 @@ pub async fn examine(config: &Config, trigger: &Trigger, chart: &mut Chart<'_>) 
     };
 
     let has_forge = forge::examine_token(&site, chart).await;
+    chart.begin("git fetch");
     let base = match remote::fetch_base(&site).await {
         Ok(base) => base,
         Err(finding) => {

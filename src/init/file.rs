@@ -117,7 +117,8 @@ fn triggers(content: &Value) -> &[Value] {
 fn parse(yaml: &str) -> Result<Value> {
     let content = serde_saphyr::from_str::<Option<Value>>(yaml).map_err(|error| {
         let message = error.to_string();
-        anyhow!("{}", message.lines().next().unwrap_or_default())
+        let first_line = message.lines().next().unwrap_or_default();
+        anyhow!("{}", first_line.trim_start_matches("error: "))
     })?;
     Ok(content.unwrap_or_default())
 }

@@ -28,6 +28,9 @@ pub struct Draft {
     pub source: Source,
     /// The variables that the trigger needs, and that are not set.
     pub missing_variables: Vec<&'static str>,
+    /// The queue is a folder, although the origin could be on Gitea.
+    #[serde(skip)]
+    pub may_be_on_gitea: bool,
     workspace_path: String,
     default_branch: Option<String>,
     #[serde(flatten)]
@@ -54,9 +57,12 @@ impl Draft {
     ) -> Result<Self> {
         let origin = crate::git::origin_of(checkout).await?;
         let id = file.free_id(&name_of(checkout));
+        let on_gitea = GiteaRepository::behind(origin.trim());
+        let is_hosted = on_gitea.is_some();
         let source = match (forge, repository_on_github(&origin)) {
-            (ForgeKind::Gitea, _) => Source::Gitea(GiteaRepository::behind(origin.trim()).context(
-                "the origin is no address of a repository on Gitea; see `git remote get-url origin`, or leave out --gitea",
+            (ForgeKind::Gitea, _) => Source::Gitea(on_gitea.context(
+                "the origin is no address of a repository on Gitea; see \
+                 `git remote get-url origin`, or leave out --gitea",
             )?),
             (ForgeKind::GitHub, Some(repository)) => Source::Repo(repository),
             (ForgeKind::GitHub, None) => Source::Dir(config.home.path().join("queues").join(&id)),
@@ -72,6 +78,7 @@ impl Draft {
         let path = checkout.to_str();
         Ok(Self {
             id,
+            may_be_on_gitea: is_hosted && matches!(source, Source::Dir(_)),
             source,
             missing_variables: needed.filter(|variable| !is_set(variable)).collect(),
             workspace_path: path

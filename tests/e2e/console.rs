@@ -8,6 +8,7 @@ use reqwest::header::HeaderMap;
 use serde_json::json;
 use tokio::runtime::Builder;
 
+use crate::harness::model::Reply;
 use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions, assert_omits, finding};
 
 const MARKUP: &str = "Greet <img src=x onerror=alert(1)> newcomers";
@@ -91,6 +92,7 @@ fn an_approval_leads_to_a_merge_whose_story_outlives_the_daemon() {
     let today = console.page("/");
     assert_mentions(&today, &["Supervisor", "<progress", "Approve", "&lt;img"]);
     assert_omits(&today, &[MARKUP]);
+    assert_mentions(&console.page(&run), &["<h2>Design</h2>"]);
     let orders = format!("{run}/orders");
     assert_eq!(console.post(&orders, "order=retry").status, 409);
     assert_eq!(console.post(&orders, "order=approve").status, 200);
@@ -123,6 +125,18 @@ fn a_finding_is_shown_and_its_lesson_can_be_accepted() {
     });
     assert_eq!(console.post(&action, "").status, 200);
     assert_mentions(&console.page("/lessons"), &[">accepted<"]);
+}
+
+#[test]
+fn today_does_not_call_a_key_with_no_credit_a_quiet_night() {
+    let mut world = World::new();
+    world.script(Phase::Classify, |_| Reply::out_of_credit());
+    world.queue_issue();
+    let console = Console::open(&world);
+    world.start();
+    world.until("the holdup to be shown", || {
+        console.page("/").contains("Work is held up")
+    });
 }
 
 #[test]

@@ -156,10 +156,11 @@ fn doctor_works_beside_a_daemon_and_spends_one_token() {
     world.start();
     let origin = snapshot(world.origin.path());
 
-    let said = world.cli(&["doctor"]).success();
+    let output = world.cli(&["doctor"]);
 
+    assert_mentions(&output.stderr, &["trying", "test -f README.md"]);
     assert_mentions(
-        &said,
+        &output.success(),
         &["acts as operator", "dry run", "`test -f README.md` passes"],
     );
     let turns = world.model.turns();

@@ -64,10 +64,14 @@ fn a_merged_run_can_be_read_in_full_after_the_daemon_has_gone() {
     let mut entries = lines.lines().filter(|line| line.contains(" INFO "));
     assert!(entries.all(|line| line.contains(id)), "{lines}");
     assert_eq!(world.cli(&["logs", "--session", "none"]).success(), "");
+    assert_mentions(
+        &world.cli(&["logs", "--session", coding]).success(),
+        &["coding is at work"],
+    );
 
     assert_mentions(
         &world.cli(&["report"]).success(),
-        &["1 merged", TITLE, "100%"],
+        &["1 merged", TITLE, "100%", "the daemon is not running"],
     );
     world
         .cli(&["report", "--days", "30", "--out", "month.json"])
@@ -107,6 +111,37 @@ fn a_failure_and_a_pause_each_come_with_their_command() {
             "worktrain resume app",
         ],
     );
+}
+
+#[test]
+fn a_key_with_no_credit_is_in_the_inbox_and_the_report() {
+    let mut world = short_pipeline();
+    world.script(Phase::Classify, |_| Reply::out_of_credit());
+    world.queue_issue();
+    world.start();
+    world.until_waiting_for("provider");
+
+    for command in ["inbox", "report"] {
+        world.until("the holdup to be shown", || {
+            world.cli(&[command]).success().contains("Held up")
+        });
+    }
+}
+
+#[test]
+fn a_design_can_be_read_before_it_is_approved() {
+    const DESIGN: &str = "One centred line of large type, with nothing else to distract from it.";
+    let mut world = short_pipeline();
+    world.script(Phase::Classify, |_| {
+        Phase::Classify.finish_with(json!({ "complexity": "large" }))
+    });
+    world.script(Phase::Ux, |_| Phase::Ux.finish_with_notes(DESIGN));
+    let issue = world.queue(TITLE, "Say hello in web/Welcome.tsx.");
+    world.start();
+    world.until_waiting_for("person");
+
+    let story = world.cli(&["show", &issue.to_string()]).success();
+    assert_mentions(&story, &[DESIGN]);
 }
 
 #[test]

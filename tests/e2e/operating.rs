@@ -83,3 +83,11 @@ fn init_writes_a_gitea_queue_when_told_to() {
     assert_eq!(source["baseUrl"], "https://git.invalid/api/v1/");
     assert_eq!(source["repo"], "acme/app");
 }
+
+#[test]
+fn init_names_gitea_for_an_origin_on_another_host() {
+    let world = World::new();
+    let origin = "https://git.invalid/acme/app.git";
+    world.checkout.run(&["remote", "set-url", "origin", origin]);
+    assert_mentions(&world.cli(&["init", "-w", "app"]).failure(), &["--gitea"]);
+}

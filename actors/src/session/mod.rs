@@ -204,6 +204,7 @@ impl Actor for SessionRunner {
             Some(&placement.parent_id),
             placement.restarts,
         );
+        tracing::info!(run = %stored.input.run, session = %id, "{} is at work", stored.input.phase);
         let span = tracing::info_span!("session", run = %stored.input.run, session = %id);
         let work = Agent::work(
             surroundings,

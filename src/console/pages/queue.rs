@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 use maud::{Markup, html};
 use worktrain_actors::Candidate;
@@ -10,8 +8,7 @@ use super::Missing;
 use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{empty, run_list, section, segment};
 use crate::console::scene::Scene;
-use crate::store::SqlStore;
-use crate::wiring::Wiring;
+use crate::invocation::Backlog;
 
 pub fn page(scene: &Scene) -> Page {
     let those = |state: RunState| {
@@ -41,15 +38,9 @@ pub async fn backlog(scene: &Scene, id: &str) -> Result<Page> {
     let trigger = queues(scene)
         .find(|trigger| trigger.id == id)
         .with_context(|| Missing(format!("no queue's trigger has the id {id}")))?;
-    let scratch = tempfile::tempdir()?;
-    let store = match &scene.store {
-        Some(store) => store.clone(),
-        None => Arc::new(SqlStore::open(scratch.path()).await?),
-    };
-    let mut wiring = Wiring::new(scene.console.invocation.config()?);
-    let pause = worktrain_actors::pause_of(&*store, id).await?;
-    let desk = wiring.desk_for(store, trigger.clone()).await?;
-    let preview = desk.preview(id).await?;
+    let invocation = &scene.console.invocation;
+    let config = invocation.config()?;
+    let Backlog { pause, preview } = invocation.backlog(config, trigger.clone()).await?;
     Ok(Page {
         section: Section::Queue,
         refresh: Refresh::Never,

@@ -4,16 +4,15 @@ use anyhow::{Context, Result};
 use maud::{Markup, html};
 use worktrain_actors::domain::{SessionId, Timestamp};
 
-use super::spending::amount;
 use super::{Missing, patch};
 use crate::console::forms;
 use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{
-    Tone, cost, counted, empty, explanation, moment, percent, pill, section, segment, span,
-    standing,
+    Tone, amount, cost, counted, empty, moment, percent, pill, section, segment, span, standing,
 };
 use crate::console::scene::Scene;
 use crate::history::{self, Finding, SessionState, SessionView, Story};
+use crate::phrases::{explanation, unbuilt_design};
 
 /// A session too short to see still gets this share of the track.
 const SLIVER: f64 = 0.02;
@@ -105,6 +104,9 @@ fn timeline(story: &Story) -> Markup {
         }
     };
     html! {
+        @if let Some(design) = unbuilt_design(story) {
+            (section("Design", html! { p.card.prose { (design) } }))
+        }
         (section("Sessions", sessions))
         @if !findings.is_empty() {
             (section("Findings", html! { ul.rows { @for row in &findings { (row) } } }))

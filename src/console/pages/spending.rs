@@ -8,8 +8,9 @@ use worktrain_actors::ports::Store;
 
 use crate::console::chart::{self, Column};
 use crate::console::frame::{Page, Refresh, Section};
-use crate::console::parts::{Tone, cost, dollars, figure, outcome_name, pill, section};
+use crate::console::parts::{Tone, amount, cost, figure, pill, section};
 use crate::console::scene::Scene;
+use crate::phrases::outcome_name;
 
 const DAYS: i64 = 28;
 const OUTCOMES: [(Tone, &str); 4] = [
@@ -48,11 +49,6 @@ pub async fn page(scene: &Scene) -> Result<Page> {
             (section("Outcomes", outcomes))
         },
     })
-}
-
-/// A dash stands for an amount that is unknown.
-pub fn amount(known: Option<f64>) -> String {
-    known.map_or_else(|| "–".to_owned(), dollars)
 }
 
 fn figures(scene: &Scene, today: Spend) -> Markup {

@@ -4,10 +4,9 @@ use chrono::{Local, TimeDelta};
 use maud::{Markup, html};
 use worktrain_actors::domain::RunSummary;
 
-use super::spending::amount;
 use super::{inbox, tree};
 use crate::console::frame::{Page, Refresh, Section};
-use crate::console::parts::{empty, figure, run_list, section};
+use crate::console::parts::{amount, empty, figure, run_list, section};
 use crate::console::scene::Scene;
 
 const LATELY: TimeDelta = TimeDelta::hours(24);
@@ -26,6 +25,7 @@ pub fn page(scene: &Scene) -> Page {
         section: Section::Today,
         refresh: Refresh::Live,
         title: match scene.inbox.len() {
+            0 if !scene.holdups().is_empty() => "Work is held up".to_owned(),
             0 => "Nothing needs you".to_owned(),
             1 => "One thing needs you".to_owned(),
             count => format!("{count} things need you"),

@@ -1,20 +1,19 @@
-//! What every command has to hand.
+//! What every command and the console have to hand: the home, its settings, history and daemon.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use worktrain_actors::domain::RunSummary;
-use worktrain_config::{Config, Environment, Home};
+use worktrain_actors::{Preview, pause_of};
+use worktrain_config::{Config, Environment, Home, Trigger};
 
-use super::output;
-use crate::control::{self, NotRunning, Operator, Request};
+use crate::control::{self, NotRunning, Operator, Request, Status};
 use crate::daemon::HomeLock;
-use crate::daemon::logging::{self, Voice};
 use crate::store::SqlStore;
+use crate::wiring::Wiring;
 
 #[derive(Clone)]
 pub struct Invocation {
@@ -22,6 +21,13 @@ pub struct Invocation {
     pub env: Environment,
     pub config_file: Option<PathBuf>,
     pub json: bool,
+}
+
+/// What a trigger would pick if it polled now.
+pub struct Backlog {
+    /// Why it would pick nothing all the same.
+    pub pause: Option<String>,
+    pub preview: Preview,
 }
 
 impl Invocation {
@@ -33,10 +39,6 @@ impl Invocation {
             config_file,
             json,
         })
-    }
-
-    pub fn log_warnings(&self) -> Result<()> {
-        logging::start(&self.env, Voice::Warnings, None)
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -88,23 +90,36 @@ impl Invocation {
         bail!("a daemon holds the home's lock, but does not answer")
     }
 
+    /// `None` while the daemon is down.
+    pub async fn status(&self) -> Option<Status> {
+        let answer = control::ask::<Status>(&self.home, &Request::Status).await;
+        if let Err(error) = &answer
+            && !error.is::<NotRunning>()
+        {
+            tracing::warn!("the daemon counts as down: {error:#}");
+        }
+        answer.ok()
+    }
+
     pub async fn is_daemon_running(&self) -> bool {
-        control::ask::<control::Status>(&self.home, &Request::Status)
+        control::ask::<Status>(&self.home, &Request::Status)
             .await
             .is_ok()
     }
 
-    /// Prints `value` with `--json`, and otherwise the text.
-    pub fn report(
-        &self,
-        value: &impl Serialize,
-        text: impl FnOnce() -> String,
-    ) -> Result<ExitCode> {
-        if self.json {
-            output::json(value)?
-        } else {
-            output::line(text())?
-        }
-        Ok(ExitCode::SUCCESS)
+    /// Asks the trigger's source, and claims nothing.
+    pub async fn backlog(&self, config: Config, trigger: Trigger) -> Result<Backlog> {
+        // Looking must not be what makes the home's store.
+        let scratch = tempfile::tempdir()?;
+        let store = match self.history().await? {
+            Some(store) => store,
+            None => SqlStore::open(scratch.path()).await?,
+        };
+        let id = trigger.id.clone();
+        let pause = pause_of(&store, &id).await?;
+        let mut wiring = Wiring::new(config);
+        let desk = wiring.desk_for(Arc::new(store), trigger).await?;
+        let preview = desk.preview(&id).await?;
+        Ok(Backlog { pause, preview })
     }
 }
