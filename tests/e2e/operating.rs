@@ -1,8 +1,9 @@
-//! WorkRail's files and flags, the schema, and `init` on Gitea.
+//! WorkRail's files and flags, reloading, pipes, the schema, and `init` on Gitea.
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::model::Reply;
+use crate::harness::model::{Latch, Reply};
 use crate::harness::{Phase, World, assert_mentions, assert_omits};
 
 #[test]
@@ -55,6 +56,70 @@ fn tell_takes_a_sessions_id_and_never_guesses_the_run() {
     let heard = world.turns(Phase::Coding).pop().unwrap().text();
     assert_mentions(&heard, &["Use Cornish"]);
     assert_omits(&heard, &["Welsh"]);
+}
+
+#[test]
+fn a_reload_refuses_a_wrong_file_takes_a_right_one_and_spares_the_session_at_work() {
+    let mut world = World::new();
+    let latch = Latch::closed();
+    world.script_first(Phase::Classify, [Phase::Classify.finish().held_by(&latch)]);
+    let issue = world.queue_issue();
+    world.start();
+    world.until_begun(Phase::Classify);
+
+    world.write(world.home.join("triggers.yml"), "triggers: [");
+    assert_mentions(
+        &world.cli(&["daemon", "reload"]).failure(),
+        &["triggers.yml"],
+    );
+    assert_eq!(world.actors("QueuePoller").len(), 1);
+
+    let folder = world.root().join("files");
+    std::fs::create_dir(&folder).unwrap();
+    let added = json!({
+        "id": "files", "provider": "local_queue_poll",
+        "workspacePath": world.checkout.path(), "source": {"dir": folder},
+    });
+    world.other_triggers.push(added);
+    world.write_settings();
+    let daemon = Pid::from_raw(i32::try_from(world.pid()).unwrap()).unwrap();
+    kill_process(daemon, Signal::HUP).unwrap();
+    world.until("a second poller", || world.actors("QueuePoller").len() == 2);
+
+    latch.open();
+    world.assert_merged_once(issue);
+    assert_eq!(world.turns(Phase::Classify).len(), 1);
+}
+
+#[test]
+fn the_manuals_example_of_notifications_loads_without_a_warning() {
+    let page = include_str!("../../docs/operating.md");
+    let (_, rest) = page.split_once("```json\n").unwrap();
+    let (example, _) = rest.split_once("```").unwrap();
+    let mut world = World::new();
+    world.config = serde_json::from_str(example).unwrap();
+    world.write_settings();
+
+    let values = world.cli(&["trigger", "validate", "--json"]).json();
+
+    assert_omits(&values["warnings"].to_string(), &["config.json"]);
+    assert_eq!(
+        values["notices"],
+        json!({"webhook": "json", "desktop": true})
+    );
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let world = World::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+
+    let mut command = world.command(&["completions", "bash"]);
+    let output = command.stdout(writer).output().unwrap();
+
+    assert!(output.status.success(), "{output:?}");
+    assert!(output.stderr.is_empty(), "{output:?}");
 }
 
 #[test]
