@@ -20,7 +20,7 @@ mod common;
 mod desk;
 mod policy;
 mod runtime;
-mod session;
+
 mod supervisor;
 
 pub use common::intake::Admission;

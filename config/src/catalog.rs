@@ -37,14 +37,29 @@ const GEMINI: &[Listing] = &[
     ("gemini-2.5-flash-lite", [0.1, 0.4, 0.025, 0.1], 1_000_000),
 ];
 
+/// What Bedrock adds to Anthropic's price when a call must stay in one part of the world.
+const REGIONAL_PREMIUM: f64 = 1.1;
+
 pub(crate) fn price(vendor: Vendor, model: &str) -> Option<Price> {
-    let (_, [input, output, cache_read, cache_write], _) = listing(vendor, model)?;
+    let (_, rates, _) = match vendor {
+        Vendor::Bedrock => listing(Vendor::Anthropic, claude_on_bedrock(model)?)?,
+        _ => listing(vendor, model)?,
+    };
+    let is_regional = vendor == Vendor::Bedrock && !model.starts_with("global.");
+    let factor = if is_regional { REGIONAL_PREMIUM } else { 1.0 };
+    let [input, output, cache_read, cache_write] = rates.map(|rate| rate * factor);
     Some(Price {
         input,
         output,
         cache_read,
         cache_write,
     })
+}
+
+/// Anthropic's name for a model such as `us.anthropic.claude-haiku-4-5-20251001-v1:0`.
+fn claude_on_bedrock(model: &str) -> Option<&str> {
+    let (_, name) = model.split_once("anthropic.")?;
+    Some(name.split_once("-v").map_or(name, |(name, _)| name))
 }
 
 pub(crate) fn context_window(vendor: Vendor, model: &str) -> u64 {
@@ -89,5 +104,14 @@ mod tests {
         assert_eq!(input(Vendor::OpenAi, "gpt-5-mini-2025-08-07"), Some(0.25));
         assert_eq!(input(Vendor::OpenAi, "gpt-5-pro"), None);
         assert_eq!(input(Vendor::Ollama, "gpt-5"), None);
+    }
+
+    #[test]
+    fn claude_on_bedrock_costs_a_tenth_more_unless_it_is_global() {
+        let input = |model| price(Vendor::Bedrock, model).map(|price| price.input);
+        assert_eq!(input("us.anthropic.claude-haiku-4-5-20251001-v1:0"), Some(1.1));
+        assert_eq!(input("global.anthropic.claude-opus-4-6-v1"), Some(5.0));
+        assert_eq!(input("global.anthropic.claude-sonnet-4-6"), Some(3.0));
+        assert_eq!(input("us.amazon.nova-pro-v1:0"), None);
     }
 }

@@ -74,7 +74,7 @@ pub async fn admit(State(keys): State<Keys>, request: Request, next: Next) -> Re
         let cookie = format!("{}; Path=/; HttpOnly; SameSite=Strict", keys.cookie);
         return ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response();
     }
-    if !bears(request.headers(), &keys.token) {
+    if !keys.token.is_offered_in(request.headers()) {
         if !keys.is_cookie_in(request.headers()) {
             return Refusal::NoToken.into_response();
         }
@@ -84,14 +84,6 @@ pub async fn admit(State(keys): State<Keys>, request: Request, next: Next) -> Re
         }
     }
     next.run(request).await
-}
-
-pub fn bears(headers: &HeaderMap, token: &Token) -> bool {
-    text(headers, header::AUTHORIZATION)
-        .and_then(|value| value.split_once(' '))
-        .is_some_and(|(scheme, offered)| {
-            scheme.eq_ignore_ascii_case("bearer") && token.matches(offered.trim())
-        })
 }
 
 /// Any port will do for the host, since a tunnel may change it.

@@ -37,7 +37,7 @@ async fn health(State(console): State<Console>) -> Response {
 }
 
 async fn metrics(State(console): State<Console>, headers: HeaderMap) -> Response {
-    if !guard::bears(&headers, &console.token) {
+    if !console.token.is_offered_in(&headers) {
         let advice = "Send the home's token as `Authorization: Bearer TOKEN`.";
         let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
         return (StatusCode::UNAUTHORIZED, challenge, advice).into_response();

@@ -5,13 +5,14 @@ use std::error::Error;
 use genai::adapter::AdapterKind;
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
-use reqwest::redirect::Policy;
+
 use secrecy::ExposeSecret;
-use url::{Host, Url};
+use url::Url;
 use worktrain_actors::ports::ModelError;
 use worktrain_config::{ModelSettings, Vendor};
 
 use super::failure::{causes, key_name};
+use crate::forge::net;
 
 /// Leaves genai nothing to guess from the model's name or the environment.
 pub(super) fn resolve(settings: &ModelSettings) -> Result<ServiceTarget, ModelError> {
@@ -58,26 +59,10 @@ pub(super) fn client(http: reqwest::Client) -> Result<Client, ModelError> {
 }
 
 pub(super) fn http_client(url: &Url) -> Result<reqwest::Client, ModelError> {
-    // A redirect would carry the key's header to another host.
-    let mut builder = reqwest::Client::builder().redirect(Policy::none());
-    if url.scheme() == "http" {
-        // Loading the system's certificates fails on a machine that has none.
-        builder = builder.tls_certs_only([]);
-    }
-    if is_loopback(url) {
-        builder = builder.no_proxy();
-    }
+    let builder = net::client_builder(url);
     builder.build().map_err(|error| unusable(&error))
 }
 
 pub(super) fn unusable(error: &(dyn Error + 'static)) -> ModelError {
     ModelError::Refused(format!("cannot set up an HTTP client: {}", causes(error)))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    })
 }

@@ -249,6 +249,8 @@ pub enum MergeAnswer {
     Merged,
     /// Accepted, but not merged yet.
     Enqueued,
+    /// It waits for a check that only it knows of.
+    TooEarly(String),
     /// The head moved, or the forge will not merge it as it stands.
     Declined(String),
 }

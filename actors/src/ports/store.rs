@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use chrono::NaiveDate;
 use worktrain_workflows::Workflow;
 
-use crate::Run;
+use crate::domain::run::Run;
 use crate::domain::{
     Ceilings, Entry, Exceeded, Lesson, RunId, RunSummary, SessionId, SessionInput, SessionSummary,
     Spend, Timestamp,

@@ -69,6 +69,9 @@ impl Obstacles {
         if reply.mentions(&["behind the base branch"]) {
             self.0.insert(pull, (head.clone(), Obstacle::Behind));
         }
+        if reply.mentions(&["required status checks", "try again later"]) {
+            return Ok(MergeAnswer::TooEarly(reply.message()));
+        }
         Ok(MergeAnswer::Declined(reply.message()))
     }
 }

@@ -141,6 +141,14 @@ fn a_head_that_was_declined_as_behind_stays_so_until_it_moves() {
 }
 
 #[test]
+fn a_merge_that_waits_for_a_required_check_is_only_too_early() {
+    let refusal = r#"{"message": "not allowed to merge [reason: Not all required status checks successful]"}"#;
+    let reply = Reply::sample(405, &[], refusal);
+    let answer = merge::Obstacles::default().hear(1, &pull_at("a").head, &reply);
+    assert!(matches!(answer, Ok(MergeAnswer::TooEarly(_))));
+}
+
+#[test]
 fn only_names_are_required_checks_and_only_while_the_rule_is_on() {
     let required = |is_on: bool| {
         let branch = json!({"enable_status_check": is_on, "status_check_contexts": ["CI / test (push)", "lint*"]});

@@ -241,11 +241,17 @@ impl Transition<'_> {
     }
 
     pub(super) fn record_merge(&mut self, answer: MergeAnswer) -> Next {
+        let timeout = self.trigger.verification.ci_timeout;
+        let may_wait = !self.has_passed(timeout, self.run.work.evidence.published_at);
         let evidence = &mut self.run.work.evidence;
         match answer {
             MergeAnswer::Merged => return Next::End(PipelineOutcome::Merged),
             MergeAnswer::Enqueued => evidence.enqueued_at = Some(self.now),
-            MergeAnswer::Declined(reason) => {
+            MergeAnswer::TooEarly(reason) if may_wait => {
+                self.go(Next::Do(Effect::Watch { at_once: false }));
+                return self.wait_for(WaitingFor::Ci, format!("the forge is not ready: {reason}"));
+            }
+            MergeAnswer::TooEarly(reason) | MergeAnswer::Declined(reason) => {
                 self.story.push(format!("the merge was declined: {reason}"));
                 evidence.declined_merges.push(reason);
             }

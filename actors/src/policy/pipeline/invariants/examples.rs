@@ -9,6 +9,7 @@ use super::world::World;
 use crate::domain::run::{Effect, Order, Parked, Pending, Retry, Stage, Subject};
 use crate::domain::{Activity, PipelineOutcome, WaitingFor};
 use crate::policy::pipeline::{Event, Refusal, Report};
+use crate::ports::MergeAnswer;
 
 #[test]
 fn a_small_task_skips_discovery_and_merges() {
@@ -172,6 +173,19 @@ fn a_merge_that_happened_wins_over_a_cancel() {
         world.cancel();
         assert_eq!(world.run.outcome(), Some(&PipelineOutcome::Merged));
     }
+}
+
+#[test]
+fn a_merge_that_is_too_early_is_no_refusal_however_often() {
+    let mut world = calm();
+    for _ in 0..8 {
+        let merge = world.reach(|effect| matches!(effect, Effect::Merge { .. }));
+        let answer = MergeAnswer::TooEarly("a check has not run".into());
+        world.deliver(&merge, Report::Merge(answer));
+        assert_eq!(world.waits_for(), Some(WaitingFor::Ci));
+    }
+    world.leave_alone();
+    assert_eq!(world.run.outcome(), Some(&PipelineOutcome::Merged));
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::policy::brief::{self, Background};
 use crate::policy::pipeline::{Event, Report};
 use crate::policy::wording;
 use crate::runtime::{Setback, tell};
-use crate::session::{self, Placement, Stop, Surroundings};
+use super::session::{self, Placement, Stop, Surroundings};
 
 impl Performance {
     pub(super) async fn hold_session(

@@ -8,6 +8,7 @@ mod commits;
 mod grooming;
 mod perform;
 mod proposals;
+mod session;
 mod survey;
 mod watch;
 

@@ -9,7 +9,7 @@ use super::delegation::Child;
 use super::moves::{failure, result};
 use super::{Stop, tools};
 use crate::domain::{Decision, Entry, SessionEnd, ToolCall};
-use crate::policy::pipeline::Parked;
+use crate::domain::run::Parked;
 use crate::policy::wording::sections;
 use crate::policy::{brief, text};
 

@@ -4,19 +4,19 @@
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use chrono::{Local, Utc};
+use chrono::Utc;
 use serde_json::Value;
 use worktrain_config::ExternalAgent;
 
-use super::agent::{Agent, BUDGET_RECHECK, Made};
+use super::agent::{Agent, Made, waiting_for_budget};
 use super::link::{Link, Reading, TurnState};
 use super::moves::{Move, failure};
 use super::{Stop, handover, tools};
-use crate::domain::{Ceilings, Entry, Exceeded, Part, Spend, ToolCall, Usage};
+use crate::domain::{Entry, Exceeded, Part, Spend, ToolCall, Usage};
 use crate::policy::backoff;
-use crate::policy::pipeline::Parked;
+
 use crate::policy::text::abridge;
-use crate::ports::{AgentError, Charge, Earlier, Engagement, Happening, StoreError};
+use crate::ports::{AgentError, Earlier, Engagement, Happening, StoreError};
 
 /// Agents give up on a tool after a minute. One that would wait longer is ended, and loaded again.
 const PATIENCE: Duration = Duration::from_secs(45);
@@ -28,7 +28,7 @@ pub(super) async fn work(agent: Agent, program: ExternalAgent) -> Result<Stop, S
         agent,
         program,
         link: None,
-        has_replied: false,
+        
     };
     let stop = loop {
         session.agent.show();
@@ -56,34 +56,21 @@ struct External {
     agent: Agent,
     program: ExternalAgent,
     link: Option<Link>,
-    has_replied: bool,
+    
 }
 
 impl External {
     /// Nothing can be reserved for an external agent, so a ceiling binds once it is passed.
     async fn converse(&mut self) -> Made {
-        let surroundings = &self.agent.surroundings;
-        let ceilings = Ceilings {
-            run: surroundings.allowance,
-            day: surroundings.world.limits().daily,
-        };
-        let nothing = self.charge(Spend::default());
-        let admitted = surroundings
-            .world
-            .store
-            .reserve(&nothing, &ceilings)
-            .await?;
-        match admitted {
+        let nothing = self.agent.charge(Spend::default());
+        match self.agent.reserve(&nothing).await? {
             Ok(()) if self.link.is_none() => self.engage().await,
             Ok(()) => self.listen().await,
             Err(Exceeded::Run(ceiling)) => {
                 let reason = format!("the agent has passed the run's budget of {ceiling}");
                 self.end(failure(reason)).await
             }
-            Err(Exceeded::Day(cap)) => Ok(Some(Parked::Budget {
-                reason: format!("the daily budget of {cap} is used up"),
-                until: Utc::now() + BUDGET_RECHECK,
-            })),
+            Err(Exceeded::Day(cap)) => Ok(Some(waiting_for_budget(&cap))),
         }
     }
 
@@ -203,9 +190,7 @@ impl External {
             usage: Usage::default(),
         };
         self.agent.record(reply).await?;
-        if !std::mem::replace(&mut self.has_replied, true) {
-            (self.agent.surroundings.on_first_reply)();
-        }
+        self.agent.note_reply();
         Ok(None)
     }
 
@@ -280,21 +265,11 @@ impl External {
             tokens,
             microdollars,
         };
-        let released = self.charge(posting.released);
+        let released = self.agent.charge(posting.released);
         let store = &self.agent.surroundings.world.store;
         store.settle(&released, posting.charged, &entry).await?;
         self.agent.conversation.apply(entry);
         Ok(())
-    }
-
-    fn charge(&self, amount: Spend) -> Charge {
-        let input = &self.agent.conversation.input;
-        Charge {
-            run: input.run.clone(),
-            session: input.id.clone(),
-            day: Local::now().date_naive(),
-            amount,
-        }
     }
 
     fn storable(&self, text: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod account;
 mod agent;
+mod calls;
 mod conversation;
 mod delegation;
 mod external;
@@ -22,7 +23,7 @@ use worktrain_config::Allowance;
 use worktrain_workflows::Workflow;
 
 use crate::domain::{Entry, Remark, SessionEnd, SessionId, SessionInput};
-use crate::policy::pipeline::Parked;
+use crate::domain::run::Parked;
 use crate::policy::wording;
 use crate::ports::{StoreError, StoredSession};
 use crate::runtime::{
@@ -108,6 +109,27 @@ pub(crate) async fn run(
     let _runner = KillOnDrop(actor.get_cell());
     stop.await
         .map_err(|_| Setback::passing("the session's actor crashed"))
+}
+
+/// Lets the built-in agent or an external one work, or ends a session that cannot be taken up.
+async fn work(
+    agent: Result<Agent, String>,
+    world: Arc<World>,
+    id: SessionId,
+) -> Result<Stop, StoreError> {
+    match agent {
+        Ok(agent) => match agent.settings().external.clone() {
+            Some(program) => external::work(agent, program).await,
+            None => agent.work().await,
+        },
+        Err(reason) => fail(&world, &id, reason).await,
+    }
+}
+
+async fn fail(world: &World, id: &SessionId, reason: String) -> Result<Stop, StoreError> {
+    let end = SessionEnd::Failed { reason };
+    world.store.append(id, &Entry::Ended(end.clone())).await?;
+    Ok(Stop::Ended(end))
 }
 
 /// A session's minutes. The clock is monotonic, so it stands still while the machine sleeps.
@@ -206,14 +228,8 @@ impl Actor for SessionRunner {
         );
         tracing::info!(run = %stored.input.run, session = %id, "{} is at work", stored.input.phase);
         let span = tracing::info_span!("session", run = %stored.input.run, session = %id);
-        let work = Agent::work(
-            surroundings,
-            stored,
-            budget,
-            myself.get_cell(),
-            presence.clone(),
-        )
-        .instrument(span);
+        let agent = Agent::resume(surroundings, stored, budget, myself.get_cell(), presence.clone());
+        let work = work(agent, world.clone(), id.clone()).instrument(span);
         let agent = Some(Chore::start(&myself, work, Message::AgentStopped));
         let mut state = State {
             world,
@@ -292,13 +308,7 @@ impl State {
 
     async fn time_out(&mut self) -> Result<Stop, StoreError> {
         self.agent = None;
-        let end = SessionEnd::Failed {
-            reason: format!("timed out after {}", wording::duration(self.budget.limit)),
-        };
-        self.world
-            .store
-            .append(&self.id, &Entry::Ended(end.clone()))
-            .await?;
-        Ok(Stop::Ended(end))
+        let reason = format!("timed out after {}", wording::duration(self.budget.limit));
+        fail(&self.world, &self.id, reason).await
     }
 }

@@ -8,7 +8,7 @@ use super::conversation::Conversation;
 use super::lineup::Lineup;
 use crate::domain::{Entry, Remark, SessionEnd, Timestamp, ToolCall, ToolResult};
 use crate::policy::brief;
-use crate::policy::pipeline::Parked;
+use crate::domain::run::Parked;
 use crate::policy::text::one_line;
 
 const MAX_REMINDERS: u32 = 3;

@@ -1,4 +1,4 @@
-//! Which model answers next: a pure function of the conversation, the settings and the time.
+//! Which model answers next: a pure function of the settings, the failures so far and the time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use worktrain_config::{Agent, ModelSettings};
 use worktrain_workflows::ModelTier;
 
-use super::conversation::Conversation;
+
 use crate::domain::{Entry, Timestamp};
 use crate::policy::backoff;
 
@@ -36,10 +36,8 @@ pub(super) struct Failed<'a> {
 }
 
 impl<'a> Lineup<'a> {
-    /// The tier that a session was started with outranks its steps'.
-    pub fn of(conversation: &'a Conversation, settings: &'a Agent) -> Self {
-        let of_step = conversation.step.as_ref().and_then(|step| step.model_tier);
-        let of_tier = match conversation.input.model_tier.or(of_step) {
+    pub fn of(settings: &'a Agent, tier: Option<ModelTier>, failures: &'a Failures) -> Self {
+        let of_tier = match tier {
             Some(ModelTier::Lightweight) => settings.tiers.lightweight.as_ref(),
             Some(ModelTier::Mid) => settings.tiers.mid.as_ref(),
             Some(ModelTier::Heavy) => settings.tiers.heavy.as_ref(),
@@ -49,7 +47,7 @@ impl<'a> Lineup<'a> {
         Self {
             first: of_tier.unwrap_or(&settings.model),
             others: displaced.into_iter().chain(&settings.fallbacks).collect(),
-            failures: &conversation.failures,
+            failures,
         }
     }
 

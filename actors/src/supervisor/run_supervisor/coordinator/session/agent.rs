@@ -10,13 +10,13 @@ use super::conversation::Conversation;
 use super::lineup::{Failed, Lineup};
 use super::moves::{self, Move, Situation, failure};
 use super::{Budget, Stop, Surroundings, tools};
-use crate::domain::{Ceilings, Entry, Exceeded, SessionEnd, Spend, Usage};
-use crate::policy::pipeline::Parked;
+use crate::domain::{Ceilings, Entry, Exceeded, Spend, Usage};
+use crate::domain::run::Parked;
 use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition};
 use crate::runtime::{ActorState, Presence};
 
 /// The daily cap frees up at midnight, and also whenever another call costs less than it reserved.
-pub(super) const BUDGET_RECHECK: Duration = Duration::from_secs(30);
+const BUDGET_RECHECK: Duration = Duration::from_secs(30);
 /// Room for the instructions that a vendor adds to a prompt with tools.
 const VENDOR_TOKENS: u64 = 1_000;
 
@@ -35,38 +35,25 @@ pub(super) struct Agent {
 pub(super) type Made = Result<Option<Parked>, StoreError>;
 
 impl Agent {
-    pub async fn work(
+    /// Takes up the conversation where its log ends. Fails with the reason why it cannot.
+    pub fn resume(
         surroundings: Surroundings,
         stored: StoredSession,
         budget: Budget,
         runner: ActorCell,
         presence: Presence,
-    ) -> Result<Stop, StoreError> {
+    ) -> Result<Self, String> {
         let tools = tools::offered(&stored.input, surroundings.site.tools.definitions());
         let tool_bytes: usize = tools
             .iter()
             .map(|tool| tool.description.len() + tool.parameters.to_string().len())
             .sum();
-        let (id, preamble_bytes) = (
-            stored.input.id.clone(),
-            stored.input.system.len() + tool_bytes,
-        );
-        let mut conversation = match Conversation::begin(stored.input, &stored.workflow) {
-            Ok(conversation) => conversation,
-            Err(reason) => {
-                surroundings
-                    .world
-                    .store
-                    .append(&id, &failure(&reason))
-                    .await?;
-                return Ok(Stop::Ended(SessionEnd::Failed { reason }));
-            }
-        };
-        stored
-            .entries
-            .into_iter()
-            .for_each(|entry| conversation.apply(entry));
-        let mut agent = Self {
+        let preamble_bytes = stored.input.system.len() + tool_bytes;
+        let mut conversation = Conversation::begin(stored.input, &stored.workflow)?;
+        for entry in stored.entries {
+            conversation.apply(entry);
+        }
+        Ok(Self {
             surroundings,
             conversation,
             budget,
@@ -75,18 +62,18 @@ impl Agent {
             tools,
             preamble_bytes,
             has_replied: false,
-        };
-        if let Some(external) = agent.settings().external.clone() {
-            return super::external::work(agent, external).await;
-        }
+        })
+    }
+
+    pub async fn work(mut self) -> Result<Stop, StoreError> {
         loop {
-            agent.show();
-            let parked = match agent.next_move() {
+            self.show();
+            let parked = match self.next_move() {
                 Move::Stop(stop) => return Ok(stop),
-                Move::Record(entry) => agent.record(entry).await?,
-                Move::Call(call) => agent.call(&call).await?,
-                Move::Delegate(delegations) => agent.delegate_step(delegations).await?,
-                Move::AskModel => agent.ask_model().await?,
+                Move::Record(entry) => self.record(entry).await?,
+                Move::Call(call) => self.call(&call).await?,
+                Move::Delegate(delegations) => self.delegate_step(delegations).await?,
+                Move::AskModel => self.ask_model().await?,
             };
             if let Some(parked) = parked {
                 return Ok(Stop::Parked(parked));
@@ -121,38 +108,14 @@ impl Agent {
         let model = self.lineup().next(Utc::now());
         let most_tokens = self.conversation.prompt_tokens(self.preamble_bytes, 1) + VENDOR_TOKENS;
         let amount = Spend::at_most(most_tokens, model.max_output_tokens.into(), model.price);
-        let charge = Charge {
-            run: input.run.clone(),
-            session: input.id.clone(),
-            day: Local::now().date_naive(),
-            amount,
-        };
-        match world
-            .store
-            .reserve(
-                &charge,
-                &Ceilings {
-                    run: self.surroundings.allowance,
-                    day: world.limits().daily,
-                },
-            )
-            .await?
-        {
+        let charge = self.charge(amount);
+        match self.reserve(&charge).await? {
             Ok(()) => {}
             Err(Exceeded::Run(ceiling)) => {
-                return self
-                    .record(failure(format!(
-                        "the next model call could pass the run's budget of {ceiling}"
-                    )))
-                    .await;
+                let reason = format!("the next model call could pass the run's budget of {ceiling}");
+                return self.record(failure(reason)).await;
             }
-            Err(Exceeded::Day(cap)) => {
-                let reason = format!("the daily budget of {cap} is used up");
-                return Ok(Some(Parked::Budget {
-                    reason,
-                    until: Utc::now() + BUDGET_RECHECK,
-                }));
-            }
+            Err(Exceeded::Day(cap)) => return Ok(Some(waiting_for_budget(&cap))),
         }
 
         let began = Instant::now();
@@ -169,10 +132,35 @@ impl Agent {
         };
         world.store.settle(&charge, cost, &entry).await?;
         self.conversation.apply(entry);
-        if is_reply && !std::mem::replace(&mut self.has_replied, true) {
-            (self.surroundings.on_first_reply)();
+        if is_reply {
+            self.note_reply();
         }
         Ok(None)
+    }
+
+    pub fn charge(&self, amount: Spend) -> Charge {
+        let input = &self.conversation.input;
+        Charge {
+            run: input.run.clone(),
+            session: input.id.clone(),
+            day: Local::now().date_naive(),
+            amount,
+        }
+    }
+
+    pub async fn reserve(&self, charge: &Charge) -> Result<Result<(), Exceeded>, StoreError> {
+        let world = &self.surroundings.world;
+        let ceilings = Ceilings {
+            run: self.surroundings.allowance,
+            day: world.limits().daily,
+        };
+        world.store.reserve(charge, &ceilings).await
+    }
+
+    pub fn note_reply(&mut self) {
+        if !std::mem::replace(&mut self.has_replied, true) {
+            (self.surroundings.on_first_reply)();
+        }
     }
 
     fn take_reply(&self, model: &ModelSettings, reply: Reply, reserved: Spend) -> (Spend, Entry) {
@@ -230,8 +218,12 @@ impl Agent {
         }
     }
 
+    /// The tier that a session was started with outranks its steps'.
     fn lineup(&self) -> Lineup<'_> {
-        Lineup::of(&self.conversation, self.settings())
+        let conversation = &self.conversation;
+        let of_step = conversation.step.as_ref().and_then(|step| step.model_tier);
+        let tier = conversation.input.model_tier.or(of_step);
+        Lineup::of(self.settings(), tier, &conversation.failures)
     }
 
     pub fn settings(&self) -> &worktrain_config::Agent {
@@ -263,5 +255,12 @@ impl Agent {
                 step.unwrap_or_default()
             ),
         );
+    }
+}
+
+pub(super) fn waiting_for_budget(cap: &str) -> Parked {
+    Parked::Budget {
+        reason: format!("the daily budget of {cap} is used up"),
+        until: Utc::now() + BUDGET_RECHECK,
     }
 }
