@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use crate::harness::model::{Latch, Reply, Turn};
 use crate::harness::{NOTES, Phase, World, assert_mentions};
-use crate::pipeline::{dispatch, on_the_run, openings};
 
 const PARENT: Phase = Phase::Single;
 /// Routines borrow the workflows of two phases that hand over only notes.
@@ -27,7 +26,7 @@ fn a_child_works_in_its_parents_worktree_from_its_work_package_alone() {
     world.script_first(CHILD, [Reply::bash("cat shared.txt"), childs_report()]);
     let run = run_to_the_end(&world);
 
-    assert_mentions(&openings(&world, CHILD)[0], &["Look for loose ends"]);
+    assert_mentions(&world.openings(CHILD)[0], &["Look for loose ends"]);
     let child = last_turn(&world, CHILD).text();
     assert_mentions(&child, &["on-disk"]);
     assert!(!child.contains("in-memory"));
@@ -124,7 +123,7 @@ fn a_judges_rejection_returns_to_the_step_and_an_approval_goes_on() {
     world.script_first(Phase::Gate, [verdict("rejected")]);
     let run = run_to_the_end(&world);
 
-    let judged = openings(&world, Phase::Gate);
+    let judged = world.openings(Phase::Gate);
     assert_eq!(judged.len(), 2);
     assert_mentions(&judged[0], &["Attempt 0"]);
     assert_mentions(&world.turns(PARENT)[1].text(), &[OBJECTION]);
@@ -149,7 +148,7 @@ fn an_uncertain_judge_asks_a_person_even_after_a_blocked_attempt() {
     world.until_waiting_for("person");
     assert_eq!(world.turns(PARENT).len(), 2);
 
-    on_the_run(&world, "approve", &[]).success();
+    world.on_the_run("approve", &[]).success();
     assert_completes(&world);
     assert_eq!(world.phases(), [PARENT, Phase::Gate]);
 }
@@ -159,13 +158,13 @@ fn a_person_decides_a_gate_that_asks_also_after_a_restart() {
     let mut world = gated_world("ask");
     begin(&mut world);
     world.until_waiting_for("person");
-    on_the_run(&world, "reject", &[OBJECTION]).success();
+    world.on_the_run("reject", &[OBJECTION]).success();
     world.until("a second attempt", || world.turns(PARENT).len() == 2);
     assert_mentions(&last_turn(&world, PARENT).text(), &[OBJECTION]);
     world.until_waiting_for("person");
 
     world.restart();
-    on_the_run(&world, "approve", &[]).success();
+    world.on_the_run("approve", &[]).success();
     assert_completes(&world);
     assert_eq!(world.model.turns().len(), 2);
 }
@@ -209,14 +208,14 @@ fn gated_world(gates: &str) -> World {
 #[track_caller]
 fn begin(world: &mut World) {
     world.start();
-    dispatch(world, &["An errand", "--workflow", &PARENT.workflow_id()]);
+    world.dispatch(&["An errand", "--workflow", &PARENT.workflow_id()]);
 }
 
 /// Runs the parent's workflow with no daemon, and requires that it completes.
 #[track_caller]
 fn run_to_the_end(world: &World) -> Value {
     let workflow = PARENT.workflow_id();
-    let run = dispatch(world, &["An errand", "--workflow", &workflow, "--wait"]);
+    let run = world.dispatch(&["An errand", "--workflow", &workflow, "--wait"]);
     assert_completes(world);
     run
 }

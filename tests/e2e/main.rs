@@ -3,11 +3,6 @@
 #![allow(clippy::unwrap_used)]
 #![recursion_limit = "256"]
 
-#[allow(
-    dead_code,
-    unused_imports,
-    reason = "which parts are used depends on the features"
-)]
 mod harness;
 
 mod console;

@@ -6,13 +6,9 @@ mod delivery;
 mod queues;
 mod supervision;
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use serde_json::json;
 
-use crate::harness::{BODY, GREETING, IN_PROGRESS, Phase, TITLE, World};
+use crate::harness::{BODY, GREETING, IN_PROGRESS, Phase, TITLE, World, assert_mentions, snapshot};
 
 const FULL_ROUTE: [Phase; 5] = [
     Phase::Classify,
@@ -82,26 +78,4 @@ fn the_operators_checkout_is_neither_written_nor_delivered() {
         ["README.md", GREETING, "newer.txt"]
     );
     assert_eq!(world.origin.file("main", "README.md").unwrap(), "# App");
-}
-
-#[track_caller]
-fn assert_mentions(text: &str, expected: &[&str]) {
-    for part in expected {
-        assert!(text.contains(part), "{part:?} is missing from:\n{text}");
-    }
-}
-
-/// Every file under `folder`, with its bytes.
-fn snapshot(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let mut files = BTreeMap::new();
-    for entry in fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            files.extend(snapshot(&path));
-        } else {
-            let bytes = fs::read(&path).unwrap();
-            files.insert(path, bytes);
-        }
-    }
-    files
 }

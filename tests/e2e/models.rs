@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use crate::harness::model::Reply;
 use crate::harness::{Phase, World, assert_mentions};
-use crate::pipeline::dispatch;
 
 const ERRAND: Phase = Phase::Single;
 const ROUTINE: Phase = Phase::ProductionAudit;
@@ -69,7 +68,7 @@ fn world_with_a_spare() -> World {
 #[track_caller]
 fn complete_errand(world: &World) -> Value {
     let workflow = ERRAND.workflow_id();
-    dispatch(world, &["An errand", "--workflow", &workflow, "--wait"]);
+    world.dispatch(&["An errand", "--workflow", &workflow, "--wait"]);
     let run = world.until_ended(1).remove(0);
     assert_eq!(run["outcome"]["kind"], "completed", "{run:#}");
     run

@@ -84,10 +84,7 @@ fn write_a_fixture() {
     });
     world.script(Phase::Coding, |turn| match task_in(turn) {
         "hangs" => Reply::hang(),
-        "asks" => Reply::call(
-            "report_issue",
-            json!({ "kind": "needs_human", "severity": "warn", "summary": "Which language?" }),
-        ),
+        "asks" => Reply::ask("Which language?"),
         _ => write_a_file(turn),
     });
     world.script(Phase::Review, |turn| match task_in(turn) {

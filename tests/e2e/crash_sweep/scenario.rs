@@ -82,14 +82,7 @@ impl Trial {
                     .set(world.cli(&["approve", &self.issue.to_string()]).succeeded());
             }
         }
-        let said = |text| {
-            world
-                .github
-                .issue(self.issue)
-                .comments
-                .iter()
-                .any(|it| it.body.contains(text))
-        };
+        let said = |text: &str| world.github.issue(self.issue).comments_containing(text) > 0;
         if said(QUESTION) && !said(ANSWER) {
             world.github.maintainer().comment(self.issue, ANSWER);
         }
@@ -115,10 +108,7 @@ fn arrange_design_and_question(world: &World) {
         if turn.text().contains(ANSWER) {
             return Phase::Coding.run_then_finish(turn, "echo hello > greeting.txt");
         }
-        Reply::call(
-            "report_issue",
-            json!({ "kind": "needs_human", "severity": "warn", "summary": QUESTION }),
-        )
+        Reply::ask(QUESTION)
     });
 }
 

@@ -1,50 +1,13 @@
-//! Running the binary: the daemon as this test's child, and commands beside it.
+//! The daemon, as this test's child.
 
-use std::fs::{self, File};
-use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::fs::File;
+use std::process::ExitStatus;
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
-use tempfile::NamedTempFile;
 
-use super::waiting::poll;
+use super::commands::{end, read};
 use super::{World, lock};
 
-/// How a command ended.
-#[derive(Debug)]
-pub struct Output {
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Output {
-    pub fn succeeded(&self) -> bool {
-        self.code == Some(0)
-    }
-
-    /// Requires success, and gives standard output.
-    #[track_caller]
-    pub fn success(self) -> String {
-        assert!(self.succeeded(), "{self:#?}");
-        self.stdout
-    }
-
-    /// Requires exit code 1, and gives standard error.
-    #[track_caller]
-    pub fn failure(self) -> String {
-        assert_eq!(self.code, Some(1), "{self:#?}");
-        self.stderr
-    }
-
-    #[track_caller]
-    pub fn json(self) -> Value {
-        serde_json::from_str(&self.success()).unwrap()
-    }
-}
-
-/// The daemon.
 impl World {
     /// Returns once it answers.
     #[track_caller]
@@ -132,86 +95,4 @@ impl World {
         self.kill();
         status
     }
-}
-
-/// Commands.
-impl World {
-    #[track_caller]
-    pub fn cli(&self, arguments: &[&str]) -> Output {
-        self.run(arguments, || ())
-    }
-
-    /// `runs --json`: newest first.
-    #[track_caller]
-    pub fn runs(&self) -> Vec<Value> {
-        serde_json::from_value(self.cli(&["runs", "--json"]).json()).unwrap()
-    }
-
-    #[track_caller]
-    pub fn only_run(&self) -> Value {
-        let mut runs = self.runs();
-        assert_eq!(runs.len(), 1, "expected one run: {runs:#?}");
-        runs.remove(0)
-    }
-
-    #[track_caller]
-    pub fn status(&self) -> Value {
-        self.cli(&["status", "--json"]).json()
-    }
-
-    /// The actors of one kind in `status`.
-    #[track_caller]
-    pub fn actors(&self, kind: &str) -> Vec<Value> {
-        let status = self.status();
-        let actors = status["actors"].as_array().unwrap();
-        actors
-            .iter()
-            .filter(|actor| actor["kind"] == kind)
-            .cloned()
-            .collect()
-    }
-
-    /// The binary in this world's environment, for a test that drives it by hand.
-    pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_worktrain"));
-        command
-            .args(arguments)
-            .current_dir(self.root())
-            .stdin(Stdio::null());
-        command.env_clear().envs(&self.environment);
-        command
-    }
-
-    /// Output goes to files: a background daemon that inherited a pipe would keep it open.
-    #[track_caller]
-    fn run(&self, arguments: &[&str], meanwhile: impl Fn()) -> Output {
-        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        let mut command = self.command(arguments);
-        command
-            .stdout(stdout.reopen().unwrap())
-            .stderr(stderr.reopen().unwrap());
-        let mut child = command.spawn().unwrap();
-        let status = poll(|| {
-            meanwhile();
-            child.try_wait().unwrap()
-        });
-        end(child);
-        let output = Output {
-            code: status.and_then(|status| status.code()),
-            stdout: read(stdout.path()),
-            stderr: read(stderr.path()),
-        };
-        assert!(status.is_some(), "{arguments:?} never ended: {output:#?}");
-        output
-    }
-}
-
-/// Does nothing to a child that has been reaped.
-fn end(mut child: Child) {
-    child.kill().unwrap();
-    child.wait().unwrap();
-}
-
-fn read(path: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }

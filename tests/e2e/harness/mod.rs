@@ -12,10 +12,12 @@
 pub mod github;
 pub mod model;
 
+mod commands;
 mod daemon;
 mod git;
 mod inspect;
 mod phase;
+mod recorder;
 mod server;
 mod tether;
 mod waiting;
@@ -24,10 +26,11 @@ mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use daemon::Output;
 pub use git::Git;
 pub use inspect::{assert_mentions, assert_omits, snapshot};
 pub use phase::{NOTES, Phase, finding};
+pub use recorder::Recorder;
+pub use server::Server;
 pub use tether::Tether;
 pub use webhook::signature;
 pub use world::{BODY, DONE, FAILED, GREETING, IN_PROGRESS, QUEUED, TITLE, World};

@@ -15,7 +15,7 @@ use axum::response::Response;
 use axum::routing::post;
 
 pub use reply::{Latch, Reply};
-pub use turn::{ToolCall, Turn};
+pub use turn::Turn;
 
 use super::lock;
 use super::server::Server;

@@ -1,8 +1,10 @@
 //! An HTTP server on a free loopback port, with a runtime of its own so that tests stay synchronous.
 
+use std::net::SocketAddr;
+
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
 
 pub struct Server {
@@ -39,4 +41,13 @@ impl Drop for Server {
             runtime.shutdown_background();
         }
     }
+}
+
+/// A port for another process to listen on. While the socket lives, Linux gives the port to nobody
+/// who asks for a free one, yet lets a listener with `SO_REUSEADDR` bind it by number.
+pub fn reserve_port() -> (u16, TcpSocket) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+    (socket.local_addr().unwrap().port(), socket)
 }

@@ -11,16 +11,17 @@ use super::{DONE, FAILED, IN_PROGRESS, Phase, World};
 
 /// Only a failing test waits this long.
 const DEADLINE: Duration = Duration::from_secs(60);
+/// Many probes start a process, so asking more often would slow what they wait for.
 const INTERVAL: Duration = Duration::from_millis(100);
 
 /// The first value that `probe` gives; none at the deadline.
-pub(super) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+pub(super) fn poll<T>(interval: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     while start.elapsed() < DEADLINE {
         if let Some(value) = probe() {
             return Some(value);
         }
-        thread::sleep(INTERVAL);
+        thread::sleep(interval);
     }
     probe()
 }
@@ -34,7 +35,7 @@ impl World {
 
     #[track_caller]
     pub fn until_some<T>(&self, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-        let ending = poll(|| {
+        let ending = poll(INTERVAL, || {
             let exit = self.exit_status();
             probe().map(Ok).or(exit.map(Err))
         });
@@ -87,9 +88,45 @@ impl World {
     /// Until the phase's first request, which it returns.
     #[track_caller]
     pub fn until_begun(&self, phase: Phase) -> Turn {
-        self.until_some(&format!("{phase:?} to begin"), || {
-            self.turns(phase).into_iter().next()
+        self.until_turn(phase, 0)
+    }
+
+    /// Until one of the phase's requests, counted from zero, which it returns.
+    #[track_caller]
+    pub fn until_turn(&self, phase: Phase, index: usize) -> Turn {
+        self.until_some(&format!("request {index} of {phase:?}"), || {
+            self.turns(phase).into_iter().nth(index)
         })
+    }
+
+    /// On an issue or a pull request.
+    #[track_caller]
+    pub fn until_commented(&self, number: u64, text: &str) {
+        self.until(&format!("{text:?} on #{number}"), || {
+            self.github.issue(number).comments_containing(text) > 0
+        });
+    }
+
+    /// Until the issue has lost the label for work in progress, and nothing more is written.
+    #[track_caller]
+    pub fn until_let_go(&self, issue: u64) {
+        self.until(&format!("#{issue} to be let go"), || {
+            !self.github.issue(issue).has_label(IN_PROGRESS)
+        });
+        self.until_quiet();
+    }
+
+    /// Until some actor's `detail` holds one of these lower-case words.
+    #[track_caller]
+    pub fn until_status_names(&self, any_of: &[&str]) {
+        let names_it = |actor: &Value| {
+            let detail = actor["detail"].as_str().unwrap_or_default().to_lowercase();
+            any_of.iter().any(|word| detail.contains(word))
+        };
+        self.until(&format!("status to name one of {any_of:?}"), || {
+            let status = self.status();
+            status["actors"].as_array().unwrap().iter().any(names_it)
+        });
     }
 
     /// Until a run's `waitingFor` is `cause`; returns that run.
@@ -145,9 +182,7 @@ impl World {
         let outcome = self.only_run()["outcome"].take();
         assert_eq!(outcome["kind"], "escalated", "{outcome:#}");
         let reason = outcome["reason"].as_str().unwrap().lines().next().unwrap();
-        self.until("the reason on the issue", || {
-            self.github.issue(issue).comments_containing(reason) > 0
-        });
+        self.until_commented(issue, reason);
         self.until_settled(issue, FAILED);
 
         let issue = self.github.issue(issue);
@@ -161,6 +196,13 @@ impl World {
         );
         assert_eq!(self.runs().len(), 1);
         outcome
+    }
+
+    /// As [`assert_escalated_once`](Self::assert_escalated_once), but gives only the reason.
+    #[track_caller]
+    pub fn escalation_reason(&self, issue: u64) -> String {
+        let outcome = self.assert_escalated_once(issue);
+        outcome["reason"].as_str().unwrap().to_owned()
     }
 
     pub fn turns(&self, phase: Phase) -> Vec<Turn> {
@@ -178,6 +220,13 @@ impl World {
             .filter(|turn| turn.is_first())
             .filter_map(Phase::of)
             .collect()
+    }
+
+    /// The first message of each session of a phase, oldest first.
+    pub fn openings(&self, phase: Phase) -> Vec<String> {
+        let turns = self.turns(phase);
+        let firsts = turns.iter().filter(|turn| turn.is_first());
+        firsts.map(Turn::first_message).collect()
     }
 
     pub fn sessions(&self, phase: Phase) -> usize {

@@ -18,12 +18,14 @@ impl World {
     }
 
     /// The status and body of the answer. The content type is JSON unless `headers` has one.
+    #[track_caller]
     pub fn post_webhook(
         &self,
         trigger: &str,
         headers: &[(&str, &str)],
         body: &str,
     ) -> (u16, String) {
+        self.until_listening();
         let url = format!("http://127.0.0.1:{}/webhook/{trigger}", self.webhook_port);
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(async {

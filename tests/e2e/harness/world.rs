@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::DirBuilder;
-use std::net::TcpListener;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Child;
@@ -11,11 +10,12 @@ use std::{env, thread};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::net::TcpSocket;
 
 use super::git::write_file;
 use super::github::{self, GitHub};
 use super::model::{self, Model, Reply, Script, Turn};
-use super::server::Server;
+use super::server::{Server, reserve_port};
 use super::{Git, Phase, lock};
 
 pub const QUEUED: &str = "worktrain";
@@ -49,12 +49,20 @@ pub struct World {
     pub(super) daemon: Mutex<Option<Child>>,
     scripts: Arc<Mutex<HashMap<Phase, Script>>>,
     _servers: [Server; 2],
+    _reservation: TcpSocket,
     root: TempDir,
 }
 
 impl World {
     pub fn new() -> Self {
         Self::with_default_branch("main")
+    }
+
+    /// Its runs only classify, code and review.
+    pub fn short_route() -> Self {
+        let mut world = Self::new();
+        world.trigger["mode"] = json!("implement");
+        world
     }
 
     pub fn with_default_branch(branch: &str) -> Self {
@@ -69,11 +77,7 @@ impl World {
         let playing = Arc::clone(&scripts);
         let (github, github_server) = GitHub::start(origin.clone(), branch);
         let (model, model_server) = Model::start(Arc::new(move |turn: &Turn| play(&playing, turn)));
-        let webhook_port = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
+        let (webhook_port, reservation) = reserve_port();
         let environment = [
             ("PATH", env::var("PATH").unwrap()),
             ("LANG", "C.UTF-8".to_owned()),
@@ -100,6 +104,7 @@ impl World {
             daemon: Mutex::default(),
             scripts,
             _servers: [github_server, model_server],
+            _reservation: reservation,
             root,
         };
         for phase in Phase::ALL {

@@ -4,10 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{assert_mentions, snapshot};
 use crate::harness::github::{OPERATOR, TOKEN};
 use crate::harness::model::KEY;
-use crate::harness::{FAILED, Phase, World};
+use crate::harness::{FAILED, Phase, World, assert_mentions, snapshot};
 
 /// Stops a daemon that is no child of the test, also when the test fails.
 struct Background<'a>(&'a World);

@@ -4,9 +4,8 @@ use std::sync::mpsc;
 
 use serde_json::json;
 
-use super::assert_mentions;
-use crate::harness::github::{Ci, MAINTAINER, Reporter};
-use crate::harness::{GREETING, Phase, World, finding};
+use crate::harness::github::{Ci, MAINTAINER, Reporter, Rules, STATUS_NAME};
+use crate::harness::{GREETING, Phase, World, assert_mentions, finding};
 
 /// Fails on a greeting of `hi`, with output that its own text does not hold.
 const NOT_TOO_CASUAL: &str =
@@ -199,6 +198,25 @@ fn the_merge_waits_for_check_runs_and_statuses_alike() {
         world.github.set_ci_of(reporter, |_| Ci::Passed);
         world.assert_merged_once(issue);
     }
+}
+
+#[test]
+fn the_merge_waits_for_a_required_check_that_has_yet_to_appear() {
+    let mut world = World::short_route();
+    world.github.set_rules(Rules {
+        required_checks: vec![STATUS_NAME.to_owned()],
+        ..Rules::default()
+    });
+    let issue = world.queue_issue();
+    world.start();
+    world.until_waiting_for("ci");
+    world.until_quiet();
+    assert_eq!(world.github.writes_to("PUT", "/merge"), 0);
+
+    world
+        .github
+        .set_ci_of(Reporter::CommitStatus, |_| Ci::Passed);
+    world.assert_merged_once(issue);
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::{assert_mentions, snapshot};
 use crate::harness::github::{MAINTAINER, OPERATOR};
-use crate::harness::{BODY, DONE, GREETING, Phase, QUEUED, TITLE, World};
+use crate::harness::{
+    BODY, DONE, GREETING, Phase, QUEUED, TITLE, World, assert_mentions, snapshot,
+};
 
 #[test]
 fn only_open_issues_with_the_queues_label_are_picked() {

@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::assert_mentions;
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{DONE, FAILED, IN_PROGRESS, Phase, World};
+use crate::harness::{DONE, FAILED, IN_PROGRESS, Phase, World, assert_mentions};
 
 #[test]
 fn a_phase_keeps_its_own_minutes_whatever_the_triggers_default() {

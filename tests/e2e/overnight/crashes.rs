@@ -4,20 +4,20 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{STORE, short_route, until_coding_turn};
+use super::STORE;
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{DONE, Phase, Tether, World, assert_mentions, snapshot};
 
 #[test]
 fn after_a_kill_the_session_goes_on_in_the_same_conversation_and_worktree() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script_first(
         Phase::Coding,
         [Reply::bash("echo once >> tally.txt"), Reply::hang()],
     );
     let issue = world.queue_issue();
     world.start();
-    let cut_off = until_coding_turn(&world, 1);
+    let cut_off = world.until_turn(Phase::Coding, 1);
     world.restart();
     world.assert_merged_once(issue);
 
@@ -45,7 +45,7 @@ fn sigterm_ends_a_running_command_and_leaves_the_run_resumable() {
 }
 
 fn interrupt_a_command(end_daemon: fn(&mut World)) {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let tether = Tether::new();
     let command = format!("echo once >> tally.txt\n{}\nwait", tether.command());
     world.script_first(Phase::Coding, [Reply::bash(&command)]);
@@ -69,7 +69,7 @@ fn interrupt_a_command(end_daemon: fn(&mut World)) {
 fn runs_killed_in_different_phases_each_resume_and_repeat_no_finished_phase() {
     const STOPS: [Phase; 3] = [Phase::Classify, Phase::Coding, Phase::Review];
     let body = |phase: Phase| format!("Pause during {}", phase.name());
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["maxConcurrent"] = json!(3);
     let write_a_note = "echo hello > $(mktemp note-XXXXXXXX)";
     for phase in STOPS {
@@ -101,14 +101,14 @@ fn runs_killed_in_different_phases_each_resume_and_repeat_no_finished_phase() {
 
 #[test]
 fn a_damaged_store_stops_work_is_named_and_destroys_nothing() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script_first(
         Phase::Coding,
         [Reply::bash("echo half > draft.txt"), Reply::hang()],
     );
     world.queue_issue();
     world.start();
-    until_coding_turn(&world, 1);
+    world.until_turn(Phase::Coding, 1);
     world.kill();
     let garbage = "no database ".repeat(1_000);
     for name in [STORE.to_owned(), format!("{STORE}-wal")] {
@@ -130,13 +130,13 @@ fn a_damaged_store_stops_work_is_named_and_destroys_nothing() {
 fn a_store_that_cannot_grow_stops_work_and_the_run_goes_on_once_it_can() {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
-    let mut world = short_route();
+    let mut world = World::short_route();
     let latch = Latch::closed();
     let overlong = Reply::bash(&format!("# {}", "padding ".repeat(20_000))).held_by(&latch);
     world.script_first(Phase::Coding, [overlong]);
     let issue = world.queue_issue();
     world.start();
-    until_coding_turn(&world, 0);
+    world.until_turn(Phase::Coding, 0);
     let size = fs::metadata(world.home.join(format!("{STORE}-wal")))
         .unwrap()
         .len();
@@ -162,7 +162,7 @@ fn a_store_that_cannot_grow_stops_work_and_the_run_goes_on_once_it_can() {
 
 #[test]
 fn an_emptied_store_is_not_taken_for_a_new_one() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let issue = world.queue_issue();
     world.start();
     world.until_settled(issue, DONE);

@@ -8,7 +8,7 @@ use serde_json::json;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection};
 
-use super::{STORE, short_route, until_coding_turn};
+use super::STORE;
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{GREETING, Git, IN_PROGRESS, Phase, World, snapshot};
 
@@ -24,7 +24,7 @@ fn the_remotes_default_branch_is_the_base_whatever_its_name() {
 
 #[test]
 fn a_checkouts_unpushed_work_hooks_and_locks_are_left_alone_and_left_out() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.checkout.run(&["switch", "--create", "mine"]);
     world.write("app/unpushed.txt", "Committed\n");
     world.checkout.run(&["add", "."]);
@@ -48,7 +48,7 @@ fn a_checkouts_unpushed_work_hooks_and_locks_are_left_alone_and_left_out() {
 
 #[test]
 fn a_submodule_is_filled_for_the_agent_and_the_checks() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let library = Git::init(world.root().join("library"), &["-b", "main"]);
     world.write("library/word.txt", "howdy\n");
     library.run(&["add", "."]);
@@ -83,7 +83,7 @@ fn a_submodule_is_filled_for_the_agent_and_the_checks() {
 
 #[test]
 fn a_persons_push_to_our_branch_is_kept_and_reviewed() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let (github, pushed) = (world.github.clone(), Once::new());
     world.script(Phase::Review, move |_| {
         pushed.call_once(|| {
@@ -108,7 +108,7 @@ fn a_persons_push_to_our_branch_is_kept_and_reviewed() {
 #[test]
 fn sixteen_runs_at_once_each_get_a_worktree_and_a_branch_and_leave_no_worktree() {
     const RUNS: usize = 16;
-    let mut world = short_route();
+    let mut world = World::short_route();
     let queue = world.use_local_queue();
     world.unset_setting("autoMerge");
     world.trigger["maxConcurrent"] = json!(RUNS);
@@ -139,7 +139,7 @@ fn sixteen_runs_at_once_each_get_a_worktree_and_a_branch_and_leave_no_worktree()
 
 #[test]
 fn unpushed_work_is_saved_to_a_ref_that_goes_with_the_transcripts_after_the_retention() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.config = json!({ "retentionDays": 1 });
     world.script_first(
         Phase::Coding,
@@ -147,7 +147,7 @@ fn unpushed_work_is_saved_to_a_ref_that_goes_with_the_transcripts_after_the_rete
     );
     let issue = world.queue_issue();
     world.start();
-    until_coding_turn(&world, 1);
+    world.until_turn(Phase::Coding, 1);
     world.cli(&["cancel", &issue.to_string()]).success();
     let run = world.until_ended(1).remove(0);
     world.until("the label to go", || {

@@ -7,14 +7,15 @@ use std::time::Duration;
 use chrono::Utc;
 use serde_json::json;
 
-use super::{escalation_reason, short_route};
 use crate::harness::github::{APP, Fault, Person, Response, Rules};
 use crate::harness::model::Reply;
-use crate::harness::{BODY, DONE, FAILED, IN_PROGRESS, Phase, QUEUED, TITLE, assert_mentions};
+use crate::harness::{
+    BODY, DONE, FAILED, IN_PROGRESS, Phase, QUEUED, TITLE, World, assert_mentions,
+};
 
 #[test]
 fn an_idle_poll_costs_no_quota() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.github.outsider().open_issue(TITLE, BODY, &[QUEUED]);
     world.start();
     world.after_polls(3);
@@ -42,7 +43,7 @@ fn the_secondary_rate_limit_silences_the_whole_client() {
 
 /// Refuses the first pull request with `limit`, which asks for at least two seconds.
 fn assert_silent_after(limit: fn() -> Response) {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let mut unused = Some(limit);
     world.github.intercept(move |request| {
         let limit = unused.take_if(|_| request.is("POST", "/pulls"))?;
@@ -66,7 +67,7 @@ fn assert_silent_after(limit: fn() -> Response) {
 
 #[test]
 fn an_apps_token_that_expires_during_a_run_is_renewed() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let key = world.root().join("app.pem");
     let made = Command::new("openssl")
         .args(["genrsa", "-out", key.to_str().unwrap(), "2048"])
@@ -96,7 +97,7 @@ fn an_apps_token_that_expires_during_a_run_is_renewed() {
 
 #[test]
 fn a_repository_renamed_during_a_run_keeps_its_one_run() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script_first(Phase::Coding, [Reply::hang()]);
     let issue = world.queue_issue();
     world.start();
@@ -108,7 +109,7 @@ fn a_repository_renamed_during_a_run_keeps_its_one_run() {
 
 #[test]
 fn an_issue_with_neither_body_nor_author_runs() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let issue = world.github.outsider().open_issue(TITLE, "", &[]);
     world.github.maintainer().label(issue, QUEUED);
     world.github.outsider().delete_account();
@@ -118,7 +119,7 @@ fn an_issue_with_neither_body_nor_author_runs() {
 
 #[test]
 fn denied_labels_and_comments_neither_stop_the_run_nor_start_it_again() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.github.intercept(|request| {
         let is_remark = ["/labels", "/comments"]
             .iter()
@@ -140,7 +141,7 @@ fn denied_labels_and_comments_neither_stop_the_run_nor_start_it_again() {
 
 #[test]
 fn a_missing_permission_is_named_once_and_not_tried_again() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.github.intercept(|request| {
         request
             .is("POST", "/pulls")
@@ -149,7 +150,7 @@ fn a_missing_permission_is_named_once_and_not_tried_again() {
     let issue = world.queue_issue();
     world.start();
 
-    assert_mentions(&escalation_reason(&world, issue), &["pull_requests=write"]);
+    assert_mentions(&world.escalation_reason(issue), &["pull_requests=write"]);
     let mut attempts = world.github.writes();
     attempts.retain(|write| write.request.is("POST", "/pulls"));
     assert_eq!(attempts.len(), 1);
@@ -162,7 +163,7 @@ fn denial(permission: &str) -> Fault {
 
 #[test]
 fn a_branch_that_requires_a_review_merges_only_after_a_writers_approval() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.github.set_rules(Rules {
         required_approvals: 1,
         ..Rules::default()
@@ -187,7 +188,7 @@ fn a_branch_that_requires_a_review_merges_only_after_a_writers_approval() {
 
 #[test]
 fn a_pull_request_in_the_merge_queue_is_not_yet_merged() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.github.set_rules(Rules {
         merge_queue: true,
         ..Rules::default()
@@ -215,7 +216,7 @@ fn withdrawing_an_issue_cancels_its_run() {
 }
 
 fn assert_cancelled_by(act: fn(&Person, u64)) {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script(Phase::Review, |_| Reply::hang());
     let issue = world.queue_issue();
     world.start();
@@ -235,7 +236,7 @@ fn assert_cancelled_by(act: fn(&Person, u64)) {
 
 #[test]
 fn an_issue_closed_between_two_polls_is_not_merged() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["source"]["pollIntervalSeconds"] = serde_json::json!(3);
     let (issue, maintainer) = (world.queue_issue(), world.github.maintainer());
     let mut is_open = true;

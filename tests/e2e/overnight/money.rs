@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use chrono::{Timelike, Utc};
 use serde_json::json;
 
-use super::{escalation_reason, short_route, until_coding_turn, until_status_names};
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{DONE, FAILED, Phase, World, assert_mentions};
 
@@ -18,7 +17,7 @@ fn a_model_that_never_stops_stays_within_the_runs_dollars_across_restarts() {
     world.trigger["budget"] = json!({ "maxCostUsd": 1 });
     let issue = code_for_ever_through_restarts(&mut world);
 
-    assert_mentions(&escalation_reason(&world, issue), &["$1"]);
+    assert_mentions(&world.escalation_reason(issue), &["$1"]);
     // Classifying took five cents, and the calls that were cut off stay charged.
     assert_eq!(world.turns(Phase::Coding).len(), 9);
     assert_eq!(world.only_run()["costUsd"], 0.95);
@@ -26,12 +25,12 @@ fn a_model_that_never_stops_stays_within_the_runs_dollars_across_restarts() {
 
 #[test]
 fn the_runs_tokens_bind_across_restarts_where_the_price_is_unknown() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["agentConfig"] = json!({ "model": "anthropic/a-model-with-no-price" });
     world.trigger["budget"] = json!({ "maxTokens": 150_000 });
     let issue = code_for_ever_through_restarts(&mut world);
 
-    assert_mentions(&escalation_reason(&world, issue), &["tokens"]);
+    assert_mentions(&world.escalation_reason(issue), &["tokens"]);
     let run = world.only_run();
     let charged = run["tokens"].as_u64().unwrap();
     assert!(
@@ -56,7 +55,7 @@ fn the_days_dollars_pause_work_until_the_ceiling_is_raised() {
 
 #[test]
 fn the_days_tokens_pause_work() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.config = json!({ "maxDailyTokens": 60_000 });
     spend_the_day(&mut world);
     assert!(world.model.billed_tokens() <= 60_000);
@@ -64,7 +63,7 @@ fn the_days_tokens_pause_work() {
 
 #[test]
 fn cache_reads_and_writes_are_priced_apart_and_the_cost_is_shown() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let price = json!({ "input": 0, "output": 0, "cacheRead": 20, "cacheWrite": 100 });
     world.trigger["agentConfig"] = json!({ "price": price });
     let latch = Latch::closed();
@@ -77,7 +76,7 @@ fn cache_reads_and_writes_are_priced_apart_and_the_cost_is_shown() {
     );
     let issue = world.queue_issue();
     world.start();
-    until_coding_turn(&world, 1);
+    world.until_turn(Phase::Coding, 1);
     assert_mentions(&world.cli(&["status"]).success(), &["$"]);
     latch.open();
     world.assert_merged_once(issue);
@@ -89,7 +88,7 @@ fn cache_reads_and_writes_are_priced_apart_and_the_cost_is_shown() {
 
 #[test]
 fn a_failing_setup_pauses_the_trigger_until_the_base_moves() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["setup"] = json!(["test -f toolchain.txt"]);
     let first = world.queue_issue();
     world.start();
@@ -103,7 +102,7 @@ fn a_failing_setup_pauses_the_trigger_until_the_base_moves() {
 
 #[test]
 fn three_escalations_in_a_row_pause_the_trigger_until_resume() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script(Phase::Classify, |_| Reply::say("I would rather not."));
     let doomed = ["One", "Two", "Three"].map(|title| world.queue(title, "Leave a note."));
     world.start();
@@ -119,7 +118,7 @@ fn three_escalations_in_a_row_pause_the_trigger_until_resume() {
 
 #[test]
 fn the_fix_and_the_operator_hear_that_a_check_fails_on_the_base_too() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["checks"] = json!(["test -f never-there.txt"]);
     world.trigger["maxFixRounds"] = json!(1);
     world.script(
@@ -129,7 +128,7 @@ fn the_fix_and_the_operator_hear_that_a_check_fails_on_the_base_too() {
     let issue = world.queue_issue();
     world.start();
 
-    assert_mentions(&escalation_reason(&world, issue), &["on the base"]);
+    assert_mentions(&world.escalation_reason(issue), &["on the base"]);
     assert_mentions(
         &world.until_begun(Phase::Fix).first_message(),
         &["on the base"],
@@ -138,7 +137,7 @@ fn the_fix_and_the_operator_hear_that_a_check_fails_on_the_base_too() {
 
 /// That is the price of a reply of full length; a usual one costs half.
 fn ten_cents_a_call() -> World {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["agentConfig"] =
         json!({ "price": { "input": 0, "output": 1_000 }, "maxOutputTokens": 100 });
     world
@@ -160,7 +159,7 @@ fn code_for_ever_through_restarts(world: &mut World) -> u64 {
     let issue = world.queue_issue();
     world.start();
     for number in CUT_OFF {
-        until_coding_turn(world, number);
+        world.until_turn(Phase::Coding, number);
         world.restart();
     }
     issue
@@ -175,7 +174,7 @@ fn spend_the_day(world: &mut World) -> u64 {
     let issue = world.queue_issue();
     world.start();
     world.until_waiting_for("budget");
-    until_status_names(world, &["daily", "budget", "today"]);
+    world.until_status_names(&["daily", "budget", "today"]);
     let turns = world.model.turns().len();
 
     world.restart();
@@ -187,12 +186,12 @@ fn spend_the_day(world: &mut World) -> u64 {
 
 /// Requires that the pause shows, outlasts a restart, and keeps the new issue unclaimed.
 fn queue_while_paused(world: &mut World) -> u64 {
-    until_status_names(world, &["paused"]);
+    world.until_status_names(&["paused"]);
     let runs = world.runs().len();
     let issue = world.queue_issue();
     world.restart();
     world.after_polls(4);
-    until_status_names(world, &["paused"]);
+    world.until_status_names(&["paused"]);
     assert_eq!(world.runs().len(), runs);
     issue
 }

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{short_route, until_coding_turn, until_status_names};
 use crate::harness::model::Reply;
-use crate::harness::{DONE, FAILED, GREETING, Phase, TITLE, assert_mentions};
+use crate::harness::{DONE, FAILED, GREETING, Phase, TITLE, World, assert_mentions};
 
 #[test]
 fn a_cut_stream_an_overload_and_a_rate_limit_are_waited_out_in_one_session() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script_first(
         Phase::Coding,
         [
@@ -30,7 +29,7 @@ fn a_cut_stream_an_overload_and_a_rate_limit_are_waited_out_in_one_session() {
 
 #[test]
 fn an_outage_is_waited_out_as_long_as_asked_and_costs_no_minutes_or_attempt() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     // Three seconds, which the outage outlasts.
     world.trigger["phases"]["classify"]["maxSessionMinutes"] = json!(0.05);
     world.trigger["maxDispatchAttempts"] = json!(1);
@@ -45,12 +44,12 @@ fn an_outage_is_waited_out_as_long_as_asked_and_costs_no_minutes_or_attempt() {
 
 #[test]
 fn an_exhausted_quota_pauses_dispatch_and_fails_no_issue() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script(Phase::Classify, |_| Reply::out_of_credit());
     let first = world.queue_issue();
     world.start();
     world.until_waiting_for("provider");
-    until_status_names(&world, &["credit", "quota"]);
+    world.until_status_names(&["credit", "quota"]);
     let second = world.queue("Say it again", "The same greeting will do.");
     world.after_polls(4);
     assert!(world.only_run()["outcome"].is_null());
@@ -65,7 +64,7 @@ fn an_exhausted_quota_pauses_dispatch_and_fails_no_issue() {
 
 #[test]
 fn a_silent_model_is_asked_again_and_a_quiet_command_is_left_to_finish() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["phases"]["coding"]["stallTimeoutSeconds"] = json!(1);
     world.script_first(
         Phase::Coding,
@@ -79,7 +78,7 @@ fn a_silent_model_is_asked_again_and_a_quiet_command_is_left_to_finish() {
 
 #[test]
 fn a_prompt_that_is_too_long_is_compacted_and_keeps_the_task_and_the_step() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let bulk = (1..=4).map(|start| Reply::bash(&format!("seq {start} 3000")));
     world.script_first(Phase::Coding, bulk.chain([Reply::prompt_too_long()]));
     let issue = world.queue_issue();
@@ -94,7 +93,7 @@ fn a_prompt_that_is_too_long_is_compacted_and_keeps_the_task_and_the_step() {
 
 #[test]
 fn a_prompt_that_cannot_shrink_escalates_and_is_never_sent_twice() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script(Phase::Coding, |_| Reply::prompt_too_long());
     let issue = world.queue_issue();
     world.start();
@@ -106,7 +105,7 @@ fn a_prompt_that_cannot_shrink_escalates_and_is_never_sent_twice() {
 
 #[test]
 fn a_reply_cut_at_the_output_limit_is_not_run_and_the_model_is_told() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let overlong = Reply::bash("touch never-whole.txt").stopped_at_max_tokens();
     world.script_first(Phase::Coding, [overlong]);
     let issue = world.queue_issue();
@@ -120,17 +119,17 @@ fn a_reply_cut_at_the_output_limit_is_not_run_and_the_model_is_told() {
 
 #[test]
 fn the_newest_message_is_marked_for_the_prompt_cache() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.queue_issue();
     world.start();
-    let turn = until_coding_turn(&world, 1);
+    let turn = world.until_turn(Phase::Coding, 1);
     let newest = turn.body["messages"].as_array().unwrap().last().unwrap();
     assert_mentions(&newest.to_string(), &["cache_control"]);
 }
 
 #[test]
 fn a_history_near_the_context_window_is_compacted_before_it_is_refused() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["agentConfig"] = json!({ "contextWindow": 20_000, "maxOutputTokens": 1_000 });
     world.script_first(
         Phase::Coding,

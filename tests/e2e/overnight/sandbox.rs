@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use serde_json::json;
 
-use super::{results_of, short_route};
+use super::results_of;
 use crate::harness::model::Reply;
 use crate::harness::{Phase, Tether, World, assert_mentions, assert_omits, snapshot};
 
@@ -36,7 +36,7 @@ under_both_sandboxes!(
 );
 
 fn sandboxed(mode: &str) -> World {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["sandbox"] = json!({ "mode": mode });
     world
 }

@@ -1,20 +1,19 @@
 //! The daemon's secrets go nowhere, and nobody's secret is pushed.
 
-use super::{escalation_reason, short_route};
 use crate::harness::github::TOKEN;
 use crate::harness::model::{KEY, Latch, Reply};
-use crate::harness::{Phase, assert_mentions, assert_omits, snapshot};
+use crate::harness::{Phase, World, assert_mentions, assert_omits, snapshot};
 
 #[test]
 fn a_secret_in_the_diff_stops_the_push_and_is_named_by_its_place_alone() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let value = "a1B2".repeat(9);
     let command = format!("printf '[login]\\ntoken = ghp_%s\\n' {value} > settings.ini");
     world.script(Phase::Coding, Phase::Coding.after_running(&command));
     let issue = world.queue_issue();
     world.start();
 
-    let reason = escalation_reason(&world, issue);
+    let reason = world.escalation_reason(issue);
     assert_mentions(&reason, &["settings.ini:2"]);
     assert_eq!(world.origin.branches(), ["main"]);
     let comments = format!("{:?}", world.github.issue(issue).comments);
@@ -25,7 +24,7 @@ fn a_secret_in_the_diff_stops_the_push_and_is_named_by_its_place_alone() {
 
 #[test]
 fn no_token_reaches_a_prompt_a_comment_the_log_or_the_home() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     // The checkout's rule files are quoted in every prompt.
     world.write("app/AGENTS.md", &format!("Log in with {TOKEN}.\n"));
     let command = "env; git config --list; echo hello > greeting.txt";
@@ -52,7 +51,7 @@ fn no_token_reaches_a_prompt_a_comment_the_log_or_the_home() {
 
 #[test]
 fn our_token_pasted_into_an_issue_or_a_comment_goes_no_further() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let latch = Latch::closed();
     world.script_first(Phase::Coding, [Reply::bash("true").held_by(&latch)]);
     let issue = world.queue("Greet newcomers", &format!("Use {TOKEN}."));

@@ -2,20 +2,20 @@
 
 use serde_json::json;
 
-use super::{escalation_reason, results_of, short_route};
+use super::results_of;
 use crate::harness::model::Reply;
 use crate::harness::{Phase, World, assert_mentions};
 
 #[test]
 fn repeating_one_call_is_nudged_and_then_escalates() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script(Phase::Coding, |_| Reply::bash("cat README.md"));
     assert_mentions(&nudged_then_escalated(&mut world), &["Bash"]);
 }
 
 #[test]
 fn finishing_no_step_in_most_of_the_turns_is_nudged_and_then_escalates() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.trigger["phases"]["coding"]["maxTurns"] = json!(15);
     world.script(Phase::Coding, |turn| {
         Reply::bash(&format!("true {}", turn.calls().len()))
@@ -26,7 +26,7 @@ fn finishing_no_step_in_most_of_the_turns_is_nudged_and_then_escalates() {
 
 #[test]
 fn a_step_that_is_blocked_again_and_again_is_nudged_and_then_escalates() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script(Phase::Coding, |turn| {
         let notes = format!("The step is done, and this is try {}.", turn.calls().len());
         Reply::call("complete_step", json!({ "notes": notes }))
@@ -36,7 +36,7 @@ fn a_step_that_is_blocked_again_and_again_is_nudged_and_then_escalates() {
 
 #[test]
 fn the_model_sees_both_ends_of_a_flood_that_is_not_text() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.start();
     let flood = r"echo opening; head -c 20000000 /dev/zero | LC_ALL=C tr '\0' '\377'; echo closing";
     let [result] = results_of(&world, [Reply::bash(flood)]);
@@ -49,7 +49,7 @@ fn the_model_sees_both_ends_of_a_flood_that_is_not_text() {
 fn nudged_then_escalated(world: &mut World) -> String {
     let issue = world.queue_issue();
     world.start();
-    let reason = escalation_reason(world, issue);
+    let reason = world.escalation_reason(issue);
 
     let turns = world.turns(Phase::Coding);
     assert!((3..20).contains(&turns.len()), "{} turns", turns.len());

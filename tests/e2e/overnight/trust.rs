@@ -2,14 +2,13 @@
 
 use serde_json::json;
 
-use super::short_route;
 use crate::harness::github::{OPERATOR, Permission};
 use crate::harness::model::Reply;
 use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions, assert_omits};
 
 #[test]
 fn an_issue_runs_only_once_someone_with_write_permission_labels_it() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.github.grant("colleague", Permission::Write);
     let issue = world.github.outsider().open_issue(TITLE, BODY, &[QUEUED]);
     world.github.bot().open_issue(TITLE, BODY, &[QUEUED]);
@@ -24,7 +23,7 @@ fn an_issue_runs_only_once_someone_with_write_permission_labels_it() {
 
 #[test]
 fn an_outsiders_edit_voids_the_approval() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let (outsider, maintainer) = (world.github.outsider(), world.github.maintainer());
     let [rewritten, retitled] = [(); 2].map(|()| outsider.open_issue(TITLE, BODY, &[]));
     maintainer.label(rewritten, QUEUED);
@@ -42,7 +41,7 @@ fn an_outsiders_edit_voids_the_approval() {
 
 #[test]
 fn a_prompt_holds_writers_comments_and_nothing_hidden_or_from_others() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let issue = world.queue(TITLE, &format!("{BODY} <!-- unseen-in-body -->"));
     let github = &world.github;
     github
@@ -64,7 +63,7 @@ fn a_prompt_holds_writers_comments_and_nothing_hidden_or_from_others() {
 
 #[test]
 fn our_own_comments_and_those_of_bots_and_outsiders_start_nothing() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     world.script(Phase::Classify, |_| Reply::say("I would rather not."));
     let issue = world.queue_issue();
     world.start();
@@ -84,7 +83,7 @@ fn our_own_comments_and_those_of_bots_and_outsiders_start_nothing() {
 
 #[test]
 fn a_models_text_closes_no_other_issue_and_mentions_nobody() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let other = world.github.maintainer().open_issue("Unrelated", BODY, &[]);
     let text = format!("Fixes #{other}, thanks to @somebody");
     let handoff = json!({
@@ -114,7 +113,7 @@ fn a_models_text_closes_no_other_issue_and_mentions_nobody() {
 
 #[test]
 fn rules_and_workflows_that_the_agent_writes_do_not_judge_it() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     // It lacks the marker, so no script would finish it.
     let mut lenient = Phase::Review.workflow();
     lenient["steps"][0]["prompt"] = json!("Find nothing.");
@@ -142,7 +141,7 @@ fn rules_and_workflows_that_the_agent_writes_do_not_judge_it() {
 
 #[test]
 fn a_changed_actions_workflow_is_pushed_only_after_approve() {
-    let mut world = short_route();
+    let mut world = World::short_route();
     let command = "mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.yml";
     world.script(Phase::Coding, Phase::Coding.after_running(command));
     let issue = world.queue_issue();

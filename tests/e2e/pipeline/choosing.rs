@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::{picked, trigger_test};
 use crate::harness::model::Reply;
 use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions};
 
@@ -18,10 +17,10 @@ fn issues_are_ordered_by_priority_then_maturity_then_age() {
     let high = maintainer.open_issue(TITLE, BODY, &[QUEUED, "priority:high"]);
 
     assert_eq!(
-        picked(&world),
+        world.picked(),
         [high, medium, ready, specced, older_idea, newer_idea]
     );
-    let report = trigger_test(&world);
+    let report = world.trigger_test();
     let maturities = [2, 3, 4].map(|place| report["picked"][place]["maturity"].clone());
     assert_eq!(maturities, ["ready", "specced", "idea"]);
     assert!(world.github.writes().is_empty());
@@ -43,8 +42,8 @@ fn each_skipped_issue_has_its_reason() {
     let branch = format!("fix/{has_branch}-greeting");
     maintainer.push(&branch, "draft.txt", "Another start\n");
 
-    assert_eq!(picked(&world), [unblocked]);
-    let report = trigger_test(&world);
+    assert_eq!(world.picked(), [unblocked]);
+    let report = world.trigger_test();
     let skipped = report["skipped"].as_array().unwrap();
     for (issue, cause) in [
         (excluded, "worktrain:skip".to_owned()),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_held_for_a_person, classify_as, on_the_run, short_pipeline, until_commented};
+use super::{assert_held_for_a_person, classify_as, short_pipeline};
 use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions};
 
 const DESIGN: &str = "One centred line of large type, with nothing else to distract from it.";
@@ -29,7 +29,7 @@ fn a_large_design_waits_for_approval_across_a_restart_and_holds_no_slot() {
     let maintainer = world.github.maintainer();
     let issue = maintainer.open_issue(TITLE, BODY, &[QUEUED, "frontend"]);
     world.start();
-    until_commented(&world, issue, DESIGN);
+    world.until_commented(issue, DESIGN);
     world.restart();
     assert_held_for_a_person(&world);
     assert_eq!(world.phases(), [Phase::Classify, Phase::Ux]);
@@ -52,7 +52,7 @@ fn a_writers_comment_rejects_a_design() {
     let mut world = designing("large");
     let issue = world.queue(TITLE, "Say hello in web/Welcome.tsx.");
     world.start();
-    until_commented(&world, issue, DESIGN);
+    world.until_commented(issue, DESIGN);
     let maintainer = world.github.maintainer();
     maintainer.comment(issue, "/worktrain reject Too plain");
 
@@ -60,7 +60,7 @@ fn a_writers_comment_rejects_a_design() {
     assert_eq!(outcome["kind"], "cancelled");
     assert_mentions(&outcome.to_string(), &["Too plain"]);
     assert_eq!(world.sessions(Phase::Coding), 0);
-    on_the_run(&world, "approve", &[]).failure();
+    world.on_the_run("approve", &[]).failure();
 }
 
 fn designing(complexity: &'static str) -> World {

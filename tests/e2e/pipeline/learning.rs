@@ -1,6 +1,6 @@
 //! What one run passes on to the next: notes, and lessons from what it missed.
 
-use super::{openings, short_pipeline};
+use super::short_pipeline;
 use crate::harness::github::Ci;
 use crate::harness::model::Reply;
 use crate::harness::{BODY, Phase, TITLE, World, assert_mentions, finding};
@@ -20,7 +20,7 @@ fn a_session_opens_with_the_diffs_size_and_a_bounded_share_of_earlier_notes() {
     let issue = world.queue_issue();
     world.start();
     world.assert_merged_once(issue);
-    assert_mentions(&openings(&world, Phase::Review)[0], &["1 file changed"]);
+    assert_mentions(&world.openings(Phase::Review)[0], &["1 file changed"]);
 
     let opening = next_runs_opening(&world, "upstream_spec: docs/missing.md");
     let sessions = opening.matches("keepsake").count();
@@ -84,6 +84,6 @@ fn next_runs_opening(world: &World, body: &str) -> String {
     let earlier = world.sessions(Phase::Classify);
     world.queue(TITLE, body);
     world.until_some("the next run to begin", || {
-        openings(world, Phase::Classify).into_iter().nth(earlier)
+        world.openings(Phase::Classify).into_iter().nth(earlier)
     })
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{on_the_run, short_pipeline, until_commented};
+use super::short_pipeline;
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{IN_PROGRESS, Phase, assert_mentions};
 
@@ -10,11 +10,10 @@ use crate::harness::{IN_PROGRESS, Phase, assert_mentions};
 fn a_writers_answer_resumes_the_session_that_asked() {
     const QUESTION: &str = "In which language?";
     let mut world = short_pipeline();
-    let report = json!({ "kind": "needs_human", "severity": "warn", "summary": QUESTION });
-    world.script_first(Phase::Coding, [Reply::call("report_issue", report)]);
+    world.script_first(Phase::Coding, [Reply::ask(QUESTION)]);
     let issue = world.queue_issue();
     world.start();
-    until_commented(&world, issue, QUESTION);
+    world.until_commented(issue, QUESTION);
     let inbox = world.cli(&["inbox", "--json"]).json();
     assert_eq!(inbox[0]["issue"], issue);
     assert_mentions(inbox[0]["message"].as_str().unwrap(), &[QUESTION]);
@@ -54,7 +53,7 @@ fn tell_reaches_the_session_that_status_shows_under_the_run() {
         world.actors("PipelineCoordinator")[0]["id"]
     );
 
-    on_the_run(&world, "tell", &[ADVICE]).success();
+    world.on_the_run("tell", &[ADVICE]).success();
     latch.open();
     world.assert_merged_once(issue);
     assert_eq!(world.sessions(Phase::Coding), 1);
@@ -67,7 +66,7 @@ fn cancel_ends_the_run_and_leaves_its_pull_request() {
     let issue = world.queue_issue();
     world.start();
     world.until_begun(Phase::Review);
-    on_the_run(&world, "cancel", &[]).success();
+    world.on_the_run("cancel", &[]).success();
     world.until("the issue to be let go", || {
         !world.github.issue(issue).has_label(IN_PROGRESS)
     });
@@ -87,7 +86,7 @@ fn takeover_prints_a_fetch_that_brings_the_uncommitted_work() {
     world.queue_issue();
     world.start();
     world.until("the draft", || world.turns(Phase::Coding).len() == 2);
-    let printed = on_the_run(&world, "takeover", &[]).success();
+    let printed = world.on_the_run("takeover", &[]).success();
 
     let (_, rest) = printed.split_once("git fetch").unwrap();
     let words = rest.lines().next().unwrap().split_whitespace();
@@ -130,7 +129,7 @@ fn a_retry_goes_on_at_the_failed_phase_unless_it_is_fresh() {
 
     world.unscript(Phase::Coding);
     world.until("the retry to be taken", || {
-        on_the_run(&world, "retry", &["--fresh"]).succeeded()
+        world.on_the_run("retry", &["--fresh"]).succeeded()
     });
     world.assert_merged_once(issue);
     assert_eq!(world.sessions(Phase::Classify), 2);

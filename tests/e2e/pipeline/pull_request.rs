@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use super::{assert_held_for_a_person, openings, short_pipeline, until_commented};
+use super::{assert_held_for_a_person, short_pipeline};
 use crate::harness::github::{Ci, Rules};
 use crate::harness::{BODY, GREETING, NOTES, Phase, World, assert_mentions};
 
@@ -119,7 +119,7 @@ fn each_batch_of_a_writers_remarks_gets_one_fix_and_a_reply() {
     maintainer.comment_on_lines(pull, &[(GREETING, 2, "Once more")]);
     until_answered(2);
 
-    let fixes = openings(&world, Phase::Fix);
+    let fixes = world.openings(Phase::Fix);
     assert_eq!(fixes.len(), 2);
     assert_mentions(&fixes[0], &["Be kinder.", "Too curt", "No full stop"]);
     assert_mentions(&fixes[1], &["Once more"]);
@@ -140,7 +140,7 @@ fn one_comment_shows_progress_and_the_pull_request_explains_itself() {
     world.github.set_ci(|_| Ci::Pending);
     let issue = world.queue_issue();
     world.start();
-    until_commented(&world, issue, "CI");
+    world.until_commented(issue, "CI");
     assert_eq!(world.github.issue(issue).comments.len(), 1);
     world.github.set_ci(|_| Ci::Passed);
     world.assert_merged_once(issue);

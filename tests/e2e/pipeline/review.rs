@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_held_for_a_person, on_the_run, short_pipeline, until_commented};
+use super::{assert_held_for_a_person, short_pipeline};
 use crate::harness::Phase::{
     self, ArchitectureAudit, Classify, Coding, Fix, ProductionAudit, Review, Ux,
 };
@@ -41,10 +41,10 @@ fn a_blocking_verdict_needs_a_writers_approval_of_the_very_commit() {
     let (pull, maintainer) = (world.github.only_pull(), world.github.maintainer());
 
     world.github.set_ci(|_| Ci::Pending);
-    on_the_run(&world, "approve", &[]).success();
+    world.on_the_run("approve", &[]).success();
     let newer = maintainer.push(&pull.branch, "extra.txt", "After the approval\n");
     world.github.set_ci(|_| Ci::Passed);
-    until_commented(&world, pull.number, &newer[..7]);
+    world.until_commented(pull.number, &newer[..7]);
     let outsider = world.github.outsider();
     outsider.comment(pull.number, "/worktrain approve");
     assert_held_for_a_person(&world);
@@ -78,12 +78,12 @@ fn critical_findings_get_a_second_review_their_audits_in_order_and_a_person() {
         &[&notes_of(ProductionAudit), &notes_of(ArchitectureAudit)],
     );
     for audit in audits {
-        until_commented(&world, world.github.only_pull().number, &notes_of(audit));
+        world.until_commented(world.github.only_pull().number, &notes_of(audit));
     }
 
     world.github.set_ci(|_| Ci::Pending);
     world.restart();
-    on_the_run(&world, "approve", &[]).success();
+    world.on_the_run("approve", &[]).success();
     world.until_waiting_for("ci");
     assert!(world.github.merges().is_empty());
     world.github.set_ci(|_| Ci::Passed);
@@ -113,10 +113,10 @@ fn once_critical_neither_a_clean_fix_nor_a_retry_merges_by_itself() {
     assert_held_for_a_person(&world);
     assert_eq!(world.sessions(Fix), 2);
 
-    on_the_run(&world, "reject", &["Not like this"]).success();
+    world.on_the_run("reject", &["Not like this"]).success();
     assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "cancelled");
     world.until("the retry to be taken", || {
-        on_the_run(&world, "retry", &["--from", "review"]).succeeded()
+        world.on_the_run("retry", &["--from", "review"]).succeeded()
     });
     until_reviews(&world, 5);
     assert_held_for_a_person(&world);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{classify_as, dispatch, on_the_run};
+use super::classify_as;
 use crate::harness::github::Person;
 use crate::harness::{GREETING, Phase, TITLE, World, assert_mentions, finding};
 
@@ -17,7 +17,7 @@ fn a_small_task_goes_straight_to_coding_even_if_it_names_a_button() {
     world.assert_merged_once(issue);
 
     assert_eq!(world.phases(), IMPLEMENT_ROUTE);
-    let shown = on_the_run(&world, "show", &["--json"]).json();
+    let shown = world.on_the_run("show", &["--json"]).json();
     assert_eq!(shown["route"]["name"], "IMPLEMENT");
     assert_mentions(shown["route"]["reason"].as_str().unwrap(), &["small"]);
     assert_eq!(shown["sessions"].as_array().unwrap().len(), 3);
@@ -49,7 +49,7 @@ fn a_dry_run_names_the_route_and_does_nothing() {
         (&["Look it over", "--pr", &bump], "QUICK_REVIEW"),
     ];
     for (arguments, route) in cases {
-        let plan = dispatch(&world, &[arguments, &["--dry-run"]].concat());
+        let plan = world.dispatch(&[arguments, &["--dry-run"]].concat());
         assert_eq!(plan["route"], route, "{arguments:?}: {plan:#}");
     }
     assert!(world.runs().is_empty());
@@ -61,7 +61,7 @@ fn a_dry_run_names_the_route_and_does_nothing() {
 fn a_dispatched_task_is_merged_with_no_daemon() {
     let world = World::new();
     classify_as(&world, "small");
-    let run = dispatch(&world, &[TITLE, "--wait"]);
+    let run = world.dispatch(&[TITLE, "--wait"]);
     assert_eq!(run["outcome"]["kind"], "merged", "{run:#}");
     assert_eq!(world.origin.file("main", GREETING).unwrap(), "hello");
 }
@@ -119,9 +119,6 @@ fn open_pull(author: &Person, branch: &str, path: &str) -> u64 {
 /// Reviews a pull request to the end, and gives the kind of the outcome.
 #[track_caller]
 fn review(world: &World, pull: u64) -> Value {
-    let mut run = dispatch(
-        world,
-        &["Look it over", "--pr", &pull.to_string(), "--wait"],
-    );
+    let mut run = world.dispatch(&["Look it over", "--pr", &pull.to_string(), "--wait"]);
     run["outcome"]["kind"].take()
 }

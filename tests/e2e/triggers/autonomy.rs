@@ -6,7 +6,6 @@ use super::{create, fire, groomed_world, issue_titles};
 use crate::harness::github::{Ci, OPERATOR};
 use crate::harness::model::Reply;
 use crate::harness::{BODY, DONE, GREETING, Phase, TITLE, World, assert_mentions};
-use crate::pipeline::{openings, picked};
 
 #[test]
 fn a_line_in_the_backlog_is_filed_shaped_and_merged_with_no_person() {
@@ -64,7 +63,7 @@ fn work_on_all_takes_writers_issues_less_the_excluded_a_few_at_a_time() {
     world.config = json!({
         "workOnAll": true, "workOnAllExclusions": ["someday"], "maxConcurrentSelf": 1,
     });
-    assert_eq!(picked(&world), wanted);
+    assert_eq!(world.picked(), wanted);
     world.start();
     world.until_begun(Phase::Classify);
     world.until_quiet();
@@ -88,7 +87,7 @@ fn only_a_proactive_pass_files_a_red_branch_and_an_alert_and_each_once() {
     let filed = issue_titles(&world);
     assert_eq!(filed.len(), 2, "{filed:?}");
     assert_mentions(&filed.concat(), &["main", "left-pad"]);
-    let shown = openings(&world, Phase::Grooming).concat();
+    let shown = world.openings(Phase::Grooming).concat();
     assert_mentions(&shown, &["Add a README"]);
 
     let maintainer = world.github.maintainer();

@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::{NEW_YEAR, create, fire, groomed_world, issue_titles, propose};
 use crate::harness::{BODY, DONE, Phase, QUEUED, TITLE, assert_mentions};
-use crate::pipeline::openings;
 
 #[test]
 fn sound_proposals_are_applied_and_the_rest_are_dropped_and_reported() {
@@ -46,7 +45,7 @@ fn sound_proposals_are_applied_and_the_rest_are_dropped_and_reported() {
         [QUEUED, "worktrain:priority:high", "worktrain:specced"]
     );
     assert_mentions(&report, &[&format!("#{ranked}")]);
-    assert_mentions(&openings(&world, Phase::Grooming)[0], &["Add a greeting"]);
+    assert_mentions(&world.openings(Phase::Grooming)[0], &["Add a greeting"]);
 }
 
 #[test]
@@ -67,7 +66,7 @@ fn a_shaped_issue_is_later_implemented_from_its_pitch() {
         world.phases()[3..],
         [Phase::Classify, Phase::Coding, Phase::Review]
     );
-    assert_mentions(&openings(&world, Phase::Coding)[0], &[PITCH]);
+    assert_mentions(&world.openings(Phase::Coding)[0], &[PITCH]);
 }
 
 #[test]
@@ -112,7 +111,7 @@ fn an_outsiders_issue_is_neither_shown_nor_made_runnable() {
     world.until_quiet();
 
     assert_eq!(world.phases(), [Phase::Grooming]);
-    assert!(!openings(&world, Phase::Grooming)[0].contains("stranger"));
+    assert!(!world.openings(Phase::Grooming)[0].contains("stranger"));
     assert!(world.github.issue(issue).labels.is_empty());
 }
 
@@ -127,7 +126,7 @@ fn a_large_backlog_is_covered_in_batches() {
     world.start();
     assert_eq!(fire(&world, "groom")["kind"], "completed");
 
-    let batches = openings(&world, Phase::Grooming);
+    let batches = world.openings(Phase::Grooming);
     assert!(batches.len() > 1);
     let shown = batches.concat();
     assert_eq!(titles.iter().find(|title| !shown.contains(*title)), None);

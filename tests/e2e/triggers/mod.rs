@@ -2,7 +2,6 @@
 
 mod autonomy;
 mod grooming;
-mod listener;
 mod notices;
 mod pollers;
 mod results;

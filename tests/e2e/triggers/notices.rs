@@ -1,25 +1,19 @@
 //! Telling the operator that a run needs them, or has ended.
 
-use std::sync::{Arc, Mutex};
-
 use axum::http::StatusCode;
-use axum::routing::post;
-use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::listener::Listener;
 use super::single_workflow_world;
 use crate::harness::model::Reply;
-use crate::harness::{Phase, TITLE, World, assert_mentions, assert_omits};
+use crate::harness::{Phase, Recorder, TITLE, World, assert_mentions, assert_omits};
 
 const PATH: &str = "/notice-path-canary";
 
 #[test]
 fn a_wait_for_a_person_and_the_end_are_each_told_once_across_restarts() {
     let mut world = World::new();
-    let hook = Hook::of(&mut world, StatusCode::OK);
-    let question = json!({"kind": "needs_human", "severity": "warn", "summary": "Which language?"});
-    world.script_first(Phase::Coding, [Reply::call("report_issue", question)]);
+    let hook = notice_hook(&mut world, StatusCode::OK);
+    world.script_first(Phase::Coding, [Reply::ask("Which language?")]);
     let issue = world.queue_issue();
     world.start();
     world.until("the first notice", || !hook.bodies().is_empty());
@@ -45,10 +39,10 @@ fn a_wait_for_a_person_and_the_end_are_each_told_once_across_restarts() {
 #[test]
 fn slack_gets_only_escaped_text_even_from_a_dispatch_with_no_daemon() {
     let mut world = single_workflow_world("generic");
-    let hook = Hook::of(&mut world, StatusCode::OK);
+    let hook = notice_hook(&mut world, StatusCode::OK);
     world.config["WORKTRAIN_NOTIFY_FORMAT"] = json!("slack");
 
-    dispatch(&world, "Wake <!channel> & all");
+    run_errand(&world, "Wake <!channel> & all");
 
     let [body] = <[Value; 1]>::try_from(hook.bodies()).unwrap();
     assert_eq!(body.as_object().unwrap().len(), 1);
@@ -61,7 +55,7 @@ fn slack_gets_only_escaped_text_even_from_a_dispatch_with_no_daemon() {
 #[test]
 fn a_failing_webhook_changes_nothing_and_its_address_is_not_logged() {
     let mut world = World::new();
-    let hook = Hook::of(&mut world, StatusCode::INTERNAL_SERVER_ERROR);
+    let hook = notice_hook(&mut world, StatusCode::INTERNAL_SERVER_ERROR);
     let issue = world.queue_issue();
     world.start();
 
@@ -96,7 +90,7 @@ fn the_desktop_gets_the_text_as_one_argument_and_no_token() {
     );
     world.config = json!({"WORKTRAIN_NOTIFY_DESKTOP": true});
 
-    dispatch(&world, "Say \"$(echo hi)\" in <b>");
+    run_errand(&world, "Say \"$(echo hi)\" in <b>");
 
     let heard = fs::read_to_string(folder.join("notify-send.heard")).unwrap();
     assert!(heard.starts_with("4\n"), "{heard}");
@@ -105,47 +99,12 @@ fn the_desktop_gets_the_text_as_one_argument_and_no_token() {
 }
 
 #[track_caller]
-fn dispatch(world: &World, goal: &str) {
-    world.write_settings();
-    let (checkout, workflow) = (
-        world.checkout.path().to_str().unwrap(),
-        Phase::Single.workflow_id(),
-    );
-    world
-        .cli(&[
-            "dispatch",
-            "--wait",
-            "-w",
-            checkout,
-            "--workflow",
-            &workflow,
-            goal,
-        ])
-        .success();
+fn run_errand(world: &World, goal: &str) {
+    world.dispatch(&[goal, "--workflow", &Phase::Single.workflow_id(), "--wait"]);
 }
 
-struct Hook {
-    bodies: Arc<Mutex<Vec<Value>>>,
-    _listener: Listener,
-}
-
-impl Hook {
-    fn of(world: &mut World, answer: StatusCode) -> Self {
-        let bodies: Arc<Mutex<Vec<Value>>> = Arc::default();
-        let heard = Arc::clone(&bodies);
-        let receive = move |Json(body): Json<Value>| {
-            heard.lock().unwrap().push(body);
-            std::future::ready(answer)
-        };
-        let listener = Listener::start(Router::new().route(PATH, post(receive)));
-        world.config = json!({"WORKTRAIN_NOTIFY_WEBHOOK": format!("{}{PATH}", listener.url)});
-        Self {
-            bodies,
-            _listener: listener,
-        }
-    }
-
-    fn bodies(&self) -> Vec<Value> {
-        self.bodies.lock().unwrap().clone()
-    }
+fn notice_hook(world: &mut World, answer: StatusCode) -> Recorder {
+    let hook = Recorder::start(PATH, answer);
+    world.config = json!({"WORKTRAIN_NOTIFY_WEBHOOK": hook.url});
+    hook
 }

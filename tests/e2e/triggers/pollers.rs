@@ -11,11 +11,9 @@ use axum::{Json, Router};
 use chrono::Utc;
 use serde_json::{Value, json};
 
-use super::listener::Listener;
 use super::single_workflow_world;
 use crate::harness::model::Reply;
-use crate::harness::{BODY, GREETING, Phase, TITLE, World, assert_mentions};
-use crate::pipeline::openings;
+use crate::harness::{BODY, GREETING, Phase, Server, TITLE, World, assert_mentions};
 
 const GITLAB_TOKEN: &str = "gitlab-token-canary";
 
@@ -42,7 +40,7 @@ fn each_issue_runs_once_from_any_page_and_across_a_restart() {
     world.until_ended(2);
     world.until_quiet();
 
-    let openings = openings(&world, Phase::Single);
+    let openings = world.openings(Phase::Single);
     assert_eq!(openings.len(), 2);
     assert_mentions(&openings[0], &["Opened while up", "itemNumber"]);
     assert_mentions(&openings[1], &["Opened while down"]);
@@ -94,14 +92,14 @@ fn an_outsiders_fork_is_read_and_never_run() {
 fn each_merge_request_runs_once_from_any_page_and_across_a_restart() {
     let gitlab = GitLab::default();
     let route = "/api/v4/projects/7/merge_requests";
-    let listener = Listener::start(
+    let server = Server::start(
         Router::new()
             .route(route, get(list_merge_requests))
             .with_state(gitlab.clone()),
     );
     let mut world = single_workflow_world("gitlab_poll");
     world.trigger["source"] = json!({
-        "baseUrl": listener.url, "projectId": 7, "token": GITLAB_TOKEN, "pollIntervalSeconds": 0.2,
+        "baseUrl": server.url(), "projectId": 7, "token": GITLAB_TOKEN, "pollIntervalSeconds": 0.2,
     });
     world.start();
     gitlab.after_polls(&world, 2);
@@ -115,7 +113,7 @@ fn each_merge_request_runs_once_from_any_page_and_across_a_restart() {
     gitlab.after_polls(&world, 3);
 
     assert_eq!(world.runs().len(), 2);
-    let openings = openings(&world, Phase::Single);
+    let openings = world.openings(Phase::Single);
     assert_mentions(&openings[0], &["Opened while up", "mrIid"]);
     assert_mentions(&openings[1], &["Opened while down"]);
 }

@@ -19,7 +19,7 @@ fn a_run_starts_from_the_named_branch_and_commits_to_its_own() {
         Phase::Single.after_running("cp greeting.txt copy.txt"),
     );
     let head = world.github.maintainer().push("feature", GREETING, "hello");
-    listen(&mut world);
+    world.start();
 
     let outcome = outcome_of(&world, &json!({"branch": "feature"}));
 
@@ -36,7 +36,7 @@ fn a_run_starts_from_the_named_branch_and_commits_to_its_own() {
 #[test]
 fn a_branch_that_is_misnamed_or_absent_escalates_before_any_session() {
     let mut world = mapping_world();
-    listen(&mut world);
+    world.start();
     for (branch, reason) in [
         ("--all", "not a branch name"),
         ("absent", "no branch absent"),
@@ -55,7 +55,7 @@ fn a_verdict_becomes_one_pending_review_even_if_the_answer_is_lost() {
         let is_review = request.method == "POST" && request.path.ends_with("/reviews");
         (is_review && !was_lost.swap(true, Ordering::SeqCst)).then_some(Fault::LoseReply)
     });
-    listen(&mut world);
+    world.start();
 
     let outcome = outcome_of(&world, &json!({"branch": "feature", "number": pull}));
 
@@ -71,7 +71,7 @@ fn a_verdict_becomes_one_pending_review_even_if_the_answer_is_lost() {
 #[test]
 fn no_review_is_drafted_with_another_persons_token() {
     let (mut world, pull) = drafting_world("someone-else");
-    listen(&mut world);
+    world.start();
 
     let outcome = outcome_of(&world, &json!({"number": pull}));
 
@@ -82,7 +82,7 @@ fn no_review_is_drafted_with_another_persons_token() {
 #[test]
 fn no_review_is_drafted_for_an_event_from_another_repository() {
     let (mut world, pull) = drafting_world(MAINTAINER);
-    listen(&mut world);
+    world.start();
 
     let url = format!("https://github.invalid/acme/other/pull/{pull}");
     let outcome = outcome_of(&world, &json!({"number": pull, "url": url}));
@@ -94,11 +94,11 @@ fn no_review_is_drafted_for_an_event_from_another_repository() {
 #[test]
 fn a_completed_run_is_in_the_inbox_only_if_its_trigger_says_so() {
     let mut world = mapping_world();
-    listen(&mut world);
+    world.start();
     outcome_of(&world, &json!({"goal": "Unlisted"}));
     world.trigger["delivery"] = json!({"kind": "cli_inbox"});
     world.stop();
-    listen(&mut world);
+    world.start();
     outcome_of(&world, &json!({"goal": "Listed"}));
 
     let inbox = world.cli(&["inbox", "--json"]).json();
@@ -129,11 +129,6 @@ fn drafting_world(login: &str) -> (World, u64) {
     author.push("feature", GREETING, "hello");
     let pull = author.open_pull("feature", "Greet", "");
     (world, pull)
-}
-
-fn listen(world: &mut World) {
-    world.start();
-    world.until_listening();
 }
 
 #[track_caller]

@@ -2,18 +2,14 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
-use std::sync::mpsc;
 use std::time::Duration;
 
-use axum::routing::post;
-use axum::{Json, Router};
+use axum::http::StatusCode;
 use serde_json::{Value, json};
 
-use super::listener::Listener;
 use super::single_workflow_world;
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{GREETING, NOTES, Phase, World, assert_mentions, signature};
-use crate::pipeline::openings;
+use crate::harness::{GREETING, NOTES, Phase, Recorder, World, assert_mentions, signature};
 
 const SECRET: &str = "webhook-secret-canary";
 
@@ -27,7 +23,7 @@ fn a_payload_that_meets_the_condition_fills_the_goal_and_the_context() {
     let prompt = format!("Write to team {{{{team}}}}. {}", Phase::Single.marker());
     workflow["steps"][0]["prompt"] = json!(prompt);
     world.add_workflow(&workflow);
-    listen(&mut world);
+    world.start();
 
     for action in ["left", "joined"] {
         let payload = json!({ "action": action, "user": { "name": "newcomer" }, "teams": ["red"] });
@@ -48,7 +44,7 @@ fn a_payload_that_meets_the_condition_fills_the_goal_and_the_context() {
 fn either_signature_lets_a_request_in_and_a_bad_request_stores_nothing() {
     let mut world = single_workflow_world("generic");
     world.trigger["hmacSecret"] = json!(SECRET);
-    listen(&mut world);
+    world.start();
     let send = |trigger: &str, header: &str, secret: &str, body: &str| {
         let signed = signature(secret, body);
         world.post_webhook(trigger, &[(header, &signed)], body).0
@@ -72,7 +68,7 @@ fn either_signature_lets_a_request_in_and_a_bad_request_stores_nothing() {
 #[test]
 fn with_no_secret_neither_a_web_page_nor_another_machine_can_start_a_run() {
     let mut world = single_workflow_world("generic");
-    listen(&mut world);
+    world.start();
     let origin = ("Origin", "https://page.invalid");
     for content_type in ["application/json", "text/plain"] {
         let headers = [origin, ("Content-Type", content_type)];
@@ -90,7 +86,7 @@ fn with_no_secret_neither_a_web_page_nor_another_machine_can_start_a_run() {
 fn an_accepted_request_survives_a_kill_and_its_redelivery_runs_nothing() {
     let mut world = single_workflow_world("generic");
     world.script(Phase::Single, |_| Reply::hang());
-    listen(&mut world);
+    world.start();
     let deliver = |world: &World| {
         let headers = [("X-GitHub-Delivery", "delivery-1")];
         assert_eq!(world.post_webhook("app", &headers, &goal("Once")).0, 202);
@@ -99,7 +95,7 @@ fn an_accepted_request_survives_a_kill_and_its_redelivery_runs_nothing() {
     world.kill();
 
     world.unscript(Phase::Single);
-    listen(&mut world);
+    world.start();
     world.until_ended(1);
     deliver(&world);
     assert_eq!(world.only_run()["outcome"]["kind"], "completed");
@@ -111,7 +107,7 @@ fn a_serial_trigger_runs_in_order_and_refuses_past_its_depth() {
     world.trigger["maxQueueDepth"] = json!(2);
     let latch = Latch::closed();
     world.script_first(Phase::Single, [Phase::Single.finish().held_by(&latch)]);
-    listen(&mut world);
+    world.start();
     let statuses = ["Errand A", "Errand B", "Errand C", "Errand D"]
         .map(|errand| world.post_webhook("app", &[], &goal(errand)).0);
     assert_eq!([statuses[0], statuses[1], statuses[3]], [202, 202, 429]);
@@ -120,7 +116,7 @@ fn a_serial_trigger_runs_in_order_and_refuses_past_its_depth() {
 
     latch.open();
     world.until_ended(2);
-    let openings = openings(&world, Phase::Single);
+    let openings = world.openings(Phase::Single);
     assert_mentions(&openings[0], &["Errand A"]);
     assert_mentions(&openings[1], &["Errand B"]);
 }
@@ -130,7 +126,7 @@ fn a_parallel_trigger_runs_its_requests_side_by_side() {
     let mut world = single_workflow_world("generic");
     world.trigger["concurrencyMode"] = json!("parallel");
     world.script(Phase::Single, |_| Reply::hang());
-    listen(&mut world);
+    world.start();
     for errand in ["Errand A", "Errand B"] {
         world.post_webhook("app", &[], &goal(errand));
     }
@@ -139,9 +135,7 @@ fn a_parallel_trigger_runs_its_requests_side_by_side() {
 
 #[test]
 fn a_finished_run_opens_its_pull_request_calls_back_and_starts_its_sequel() {
-    let (sender, results) = mpsc::channel();
-    let receive = move |Json(result): Json<Value>| async move { sender.send(result).unwrap() };
-    let receiver = Listener::start(Router::new().route("/", post(receive)));
+    let receiver = Recorder::start("/", StatusCode::OK);
     let mut world = single_workflow_world("generic");
     world.trigger["autoCommit"] = json!(true);
     world.trigger["autoOpenPR"] = json!(true);
@@ -152,14 +146,14 @@ fn a_finished_run_opens_its_pull_request_calls_back_and_starts_its_sequel() {
         Phase::Single,
         Phase::Single.after_running("echo hello > greeting.txt"),
     );
-    listen(&mut world);
+    world.start();
     world.post_webhook("app", &[], &goal("Greet"));
 
-    let result = world.until_some("the callback", || results.try_recv().ok());
+    let result = world.until_some("the callback", || receiver.bodies().pop());
     assert_eq!(result["_tag"], "success");
     assert_mentions(&result.to_string(), &[NOTES]);
     world.until_ended(2);
-    assert_mentions(&openings(&world, Phase::Ux)[0], &["Look back"]);
+    assert_mentions(&world.openings(Phase::Ux)[0], &["Look back"]);
     assert_eq!(world.runs().len(), 2);
     let pull = world.github.only_pull();
     assert_eq!(world.origin.file(&pull.head, GREETING).unwrap(), "hello");
@@ -172,7 +166,7 @@ fn a_webhook_for_a_queue_only_wakes_its_poller() {
     world.trigger["hmacSecret"] = json!(SECRET);
     world.trigger["source"]["pollIntervalSeconds"] = json!(3_600);
     world.script(Phase::Classify, |_| Reply::hang());
-    listen(&mut world);
+    world.start();
     world.until("the first poll", || {
         let log = world.github.log();
         log.iter().any(|exchange| exchange.request.is_poll())
@@ -186,12 +180,6 @@ fn a_webhook_for_a_queue_only_wakes_its_poller() {
     let opening = world.until_begun(Phase::Classify).text();
     assert!(!opening.contains("Words from the payload"));
     assert_eq!(world.only_run()["issue"], issue);
-}
-
-#[track_caller]
-fn listen(world: &mut World) {
-    world.start();
-    world.until_listening();
 }
 
 fn goal(text: &str) -> String {

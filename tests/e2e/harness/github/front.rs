@@ -1,7 +1,7 @@
 //! What every request goes through: faults, ETags, rate-limit headers and the log.
 
+use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::{future, io};
 
 use axum::Router;
 use axum::body::{Body, Bytes};
@@ -22,8 +22,6 @@ pub enum Fault {
     Refuse(Response),
     /// Do what is asked, then break the connection.
     LoseReply,
-    /// Do nothing, and never answer.
-    Hang,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +44,6 @@ pub struct Front {
 enum Delivery {
     Send(Response),
     Break,
-    Withhold,
 }
 
 pub fn router(front: Arc<Front>) -> Router {
@@ -77,7 +74,6 @@ async fn serve(
             let body = Body::from_stream(stream::iter([reset]));
             http::Response::builder().status(502).body(body).unwrap()
         }
-        Delivery::Withhold => future::pending().await,
     }
 }
 
@@ -93,7 +89,6 @@ impl Front {
         let delivery = match fault {
             None => Delivery::Send(self.act(&request)),
             Some(Fault::Refuse(response)) => Delivery::Send(response),
-            Some(Fault::Hang) => Delivery::Withhold,
             Some(Fault::LoseReply) => {
                 self.act(&request);
                 Delivery::Break
@@ -101,7 +96,7 @@ impl Front {
         };
         let status = match &delivery {
             Delivery::Send(response) => Some(response.status),
-            Delivery::Break | Delivery::Withhold => None,
+            Delivery::Break => None,
         };
         let exchange = Exchange { request, status };
         lock(&self.log).push(exchange.clone());

@@ -14,11 +14,11 @@ mod state;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use ci::{CHECK_NAME, Ci, Commit, Reporter, STATUS_NAME};
+pub use ci::{Ci, Commit, Reporter, STATUS_NAME};
 pub use exchange::{Request, Response};
 pub use front::{Exchange, Fault};
 pub use people::Person;
-pub use records::{Comment, Event, Issue, LineComment, Merge, Permission, Pull, Review, Rules};
+pub use records::{Issue, Merge, Permission, Pull, Rules};
 
 use super::server::Server;
 use super::{Git, lock};
@@ -141,6 +141,7 @@ impl GitHub {
     }
 
     /// Conversation comments, reviews and line comments, everywhere.
+    #[cfg(feature = "failpoints")]
     pub fn comment_count(&self) -> usize {
         let state = self.state();
         let comments = state.issues.values().map(|issue| issue.comments.len());
@@ -161,6 +162,13 @@ impl GitHub {
             .into_iter()
             .filter(|exchange| exchange.request.is_write())
             .collect()
+    }
+
+    /// How many writes went to a path with this end.
+    pub fn writes_to(&self, method: &str, path_end: &str) -> usize {
+        let mut writes = self.writes();
+        writes.retain(|write| write.request.is(method, path_end));
+        writes.len()
     }
 
     /// Requests for something that the stand-in does not model.

@@ -43,19 +43,9 @@ impl Person {
         issue.assignees.push(assignee.to_owned());
     }
 
-    pub fn unassign(&self, number: u64, assignee: &str) {
-        let mut state = self.github.state();
-        let issue = state.record(number, &self.login, "unassigned", Some(assignee));
-        issue.assignees.retain(|login| login != assignee);
-    }
-
     /// Returns the comment's id.
     pub fn comment(&self, number: u64, body: &str) -> u64 {
         self.github.state().comment(number, &self.login, body).id
-    }
-
-    pub fn edit_comment(&self, id: u64, body: &str) {
-        self.github.state().edit_comment(id, body).unwrap();
     }
 
     pub fn edit_body(&self, number: u64, body: &str) {
@@ -71,10 +61,6 @@ impl Person {
         self.github
             .state()
             .close(number, &self.login, "not_planned");
-    }
-
-    pub fn reopen(&self, number: u64) {
-        self.github.state().reopen(number, &self.login);
     }
 
     pub fn mark_blocked(&self, number: u64, blocker: u64) {

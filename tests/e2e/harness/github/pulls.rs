@@ -1,7 +1,6 @@
 //! What happens to pull requests, whether the API or a person asks.
 
 use std::collections::HashMap;
-
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -157,7 +156,6 @@ impl State {
             line,
             commit: pull.head.clone(),
             review: None,
-            in_reply_to: None,
             comment,
         });
         pull.line_comments.last_mut().unwrap()

@@ -108,7 +108,6 @@ pub struct LineComment {
     pub line: u64,
     pub commit: String,
     pub review: Option<u64>,
-    pub in_reply_to: Option<u64>,
     pub comment: Comment,
 }
 

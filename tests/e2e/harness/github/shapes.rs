@@ -187,7 +187,6 @@ impl State {
             "commit_id": remark.commit,
             "original_commit_id": remark.commit,
             "pull_request_review_id": remark.review,
-            "in_reply_to_id": remark.in_reply_to,
         });
         extended(self.comment_json(number, &remark.comment), &more)
     }
@@ -203,7 +202,7 @@ impl State {
             ("labeled" | "unlabeled", Some(label)) => {
                 shape["label"] = json!({ "name": label, "color": "ededed" });
             }
-            ("assigned" | "unassigned", Some(assignee)) => {
+            ("assigned", Some(assignee)) => {
                 shape["assignee"] = self.user_json(assignee);
                 shape["assigner"] = self.user_json(&event.actor);
             }

@@ -19,15 +19,12 @@ pub struct State {
     pub default_branch: String,
     pub issues: BTreeMap<u64, Issue>,
     pub pulls: BTreeMap<u64, Pull>,
-    pub labels: BTreeSet<String>,
     pub permissions: HashMap<String, Permission>,
     /// Each valid token's owner.
     pub tokens: HashMap<String, String>,
     pub ci: CiState,
     pub rules: Rules,
     pub alerts: Vec<Value>,
-    /// The outcome of each `merge-async`, by its UUID.
-    pub merge_results: HashMap<String, Value>,
     pub unknown_routes: BTreeSet<String>,
     last_id: u64,
     earliest: DateTime<Utc>,
@@ -42,7 +39,6 @@ impl State {
             default_branch: default_branch.to_owned(),
             issues: BTreeMap::new(),
             pulls: BTreeMap::new(),
-            labels: BTreeSet::new(),
             permissions: HashMap::from([
                 (MAINTAINER.to_owned(), Permission::Admin),
                 (OPERATOR.to_owned(), Permission::Write),
@@ -51,7 +47,6 @@ impl State {
             ci: CiState::default(),
             rules: Rules::default(),
             alerts: Vec::new(),
-            merge_results: HashMap::new(),
             unknown_routes: BTreeSet::new(),
             last_id: u64::from(u32::MAX), // Real ids do not fit 32 bits either.
             earliest: DateTime::UNIX_EPOCH,
@@ -103,7 +98,6 @@ impl State {
 
     pub fn label(&mut self, number: u64, actor: &str, label: &str) {
         if !self.issues[&number].has_label(label) {
-            self.labels.insert(label.to_owned());
             self.record(number, actor, "labeled", Some(label))
                 .labels
                 .push(label.to_owned());
@@ -123,14 +117,6 @@ impl State {
             let issue = self.record(number, actor, "closed", None);
             issue.closed_at = Some(issue.updated_at);
             issue.state_reason = Some(reason.to_owned());
-        }
-    }
-
-    pub fn reopen(&mut self, number: u64, actor: &str) {
-        if !self.issues[&number].is_open() {
-            let issue = self.record(number, actor, "reopened", None);
-            issue.closed_at = None;
-            issue.state_reason = Some("reopened".to_owned());
         }
     }
 

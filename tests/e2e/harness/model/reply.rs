@@ -66,6 +66,12 @@ impl Reply {
         Self::call("Bash", json!({ "command": command }))
     }
 
+    /// Asks a person, which makes the run wait.
+    pub fn ask(question: &str) -> Self {
+        let report = json!({ "kind": "needs_human", "severity": "warn", "summary": question });
+        Self::call("report_issue", report)
+    }
+
     /// Never answers.
     pub fn hang() -> Self {
         Self::new(Vec::new(), Ending::Hang)

@@ -16,8 +16,6 @@ pub struct Turn {
 /// A call that the model made earlier in the conversation.
 #[derive(Clone, Debug)]
 pub struct ToolCall {
-    pub name: String,
-    pub input: Value,
     pub result: String,
 }
 
@@ -63,8 +61,6 @@ impl Turn {
         all.iter()
             .filter(|block| block["type"] == "tool_use")
             .map(|block| ToolCall {
-                name: block["name"].as_str().unwrap_or_default().to_owned(),
-                input: block["input"].clone(),
                 result: result_of(&block["id"]),
             })
             .collect()

@@ -16,20 +16,12 @@ pub(super) fn answer(call: &mut Call<'_>, path: &[&str]) -> Answer {
         ("GET", ["commits", revision @ .., "status"]) => {
             combined_status(call.state, &resolve(call, revision)?)
         }
-        ("GET", ["check-runs", _, "annotations"]) => ok(&json!([])),
-        ("GET", ["actions", "jobs", id]) => {
-            let job = find_job(call.state, id)?;
-            ok(&job_json(call.state, &job).ok_or_else(Response::not_found)?)
-        }
         ("GET", ["actions", "jobs", id, "logs"]) => {
             let job = find_job(call.state, id)?;
             let location = format!("{}/downloads/{}", call.state.url, job.id);
             Ok(Response::empty(302).header("location", location))
         }
-        (
-            "POST",
-            ["actions", "jobs", id, "rerun"] | ["actions", "runs", id, "rerun-failed-jobs"],
-        ) => rerun(call.state, id),
+        ("POST", ["actions", "jobs", id, "rerun"]) => rerun(call.state, id),
         _ => Err(call.unknown()),
     }
 }
@@ -52,14 +44,9 @@ fn resolve(call: &Call<'_>, revision: &[&str]) -> Result<String, Response> {
     commit.ok_or_else(|| Response::error(422, "No commit found for SHA"))
 }
 
-/// A job by its own id, or the latest of a workflow run.
 fn find_job(state: &State, id: &str) -> Result<Job, Response> {
     let id = parse_id(id)?;
-    let job = state
-        .ci
-        .jobs
-        .iter()
-        .rfind(|job| job.id == id || job.run == id);
+    let job = state.ci.jobs.iter().find(|job| job.id == id);
     job.cloned().ok_or_else(Response::not_found)
 }
 

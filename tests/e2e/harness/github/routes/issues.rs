@@ -3,16 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{Answer, Call, created, ok, parse_id};
-use crate::harness::github::shapes::extended;
 use crate::harness::github::{Issue, Response};
 
 pub(super) fn answer(call: &mut Call<'_>, path: &[&str]) -> Answer {
     match (call.method(), path) {
         ("GET", []) => list(call),
         ("POST", []) => create(call),
-        ("GET", ["events"]) => all_events(call),
-        ("GET", ["comments"]) => comments(call, call.state.issues.values()),
-        ("GET", ["comments", id]) => comment(call, parse_id(id)?),
         ("PATCH", ["comments", id]) => {
             let (id, body) = (parse_id(id)?, call.required("body")?);
             call.state
@@ -36,7 +32,6 @@ fn one(call: &mut Call<'_>, issue: &Issue, path: &[&str]) -> Answer {
             update(call, number)?;
             ok(&shape(call, number))
         }
-        ("GET", ["labels"]) => labels(call, number),
         ("POST", ["labels"]) => {
             add_labels(call, number);
             labels(call, number)
@@ -46,15 +41,15 @@ fn one(call: &mut Call<'_>, issue: &Issue, path: &[&str]) -> Answer {
             labels(call, number)
         }
         ("DELETE", ["labels", _]) => Err(Response::error(404, "Label does not exist")),
-        ("GET", ["comments"]) => comments(call, [issue].into_iter()),
+        ("GET", ["comments"]) => call.page(&issue.comments, |comment| {
+            call.state.comment_json(number, comment)
+        }),
         ("POST", ["comments"]) => {
             let body = call.required("body")?;
             let comment = call.state.comment(number, &call.login, body);
             created(&call.state.comment_json(number, &comment))
         }
-        ("GET", ["events" | "timeline"]) => {
-            call.page(&issue.events, |event| call.state.event_json(event))
-        }
+        ("GET", ["events"]) => call.page(&issue.events, |event| call.state.event_json(event)),
         ("GET", ["dependencies", "blocked_by"]) => {
             call.page(&issue.blocked_by, |&blocker| shape(call, blocker))
         }
@@ -97,48 +92,25 @@ fn passes_filters(call: &Call<'_>, issue: &Issue) -> bool {
 fn create(call: &mut Call<'_>) -> Answer {
     let (title, body) = (call.required("title")?, call.optional("body")?);
     let number = call.state.open_issue(&call.login, title, body);
-    add_labels(call, number);
     created(&shape(call, number))
 }
 
 /// The fields that issues and pull requests share.
 pub(super) fn update(call: &mut Call<'_>, number: u64) -> Result<(), Response> {
-    let (title, body) = (call.optional("title")?, call.optional("body")?);
-    if let Some(title) = title.filter(|title| *title != call.state.issues[&number].title) {
-        call.state.retitle(number, &call.login, title);
-    }
-    if let Some(body) = body {
+    if let Some(body) = call.optional("body")? {
         call.state.edit_body(number, &call.login, body);
     }
-    if call.request.body["labels"].is_array() {
-        // Unlike a POST to `labels`, this replaces the set.
-        let mut dropped = call.state.issues[&number].labels.clone();
-        dropped.retain(|label| !named_labels(&call.request.body).contains(&label.as_str()));
-        for label in dropped {
-            call.state.unlabel(number, &call.login, &label);
-        }
-        add_labels(call, number);
-    }
-    let reason = call.request.field("state_reason").unwrap_or("completed");
-    match call.request.field("state") {
-        Some("closed") => call.state.close(number, &call.login, reason),
-        Some("open") => call.state.reopen(number, &call.login),
-        _ => {}
+    if call.request.field("state") == Some("closed") {
+        let reason = call.request.field("state_reason").unwrap_or("completed");
+        call.state.close(number, &call.login, reason);
     }
     Ok(())
 }
 
-fn named_labels(body: &Value) -> Vec<&str> {
-    let names = body.get("labels").unwrap_or(body).as_array();
-    names
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .collect()
-}
-
 fn add_labels(call: &mut Call<'_>, number: u64) {
-    for label in named_labels(&call.request.body) {
+    let request = call.request;
+    let names = request.body["labels"].as_array().into_iter().flatten();
+    for label in names.filter_map(Value::as_str) {
         call.state.label(number, &call.login, label);
     }
 }
@@ -153,35 +125,4 @@ fn comment(call: &Call<'_>, id: u64) -> Answer {
         .find_comment(id)
         .ok_or_else(Response::not_found)?;
     ok(&call.state.comment_json(number, comment))
-}
-
-fn comments<'a>(call: &Call<'_>, issues: impl Iterator<Item = &'a Issue>) -> Answer {
-    let mut found: Vec<_> = issues
-        .flat_map(|issue| {
-            issue
-                .comments
-                .iter()
-                .map(move |comment| (issue.number, comment))
-        })
-        .filter(|(_, comment)| call.wants_time(comment.updated_at))
-        .collect();
-    found.sort_by_key(|(_, comment)| comment.id);
-    call.page(&found, |&(number, comment)| {
-        call.state.comment_json(number, comment)
-    })
-}
-
-/// Newest first, unlike one issue's.
-fn all_events(call: &Call<'_>) -> Answer {
-    let issues = call.state.issues.values();
-    let mut events: Vec<_> = issues
-        .flat_map(|issue| issue.events.iter().map(move |event| (issue.number, event)))
-        .collect();
-    events.sort_by_key(|(_, event)| std::cmp::Reverse(event.id));
-    call.page(&events, |&(number, event)| {
-        extended(
-            call.state.event_json(event),
-            &json!({ "issue": shape(call, number) }),
-        )
-    })
 }

@@ -8,8 +8,6 @@ use crate::harness::github::{Pull, Response};
 
 pub(super) fn answer(call: &mut Call<'_>, pull: &Pull, path: &[&str]) -> Answer {
     match (call.method(), path) {
-        ("GET", ["merge"]) if pull.merge.is_some() => Ok(Response::empty(204)),
-        ("GET", ["merge"]) => Err(Response::not_found()),
         ("PUT", ["merge"]) if call.state.rules.merge_queue => Err(Response::error(
             405,
             "Changes must be made through the merge queue",
@@ -20,12 +18,7 @@ pub(super) fn answer(call: &mut Call<'_>, pull: &Pull, path: &[&str]) -> Answer 
                 &json!({ "sha": commit, "merged": true, "message": "Pull Request successfully merged" }),
             )
         }
-        ("PUT", ["merge-async"]) => request_merge(call, pull),
-        ("GET", ["merge-async", uuid]) => ok(call
-            .state
-            .merge_results
-            .get(*uuid)
-            .ok_or_else(Response::not_found)?),
+        ("PUT", ["merge-async"]) if call.state.rules.merge_queue => request_merge(call, pull),
         _ => Err(call.unknown()),
     }
 }
@@ -80,25 +73,15 @@ fn request_merge(call: &mut Call<'_>, pull: &Pull) -> Answer {
             &failed("The pull request is closed or a draft."),
         ));
     }
-    let outcome = if call.state.rules.merge_queue {
-        admit(call, pull).map(|()| {
-            call.state.pull_mut(pull.number).in_merge_queue = true;
-            call.state
-                .record(pull.number, &call.login, "added_to_merge_queue", None);
-            enqueued()
-        })
-    } else {
-        merge(call, pull).map(|commit| merged(&commit))
-    };
-    let outcome = outcome.unwrap_or_else(|refusal| {
-        let body: Value = serde_json::from_str(&refusal.body).unwrap();
-        failed(body["message"].as_str().unwrap())
-    });
-    let uuid = Uuid::new_v4().to_string();
-    call.state.merge_results.insert(uuid.clone(), outcome);
+    // A refusal is not part of this answer: the pull request just stays as it is.
+    if admit(call, pull).is_ok() {
+        call.state.pull_mut(pull.number).in_merge_queue = true;
+        call.state
+            .record(pull.number, &call.login, "added_to_merge_queue", None);
+    }
     let details = json!({
         "message": "The merge was requested.",
-        "uuid": uuid,
+        "uuid": Uuid::new_v4().to_string(),
         "merge_method": call.request.field("merge_method").unwrap_or("merge"),
         "merge_action": call.request.field("merge_action").unwrap_or("default"),
         "expected_head_sha": pull.head,

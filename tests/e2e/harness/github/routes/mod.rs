@@ -76,11 +76,6 @@ fn authenticated(call: &mut Call<'_>, path: &[&str]) -> Answer {
             "Resource not accessible by integration",
         )),
         ("GET", ["user"]) => ok(&call.state.user_json(&call.login)),
-        ("GET", ["rate_limit"]) => {
-            let reset = Utc::now().timestamp() + 3600;
-            let rate = json!({ "limit": 5000, "used": 1, "remaining": 4999, "reset": reset });
-            ok(&json!({ "rate": rate, "resources": { "core": rate, "search": rate } }))
-        }
         ("POST", ["graphql"]) => graphql::answer(call),
         (_, ["repositories", id, rest @ ..]) if id.parse::<u64>() == Ok(REPOSITORY_ID) => {
             in_repository(call, rest)
@@ -98,7 +93,7 @@ fn in_repository(call: &mut Call<'_>, path: &[&str]) -> Answer {
     match path {
         ["issues", rest @ ..] => issues::answer(call, rest),
         ["pulls", rest @ ..] => pulls::answer(call, rest),
-        ["commits", _, _, ..] | ["actions" | "check-runs", ..] => checks::answer(call, path),
+        ["commits", _, _, ..] | ["actions", ..] => checks::answer(call, path),
         _ => repository::answer(call, path),
     }
 }

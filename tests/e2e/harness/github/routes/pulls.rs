@@ -33,14 +33,6 @@ fn one(call: &mut Call<'_>, pull: &Pull, path: &[&str]) -> Answer {
             issues::update(call, number)?;
             ok(&detailed(call, number, None))
         }
-        ("GET", ["files"]) => call.page(
-            &changed_files(call, pull),
-            |path| json!({ "filename": path }),
-        ),
-        ("GET", ["commits"]) => {
-            let commits = call.state.origin.commits(&pull.base, &pull.head);
-            call.page(&commits, |commit| json!({ "sha": commit }))
-        }
         ("GET", ["reviews"]) => call.page(&pull.reviews, |review| {
             call.state.review_json(number, review)
         }),
@@ -48,11 +40,6 @@ fn one(call: &mut Call<'_>, pull: &Pull, path: &[&str]) -> Answer {
         ("GET", ["comments"]) => call.page(&pull.line_comments, |remark| {
             call.state.line_comment_json(number, remark)
         }),
-        ("POST", ["comments"]) => match call.request.body["in_reply_to"].as_u64() {
-            Some(id) => reply(call, pull, id),
-            None => comment_on_line(call, pull),
-        },
-        ("POST", ["comments", id, "replies"]) => reply(call, pull, parse_id(id)?),
         _ => merges::answer(call, pull, path),
     }
 }
@@ -181,27 +168,4 @@ fn placed<'a>(
         return Err(Response::invalid(&json!("Line could not be resolved")));
     }
     Ok((path, line, remark["body"].as_str().unwrap_or_default()))
-}
-
-fn comment_on_line(call: &mut Call<'_>, pull: &Pull) -> Answer {
-    let request = call.request;
-    let remark = placed(call, pull, &request.body)?;
-    let remark = call
-        .state
-        .comment_on_line(pull.number, &call.login, remark)
-        .clone();
-    created(&call.state.line_comment_json(pull.number, &remark))
-}
-
-fn reply(call: &mut Call<'_>, pull: &Pull, id: u64) -> Answer {
-    let parent = pull
-        .line_comments
-        .iter()
-        .find(|remark| remark.comment.id == id);
-    let parent = parent.ok_or_else(Response::not_found)?;
-    let remark = (parent.path.as_str(), parent.line, call.required("body")?);
-    let reply = call.state.comment_on_line(pull.number, &call.login, remark);
-    reply.in_reply_to = Some(id);
-    let reply = reply.clone();
-    created(&call.state.line_comment_json(pull.number, &reply))
 }

@@ -1,9 +1,8 @@
-//! The repository itself: permissions, branches, their protection, labels and alerts.
+//! The repository itself: permissions, branches, their protection, and alerts.
 
 use serde_json::{Value, json};
 
-use super::{Answer, Call, created, ok};
-use crate::harness::github::shapes::timestamp;
+use super::{Answer, Call, ok};
 use crate::harness::github::{Permission, Response, Rules};
 
 pub(super) fn answer(call: &mut Call<'_>, path: &[&str]) -> Answer {
@@ -11,27 +10,9 @@ pub(super) fn answer(call: &mut Call<'_>, path: &[&str]) -> Answer {
         ("GET", []) => ok(&call.state.repository_json()),
         ("GET", ["collaborators", login, "permission"]) => permission(call, login),
         ("GET", ["dependabot", "alerts"]) => call.page(&call.state.alerts, Value::clone),
-        ("GET", ["labels"]) => {
-            let labels: Vec<&String> = call.state.labels.iter().collect();
-            call.page(&labels, |name| call.state.label_json(name))
-        }
-        ("POST", ["labels"]) => create_label(call),
         ("GET", ["rules", "branches", name @ ..]) => ok(&rule_list(&rules_of(call, name))),
         ("GET", ["branches", name @ .., "protection"]) => protection(&rules_of(call, name)),
-        ("GET", ["branches"]) => call.page(
-            &call.state.origin.branches(),
-            |name| json!({ "name": name, "commit": { "sha": call.state.origin.resolve(name) } }),
-        ),
         ("GET", ["branches", name @ ..]) => branch(call, name),
-        ("GET", ["commits", revision]) => ok(&commit_json(call, revision)?),
-        ("DELETE", ["git", "refs", "heads", name @ ..]) => {
-            let deleted = call
-                .state
-                .origin
-                .try_run(&["branch", "-D", &name.join("/")]);
-            let missing = || Response::error(422, "Reference does not exist");
-            deleted.map(|_| Response::empty(204)).ok_or_else(missing)
-        }
         _ => Err(call.unknown()),
     }
 }
@@ -44,16 +25,6 @@ fn permission(call: &Call<'_>, login: &str) -> Answer {
         Permission::Admin => "admin",
     };
     ok(&json!({ "permission": name, "role_name": name, "user": call.state.user_json(login) }))
-}
-
-fn create_label(call: &mut Call<'_>) -> Answer {
-    let name = call.required("name")?;
-    if !call.state.labels.insert(name.to_owned()) {
-        return Err(Response::invalid(
-            &json!({ "code": "already_exists", "field": "name" }),
-        ));
-    }
-    created(&call.state.label_json(name))
 }
 
 fn rules_of(call: &Call<'_>, name: &[&str]) -> Rules {
@@ -111,10 +82,15 @@ fn required_reviews(rules: &Rules) -> Value {
 
 fn branch(call: &Call<'_>, name: &[&str]) -> Answer {
     let (rules, name) = (rules_of(call, name), name.join("/"));
+    let commit = call
+        .state
+        .origin
+        .tip(&name)
+        .ok_or_else(Response::not_found)?;
     let protected = rules != Rules::default();
     ok(&json!({
         "name": name,
-        "commit": commit_json(call, &name)?,
+        "commit": { "sha": commit },
         "protected": protected,
         "protection": {
             "enabled": protected,
@@ -124,20 +100,4 @@ fn branch(call: &Call<'_>, name: &[&str]) -> Answer {
             },
         },
     }))
-}
-
-fn commit_json(call: &Call<'_>, revision: &str) -> Result<Value, Response> {
-    let id = call
-        .state
-        .origin
-        .resolve(revision)
-        .ok_or_else(Response::not_found)?;
-    let log = call
-        .state
-        .origin
-        .run(&["log", "-1", "--format=%cI %B", &id]);
-    let (date, message) = log.split_once(' ').unwrap();
-    let signature = json!({ "date": timestamp(date.parse().unwrap()) });
-    let commit = json!({ "message": message, "author": signature, "committer": signature });
-    Ok(json!({ "sha": id, "commit": commit }))
 }
