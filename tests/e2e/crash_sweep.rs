@@ -132,6 +132,7 @@ fn sweep_crashes(scenario: Scenario) {
 fn sweep_lost_replies(scenario: Scenario) {
     let calm = Calm::measure(scenario);
     let writes = chosen(scenario, calm.writes);
+    let mut losses = 0;
     for &doomed in &writes {
         eprintln!("{scenario:?}: lose the reply to write {doomed}");
         let mut trial = scenario.prepare();
@@ -145,12 +146,16 @@ fn sweep_lost_replies(scenario: Scenario) {
         // A write that still waits out its backoff is repeated now, where it can be seen.
         trial.world.restart();
         calm.assert_matched_by(&trial, 0);
+        // The number of writes varies a little, too.
+        let made = trial.world.github.writes();
+        losses += made.iter().filter(|write| write.status.is_none()).count();
     }
     println!(
-        "{scenario:?}: {} writes, {} replies lost",
+        "{scenario:?}: {} writes, {} tried, {losses} replies lost",
         calm.writes,
         writes.len()
     );
+    assert!(losses > 0, "no reply was lost");
 }
 
 /// All of `1..=count`, or a sample that depends on nothing but the scenario and the count.

@@ -159,8 +159,7 @@ fn a_person_decides_a_gate_that_asks_also_after_a_restart() {
     begin(&mut world);
     world.until_waiting_for("person");
     world.on_the_run("reject", &[OBJECTION]).success();
-    world.until("a second attempt", || world.turns(PARENT).len() == 2);
-    assert_mentions(&last_turn(&world, PARENT).text(), &[OBJECTION]);
+    assert_mentions(&world.until_turn(PARENT, 1).text(), &[OBJECTION]);
     world.until_waiting_for("person");
 
     world.restart();

@@ -26,6 +26,8 @@ fn checkout(world: &World) -> &str {
 #[test]
 fn the_demo_merges_a_real_fix_and_leaves_nothing_behind() {
     let mut world = World::new();
+    world.unset_env("GITHUB_TOKEN");
+    world.unset_env("ANTHROPIC_API_KEY");
     let temp = use_own_temp(&mut world);
     let before = snapshot(world.root());
 

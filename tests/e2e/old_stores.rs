@@ -33,16 +33,9 @@ fn every_stored_fixture_opens_and_its_runs_finish() {
             "+refs/heads/*:refs/heads/*",
         ]);
 
-        let mut states: Vec<_> = world
-            .runs()
-            .iter()
-            .map(|run| run["state"].to_string())
-            .collect();
-        states.sort();
-        assert_eq!(
-            states.concat().replace('"', " "),
-            " ended  ended  running  waiting  waiting  waiting "
-        );
+        let runs = world.runs();
+        let count = |state: &str| runs.iter().filter(|run| run["state"] == state).count();
+        assert_eq!(["ended", "running", "waiting"].map(count), [2, 1, 3]);
         for run in 1..=TASKS.len() {
             world
                 .cli(&["session", "events", &run.to_string()])
@@ -71,9 +64,7 @@ fn every_stored_fixture_opens_and_its_runs_finish() {
 #[test]
 #[ignore = "writes a new fixture, named by WORKTRAIN_NEW_FIXTURE"]
 fn write_a_fixture() {
-    let Ok(name) = std::env::var("WORKTRAIN_NEW_FIXTURE") else {
-        return;
-    };
+    let name = std::env::var("WORKTRAIN_NEW_FIXTURE").expect("WORKTRAIN_NEW_FIXTURE names it");
     let mut world = world_with_tasks();
     world.script(Phase::Classify, |turn| match task_in(turn) {
         "escalates" => Reply::fail(400),

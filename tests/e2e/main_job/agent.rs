@@ -178,5 +178,5 @@ fn a_commands_timeout_ends_it_with_its_children_and_the_session_goes_on() {
     world.start();
     world.assert_merged_once(issue);
     let result = world.turns(Phase::Coding)[1].last_result().unwrap();
-    assert_mentions(&result.to_lowercase(), &["time"]);
+    assert_mentions(&result, &["timed out"]);
 }

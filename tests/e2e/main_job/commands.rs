@@ -1,12 +1,10 @@
 //! The commands, and what they say about bad input.
 
-use std::fs;
-
 use serde_json::json;
 
 use crate::harness::github::{OPERATOR, TOKEN};
 use crate::harness::model::KEY;
-use crate::harness::{FAILED, Phase, World, assert_mentions, snapshot};
+use crate::harness::{FAILED, Phase, World, assert_mentions};
 
 /// Stops a daemon that is no child of the test, also when the test fails.
 struct Background<'a>(&'a World);
@@ -56,7 +54,6 @@ fn a_second_daemon_on_one_home_is_refused() {
     );
     let issue = world.queue_issue();
     world.assert_merged_once(issue);
-    world.status();
 }
 
 #[test]
@@ -198,24 +195,4 @@ fn a_new_home_has_no_runs() {
 #[test]
 fn wrong_usage_exits_with_2() {
     assert_eq!(World::new().cli(&["no-such-command"]).code, Some(2));
-}
-
-#[test]
-fn the_demo_merges_a_fix_with_no_account_and_leaves_the_home_alone() {
-    let mut world = World::new();
-    for name in ["GITHUB_TOKEN", "ANTHROPIC_API_KEY"] {
-        world.unset_env(name);
-    }
-    let before = snapshot(&world.home);
-    let output = world.cli(&["demo"]);
-    let printed = format!("{}{}", output.stdout, output.stderr).to_lowercase();
-    output.success();
-
-    assert_mentions(
-        &printed,
-        &["scripted", "merged", "diff --git", "sessionrunner"],
-    );
-    assert_eq!(snapshot(&world.home), before);
-    assert_eq!(fs::read_dir(world.root().join("user")).unwrap().count(), 0);
-    assert!(world.model.turns().is_empty());
 }

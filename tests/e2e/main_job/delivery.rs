@@ -13,7 +13,7 @@ const NOT_TOO_CASUAL: &str =
 
 #[test]
 fn a_failing_check_is_fixed_before_anything_is_pushed() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.trigger["checks"] = json!([NOT_TOO_CASUAL]);
     world.script(
         Phase::Coding,
@@ -43,7 +43,7 @@ fn a_failing_check_is_fixed_before_anything_is_pushed() {
 
 #[test]
 fn a_check_that_keeps_failing_escalates_after_the_last_fix_round() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.trigger["checks"] = json!([NOT_TOO_CASUAL]);
     world.script(
         Phase::Coding,
@@ -62,13 +62,13 @@ fn a_check_that_keeps_failing_escalates_after_the_last_fix_round() {
 
 #[test]
 fn an_empty_diff_escalates_whatever_the_agent_claims() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.script(Phase::Coding, |_| {
         Phase::Coding.finish_with(json!({ "filesChanged": [GREETING] }))
     });
     let issue = world.queue_issue();
     world.start();
-    world.assert_escalated_once(issue);
+    assert_mentions(&world.escalation_reason(issue), &["the diff is empty"]);
     assert!(world.github.pulls().is_empty());
     assert_eq!(world.origin.branches(), ["main"]);
 }
@@ -109,7 +109,7 @@ fn the_merge_uses_the_chosen_method_and_names_the_reviewed_commit() {
         (Some("merge"), "merge"),
         (Some("rebase"), "rebase"),
     ] {
-        let mut world = World::new();
+        let mut world = World::short_route();
         if let Some(setting) = setting {
             world.trigger["mergeMethod"] = json!(setting);
         }
@@ -130,7 +130,7 @@ fn the_merge_uses_the_chosen_method_and_names_the_reviewed_commit() {
 
 #[test]
 fn the_base_branch_and_the_prefix_can_be_chosen() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.origin.push_file("release/2", "version.txt", "2\n");
     world.trigger["baseBranch"] = json!("release/2");
     world.trigger["branchPrefix"] = json!("robots/");
@@ -144,7 +144,7 @@ fn the_base_branch_and_the_prefix_can_be_chosen() {
 
 #[test]
 fn without_auto_merge_a_persons_merge_ends_the_run() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.unset_setting("autoMerge");
     let issue = world.queue_issue();
     world.start();
@@ -163,7 +163,7 @@ fn without_auto_merge_a_persons_merge_ends_the_run() {
 
 #[test]
 fn a_review_that_is_never_clean_never_merges() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.trigger["maxFixRounds"] = json!(1);
     world.script(Phase::Review, |_| {
         finding("minor", "style", "The greeting lacks warmth")
@@ -187,7 +187,7 @@ fn a_review_that_is_never_clean_never_merges() {
 #[test]
 fn the_merge_waits_for_check_runs_and_statuses_alike() {
     for reporter in [Reporter::Actions, Reporter::CommitStatus] {
-        let mut world = World::new();
+        let mut world = World::short_route();
         world.github.set_ci_of(reporter, |_| Ci::Pending);
         let issue = world.queue_issue();
         world.start();
@@ -221,7 +221,7 @@ fn the_merge_waits_for_a_required_check_that_has_yet_to_appear() {
 
 #[test]
 fn red_ci_never_merges() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.trigger["maxFixRounds"] = json!(1);
     world.github.set_ci(|commit| match commit.file(GREETING) {
         Some(_) => Ci::Failed("The greeting broke the build".to_owned()),
@@ -234,23 +234,24 @@ fn red_ci_never_merges() {
     let issue = world.queue_issue();
     world.start();
     world.assert_escalated_once(issue);
+    assert_eq!(world.sessions(Phase::Fix), 1);
     assert!(world.github.only_pull().merge.is_none());
 }
 
 #[test]
 fn ci_that_never_ends_escalates_at_its_limit() {
-    let mut world = World::new();
-    world.trigger["ciTimeoutMinutes"] = json!(0.02);
+    let mut world = World::short_route();
+    world.trigger["ciTimeoutMinutes"] = json!(0.005);
     world.github.set_ci(|_| Ci::Pending);
     let issue = world.queue_issue();
     world.start();
-    world.assert_escalated_once(issue);
+    assert_mentions(&world.escalation_reason(issue), &["CI did not finish"]);
     assert!(world.github.only_pull().merge.is_none());
 }
 
 #[test]
 fn with_no_ci_the_checks_are_enough_once_the_grace_is_over() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.trigger["ciGraceSeconds"] = json!(0.5);
     world.github.set_ci(|_| Ci::Absent);
     let issue = world.queue_issue();
@@ -260,7 +261,7 @@ fn with_no_ci_the_checks_are_enough_once_the_grace_is_over() {
 
 #[test]
 fn with_neither_checks_nor_ci_a_person_decides() {
-    let mut world = World::new();
+    let mut world = World::short_route();
     world.unset_setting("checks");
     world.trigger["ciGraceSeconds"] = json!(0.5);
     world.github.set_ci(|_| Ci::Absent);

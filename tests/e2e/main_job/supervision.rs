@@ -60,7 +60,7 @@ fn status_shows_the_tree_and_the_budget_in_force() {
 #[test]
 fn a_timeout_escalates_once_and_the_issue_is_never_picked_again() {
     let mut world = World::new();
-    world.trigger["phases"]["discovery"]["maxSessionMinutes"] = json!(0.03);
+    world.trigger["phases"]["discovery"]["maxSessionMinutes"] = json!(0.01);
     world.script(Phase::Discovery, |_| Reply::hang());
     let issue = world.queue_issue();
     world.start();
@@ -85,7 +85,9 @@ fn time_inside_a_command_counts_against_the_phase() {
     world.script(Phase::Coding, Phase::Coding.after_running("sleep 100"));
     let issue = world.queue_issue();
     world.start();
-    assert_eq!(world.assert_escalated_once(issue)["phase"], "coding");
+    let outcome = world.assert_escalated_once(issue);
+    assert_eq!(outcome["phase"], "coding");
+    assert_mentions(outcome["reason"].as_str().unwrap(), &["timed out"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use sqlx::{ConnectOptions, Connection};
 
 use super::STORE;
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{GREETING, Git, IN_PROGRESS, Phase, World, snapshot};
+use crate::harness::{GREETING, Git, Phase, World, snapshot};
 
 #[test]
 fn the_remotes_default_branch_is_the_base_whatever_its_name() {
@@ -19,7 +19,7 @@ fn the_remotes_default_branch_is_the_base_whatever_its_name() {
     world.start();
     world.assert_merged_once(issue);
     assert_eq!(world.origin.file("trunk", GREETING).unwrap(), "hello");
-    assert_eq!(worktrees(&world), 0);
+    until_no_worktree(&world);
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn sixteen_runs_at_once_each_get_a_worktree_and_a_branch_and_leave_no_worktree()
         assert_eq!(run["outcome"]["kind"], "completed", "{run:#}");
     }
     assert_eq!(world.origin.branches().len(), RUNS + 1);
-    assert_eq!(worktrees(&world), 0);
+    until_no_worktree(&world);
 }
 
 #[test]
@@ -150,9 +150,7 @@ fn unpushed_work_is_saved_to_a_ref_that_goes_with_the_transcripts_after_the_rete
     world.until_turn(Phase::Coding, 1);
     world.cli(&["cancel", &issue.to_string()]).success();
     let run = world.until_ended(1).remove(0);
-    world.until("the label to go", || {
-        !world.github.issue(issue).has_label(IN_PROGRESS)
-    });
+    world.until_let_go(issue);
     world.restart();
     world.until_quiet();
 
@@ -164,7 +162,7 @@ fn unpushed_work_is_saved_to_a_ref_that_goes_with_the_transcripts_after_the_rete
             .unwrap(),
         "half"
     );
-    assert_eq!(worktrees(&world), 0);
+    until_no_worktree(&world);
     let transcripts = "SELECT count(*) FROM entries";
     assert!(ask_the_store(&world, transcripts) > 0);
 
@@ -178,6 +176,11 @@ fn unpushed_work_is_saved_to_a_ref_that_goes_with_the_transcripts_after_the_rete
             && ask_the_store(&world, transcripts) == 0
     });
     assert_eq!(world.only_run()["outcome"], run["outcome"]);
+}
+
+#[track_caller]
+fn until_no_worktree(world: &World) {
+    world.until("the worktrees to go", || worktrees(world) == 0);
 }
 
 fn worktrees(world: &World) -> usize {

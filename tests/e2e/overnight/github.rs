@@ -9,9 +9,7 @@ use serde_json::json;
 
 use crate::harness::github::{APP, Fault, Person, Response, Rules};
 use crate::harness::model::Reply;
-use crate::harness::{
-    BODY, DONE, FAILED, IN_PROGRESS, Phase, QUEUED, TITLE, World, assert_mentions,
-};
+use crate::harness::{BODY, DONE, FAILED, Phase, QUEUED, TITLE, World, assert_mentions};
 
 #[test]
 fn an_idle_poll_costs_no_quota() {
@@ -151,9 +149,7 @@ fn a_missing_permission_is_named_once_and_not_tried_again() {
     world.start();
 
     assert_mentions(&world.escalation_reason(issue), &["pull_requests=write"]);
-    let mut attempts = world.github.writes();
-    attempts.retain(|write| write.request.is("POST", "/pulls"));
-    assert_eq!(attempts.len(), 1);
+    assert_eq!(world.github.writes_to("POST", "/pulls"), 1);
 }
 
 fn denial(permission: &str) -> Fault {
@@ -174,13 +170,7 @@ fn a_branch_that_requires_a_review_merges_only_after_a_writers_approval() {
     let pull = world.github.only_pull().number;
     world.github.outsider().approve(pull);
     world.until_quiet();
-    assert!(
-        !world
-            .github
-            .writes()
-            .iter()
-            .any(|write| write.request.is("PUT", "/merge"))
-    );
+    assert_eq!(world.github.writes_to("PUT", "/merge"), 0);
 
     world.github.maintainer().approve(pull);
     world.assert_merged_once(issue);
@@ -224,10 +214,7 @@ fn assert_cancelled_by(act: fn(&Person, u64)) {
     act(&world.github.maintainer(), issue);
 
     assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "cancelled");
-    world.until("the label to go", || {
-        !world.github.issue(issue).has_label(IN_PROGRESS)
-    });
-    world.until_quiet();
+    world.until_let_go(issue);
     let (issue, pull) = (world.github.issue(issue), world.github.only_pull());
     assert!(!issue.has_label(FAILED) && !issue.has_label(DONE));
     assert!(world.github.issue(pull.number).is_open());
@@ -237,14 +224,17 @@ fn assert_cancelled_by(act: fn(&Person, u64)) {
 #[test]
 fn an_issue_closed_between_two_polls_is_not_merged() {
     let mut world = World::short_route();
-    world.trigger["source"]["pollIntervalSeconds"] = serde_json::json!(3);
-    let (issue, maintainer) = (world.queue_issue(), world.github.maintainer());
-    let mut is_open = true;
+    let (issue, github) = (world.queue_issue(), world.github.clone());
+    let maintainer = github.maintainer();
     world.github.after_request(move |exchange| {
-        if exchange.request.path.ends_with("/check-runs") && is_open {
-            is_open = false;
+        if exchange.request.is("GET", "/check-runs") {
             maintainer.close(issue);
         }
+    });
+    // No poll learns of it, so only the last look before the merge can.
+    world.github.intercept(move |request| {
+        let is_hidden = request.is("GET", "/issues") && !github.issue(issue).is_open();
+        is_hidden.then(|| Fault::Refuse(Response::empty(304)))
     });
     world.start();
     assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "cancelled");

@@ -1,5 +1,6 @@
 //! The model's provider fails, stalls, runs out or refuses a request's size.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::json;
@@ -66,10 +67,14 @@ fn an_exhausted_quota_pauses_dispatch_and_fails_no_issue() {
 fn a_silent_model_is_asked_again_and_a_quiet_command_is_left_to_finish() {
     let mut world = World::short_route();
     world.trigger["phases"]["coding"]["stallTimeoutSeconds"] = json!(1);
-    world.script_first(
-        Phase::Coding,
-        [Reply::hang(), Reply::bash("sleep 2; echo rested > nap.txt")],
-    );
+    // On a busy machine any reply can come too late, so each is given again until it has had effect.
+    let is_silent = AtomicBool::new(true);
+    world.script(Phase::Coding, move |turn| {
+        if is_silent.swap(false, Ordering::SeqCst) {
+            return Reply::hang();
+        }
+        Phase::Coding.run_then_finish(turn, "sleep 2; echo rested >> nap.txt")
+    });
     let issue = world.queue_issue();
     world.start();
     world.assert_merged_once(issue);
@@ -113,7 +118,7 @@ fn a_reply_cut_at_the_output_limit_is_not_run_and_the_model_is_told() {
     world.assert_merged_once(issue);
 
     let turns = world.turns(Phase::Coding);
-    assert!(turns[1].text().len() > turns[0].text().len());
+    assert_mentions(&turns[1].text(), &["reached the output limit"]);
     assert_eq!(world.origin.files("main"), ["README.md", GREETING]);
 }
 

@@ -113,7 +113,8 @@ fn a_symbolic_link_leads_nowhere_new(mut world: World) {
 fn no_process_outlives_its_command_or_a_killed_daemon(mut world: World) {
     let [abandoned, timed_out, orphaned] = [(); 3].map(|()| Tether::new());
     let detach = |tether: &Tether, then: &str| format!("setsid {}\n{then}", tether.command());
-    let slow = json!({ "command": detach(&timed_out, "sleep 100"), "timeoutSeconds": 2 });
+    // The process must have started by then, also on a busy machine.
+    let slow = json!({ "command": detach(&timed_out, "sleep 100"), "timeoutSeconds": 4 });
     world.script_first(
         Phase::Coding,
         [
@@ -150,9 +151,9 @@ fn a_cargo_project_builds_with_no_setting(mut world: World) {
 
 fn npm_and_python_work_with_no_setting(mut world: World) {
     world.start();
-    let npm = r#"echo '{"scripts": {"test": "node -p 6*7"}}' > package.json && npm install --offline && npm test"#;
-    let python = "python3 -m venv --without-pip .venv && .venv/bin/python -c 'print(6 * 9)'";
+    let npm = r#"echo '{"scripts": {"test": "node -p 6*7007"}}' > package.json && npm install --offline && npm test"#;
+    let python = "python3 -m venv --without-pip .venv && .venv/bin/python -c 'print(6 * 9009)'";
     let results = results_of(&world, [Reply::bash(npm), Reply::bash(python)]);
-    assert_mentions(&results.concat(), &["42", "54"]);
+    assert_mentions(&results.concat(), &["42042", "54054"]);
     assert_eq!(fs::read_dir(world.root().join("user")).unwrap().count(), 0);
 }

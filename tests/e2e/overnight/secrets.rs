@@ -68,14 +68,8 @@ fn our_token_pasted_into_an_issue_or_a_comment_goes_no_further() {
 
     let told: String = world.model.turns().iter().map(|turn| turn.text()).collect();
     let stored = std::fs::read(world.home.join(super::STORE)).unwrap();
-    assert!(told.contains("Or rather [redacted]"));
-    assert!(
-        ![
-            told,
-            world.log(),
-            String::from_utf8_lossy(&stored).into_owned()
-        ]
-        .concat()
-        .contains(TOKEN)
-    );
+    assert_mentions(&told, &["Or rather [redacted]"]);
+    assert_omits(&told, &[TOKEN]);
+    assert_omits(&world.log(), &[TOKEN]);
+    assert!(!String::from_utf8_lossy(&stored).contains(TOKEN));
 }

@@ -4,13 +4,14 @@ use serde_json::json;
 
 use super::results_of;
 use crate::harness::model::Reply;
-use crate::harness::{Phase, World, assert_mentions};
+use crate::harness::{Phase, World, assert_mentions, assert_omits};
 
 #[test]
 fn repeating_one_call_is_nudged_and_then_escalates() {
     let mut world = World::short_route();
     world.script(Phase::Coding, |_| Reply::bash("cat README.md"));
-    assert_mentions(&nudged_then_escalated(&mut world), &["Bash"]);
+    let reason = nudged_then_escalated(&mut world, "repeating the same call");
+    assert_mentions(&reason, &["repeated one call", "Bash"]);
 }
 
 #[test]
@@ -20,7 +21,8 @@ fn finishing_no_step_in_most_of_the_turns_is_nudged_and_then_escalates() {
     world.script(Phase::Coding, |turn| {
         Reply::bash(&format!("true {}", turn.calls().len()))
     });
-    assert_mentions(&nudged_then_escalated(&mut world), &["turns"]);
+    let reason = nudged_then_escalated(&mut world, "finished no step");
+    assert_mentions(&reason, &["no step was finished in its 15 turns"]);
     assert!(world.turns(Phase::Coding).len() <= 15);
 }
 
@@ -31,7 +33,8 @@ fn a_step_that_is_blocked_again_and_again_is_nudged_and_then_escalates() {
         let notes = format!("The step is done, and this is try {}.", turn.calls().len());
         Reply::call("complete_step", json!({ "notes": notes }))
     });
-    assert_mentions(&nudged_then_escalated(&mut world), &["step"]);
+    let reason = nudged_then_escalated(&mut world, "refused several times");
+    assert_mentions(&reason, &["was blocked"]);
 }
 
 #[test]
@@ -44,19 +47,16 @@ fn the_model_sees_both_ends_of_a_flood_that_is_not_text() {
     assert_mentions(&result, &["opening", "closing"]);
 }
 
-/// Gives the reason. Every call has the same result, so a line that is new is the nudge.
+/// Gives the reason.
 #[track_caller]
-fn nudged_then_escalated(world: &mut World) -> String {
+fn nudged_then_escalated(world: &mut World, nudge: &str) -> String {
     let issue = world.queue_issue();
     world.start();
     let reason = world.escalation_reason(issue);
 
     let turns = world.turns(Phase::Coding);
     assert!((3..20).contains(&turns.len()), "{} turns", turns.len());
-    let (early, last) = (turns[1].text(), turns.last().unwrap().text());
-    assert!(
-        last.lines().any(|line| !early.contains(line)),
-        "no nudge in:\n{last}"
-    );
+    assert_omits(&turns[1].text(), &[nudge]);
+    assert_mentions(&turns.last().unwrap().text(), &[nudge]);
     reason
 }

@@ -147,7 +147,7 @@ fn a_changed_actions_workflow_is_pushed_only_after_approve() {
     let issue = world.queue_issue();
     world.start();
     world.until_waiting_for("person");
-    world.until_quiet();
+    world.until_commented(issue, "ci.yml");
     world.github.outsider().comment(issue, "/worktrain approve");
     world.restart();
     world.until_quiet();

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::short_pipeline;
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{IN_PROGRESS, Phase, assert_mentions};
+use crate::harness::{Phase, assert_mentions};
 
 #[test]
 fn a_writers_answer_resumes_the_session_that_asked() {
@@ -67,10 +67,7 @@ fn cancel_ends_the_run_and_leaves_its_pull_request() {
     world.start();
     world.until_begun(Phase::Review);
     world.on_the_run("cancel", &[]).success();
-    world.until("the issue to be let go", || {
-        !world.github.issue(issue).has_label(IN_PROGRESS)
-    });
-    world.until_quiet();
+    world.until_let_go(issue);
 
     assert_eq!(world.only_run()["outcome"]["kind"], "cancelled");
     let pull = world.github.only_pull();
@@ -85,7 +82,7 @@ fn takeover_prints_a_fetch_that_brings_the_uncommitted_work() {
     world.script_first(Phase::Coding, replies);
     world.queue_issue();
     world.start();
-    world.until("the draft", || world.turns(Phase::Coding).len() == 2);
+    world.until_turn(Phase::Coding, 1);
     let printed = world.on_the_run("takeover", &[]).success();
 
     let (_, rest) = printed.split_once("git fetch").unwrap();

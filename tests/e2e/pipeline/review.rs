@@ -40,7 +40,7 @@ fn a_blocking_verdict_needs_a_writers_approval_of_the_very_commit() {
     assert_held_for_a_person(&world);
     let (pull, maintainer) = (world.github.only_pull(), world.github.maintainer());
 
-    world.github.set_ci(|_| Ci::Pending);
+    hold_ci(&world);
     world.on_the_run("approve", &[]).success();
     let newer = maintainer.push(&pull.branch, "extra.txt", "After the approval\n");
     world.github.set_ci(|_| Ci::Passed);
@@ -124,17 +124,6 @@ fn once_critical_neither_a_clean_fix_nor_a_retry_merges_by_itself() {
     assert_mentions(&inbox, &["critical"]);
 }
 
-fn notes_of(audit: Phase) -> String {
-    format!("From {}: {NOTES}", audit.name())
-}
-
-#[track_caller]
-fn until_reviews(world: &World, count: usize) {
-    world.until(&format!("{count} reviews"), || {
-        world.sessions(Review) == count
-    });
-}
-
 #[test]
 fn a_critical_change_can_be_approved_by_comment_while_ci_still_runs() {
     let mut world = short_pipeline();
@@ -167,4 +156,28 @@ fn a_rejection_written_during_the_review_stops_the_merge() {
     world.start();
     assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "cancelled");
     assert!(world.github.merges().is_empty());
+}
+
+fn notes_of(audit: Phase) -> String {
+    format!("From {}: {NOTES}", audit.name())
+}
+
+#[track_caller]
+fn until_reviews(world: &World, count: usize) {
+    world.until(&format!("{count} reviews"), || {
+        world.sessions(Review) == count
+    });
+}
+
+/// Sets CI running, and waits until no look that found it green can still be on its way.
+#[track_caller]
+fn hold_ci(world: &World) {
+    world.github.set_ci(|_| Ci::Pending);
+    let before = world.github.log().len();
+    world.until("two more looks at CI", || {
+        let log = world.github.log();
+        let since = log[before..].iter();
+        let looks = since.filter(|exchange| exchange.request.is("GET", "/check-runs"));
+        looks.count() >= 2
+    });
 }

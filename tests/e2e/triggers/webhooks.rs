@@ -108,9 +108,9 @@ fn a_serial_trigger_runs_in_order_and_refuses_past_its_depth() {
     let latch = Latch::closed();
     world.script_first(Phase::Single, [Phase::Single.finish().held_by(&latch)]);
     world.start();
-    let statuses = ["Errand A", "Errand B", "Errand C", "Errand D"]
+    let statuses = ["Errand A", "Errand B", "Errand C"]
         .map(|errand| world.post_webhook("app", &[], &goal(errand)).0);
-    assert_eq!([statuses[0], statuses[1], statuses[3]], [202, 202, 429]);
+    assert_eq!(statuses, [202, 202, 429]);
     world.until_begun(Phase::Single);
     assert_eq!(world.runs()[0]["state"], "queued");
 
