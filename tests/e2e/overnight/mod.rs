@@ -4,12 +4,15 @@ mod crashes;
 mod git;
 mod github;
 mod money;
+mod pauses;
 mod providers;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;
+mod store;
 mod stuck;
 mod trust;
+mod withdrawals;
 
 use crate::harness::model::Reply;
 use crate::harness::{Phase, World};

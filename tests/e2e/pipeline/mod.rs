@@ -6,10 +6,12 @@ mod learning;
 mod people;
 mod pull_request;
 mod review;
+mod review_only;
 mod routing;
 
 use serde_json::json;
 
+use crate::harness::github::Person;
 use crate::harness::{Phase, World};
 
 /// A world whose runs go from classifying straight to coding, with no session beside them.
@@ -35,4 +37,9 @@ fn assert_held_for_a_person(world: &World) {
     world.until_waiting_for("person");
     world.until_quiet();
     assert!(world.github.merges().is_empty());
+}
+
+fn open_pull(author: &Person, branch: &str, path: &str) -> u64 {
+    author.push(branch, path, "hi\n");
+    author.open_pull(branch, "A change", "One file.")
 }

@@ -1,17 +1,16 @@
-//! Sessions that start other sessions: delegated routines, and the judges of gates.
+//! Child sessions, which the agent or a parallel step starts.
 
 use serde_json::{Value, json};
 
+use super::{PARENT, assert_completes, begin, run_to_the_end};
 use crate::harness::model::{Latch, Reply, Turn};
-use crate::harness::{NOTES, Phase, World, assert_mentions};
+use crate::harness::{Phase, World, assert_mentions};
 
-const PARENT: Phase = Phase::Single;
 /// Routines borrow the workflows of two phases that hand over only notes.
 const CHILD: Phase = Phase::ProductionAudit;
 const SIBLING: Phase = Phase::ArchitectureAudit;
 
 const CHILDS_NOTES: &str = "The child looked at everything it was given, and found one loose end.";
-const OBJECTION: &str = "The step forgot about the newcomers altogether.";
 
 #[test]
 fn a_child_works_in_its_parents_worktree_from_its_work_package_alone() {
@@ -117,64 +116,6 @@ fn delegation_stops_three_levels_down() {
     assert_eq!(world.sessions(PARENT), 4);
 }
 
-#[test]
-fn a_judges_rejection_returns_to_the_step_and_an_approval_goes_on() {
-    let world = gated_world("evaluate");
-    world.script_first(Phase::Gate, [verdict("rejected")]);
-    let run = run_to_the_end(&world);
-
-    let judged = world.openings(Phase::Gate);
-    assert_eq!(judged.len(), 2);
-    assert_mentions(&judged[0], &["Attempt 0"]);
-    assert_mentions(&world.turns(PARENT)[1].text(), &[OBJECTION]);
-    assert_mentions(&run["outcome"].to_string(), &["Attempt 1"]);
-}
-
-#[test]
-fn a_judge_who_always_rejects_is_not_asked_for_ever() {
-    let mut world = gated_world("evaluate");
-    world.script(Phase::Gate, |_| verdict("rejected"));
-    begin(&mut world);
-    assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "escalated");
-    assert!((2..=5).contains(&world.sessions(Phase::Gate)));
-}
-
-#[test]
-fn an_uncertain_judge_asks_a_person_even_after_a_blocked_attempt() {
-    let mut world = gated_world("evaluate");
-    world.script_first(PARENT, [PARENT.finish_with_notes("")]);
-    world.script(Phase::Gate, |_| verdict("uncertain"));
-    begin(&mut world);
-    world.until_waiting_for("person");
-    assert_eq!(world.turns(PARENT).len(), 2);
-
-    world.on_the_run("approve", &[]).success();
-    assert_completes(&world);
-    assert_eq!(world.phases(), [PARENT, Phase::Gate]);
-}
-
-#[test]
-fn a_person_decides_a_gate_that_asks_also_after_a_restart() {
-    let mut world = gated_world("ask");
-    begin(&mut world);
-    world.until_waiting_for("person");
-    world.on_the_run("reject", &[OBJECTION]).success();
-    assert_mentions(&world.until_turn(PARENT, 1).text(), &[OBJECTION]);
-    world.until_waiting_for("person");
-
-    world.restart();
-    world.on_the_run("approve", &[]).success();
-    assert_completes(&world);
-    assert_eq!(world.model.turns().len(), 2);
-}
-
-#[test]
-fn gates_that_approve_ask_nobody() {
-    let world = gated_world("approve");
-    run_to_the_end(&world);
-    assert_eq!(world.phases(), [PARENT]);
-}
-
 /// The arguments of `spawn_agent` for one child.
 fn agent(routine: Phase) -> Value {
     json!({
@@ -184,46 +125,6 @@ fn agent(routine: Phase) -> Value {
 
 fn childs_report() -> Reply {
     CHILD.finish_with_notes(CHILDS_NOTES)
-}
-
-fn verdict(verdict: &str) -> Reply {
-    Phase::Gate.finish_with(json!({ "verdict": verdict, "rationale": OBJECTION }))
-}
-
-/// The parent's one step is a gate, and its attempts are numbered from 0.
-fn gated_world(gates: &str) -> World {
-    let mut world = World::new();
-    world.trigger["gates"] = json!(gates);
-    let mut workflow = PARENT.workflow();
-    workflow["steps"][0]["requireConfirmation"] = json!(true);
-    world.add_workflow(&workflow);
-    world.script(PARENT, |turn| {
-        PARENT.finish_with_notes(&format!("Attempt {}. {NOTES}", turn.calls().len()))
-    });
-    world
-}
-
-/// Starts a daemon, and the parent's workflow in it.
-#[track_caller]
-fn begin(world: &mut World) {
-    world.start();
-    world.dispatch(&["An errand", "--workflow", &PARENT.workflow_id()]);
-}
-
-/// Runs the parent's workflow with no daemon, and requires that it completes.
-#[track_caller]
-fn run_to_the_end(world: &World) -> Value {
-    let workflow = PARENT.workflow_id();
-    let run = world.dispatch(&["An errand", "--workflow", &workflow, "--wait"]);
-    assert_completes(world);
-    run
-}
-
-#[track_caller]
-fn assert_completes(world: &World) {
-    let run = &world.until_ended(1)[0];
-    assert_eq!(run["outcome"]["kind"], "completed", "{run:#}");
-    assert_eq!(world.model.refusals(), [""; 0]);
 }
 
 #[track_caller]

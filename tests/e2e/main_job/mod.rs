@@ -1,9 +1,11 @@
 //! A queued issue becomes a merged pull request, or ends once with a reason.
 
 mod agent;
+mod ci;
 mod commands;
 mod delivery;
 mod queues;
+mod settings;
 mod supervision;
 
 use serde_json::json;

@@ -1,0 +1,110 @@
+//! What is said about wrong settings and refused credentials.
+
+use serde_json::json;
+
+use crate::harness::github::{OPERATOR, TOKEN};
+use crate::harness::model::KEY;
+use crate::harness::{FAILED, World, assert_mentions};
+
+#[test]
+fn a_wrong_triggers_file_is_refused_with_its_line_and_cause() {
+    let world = World::new();
+    let trigger = |token: &str| {
+        let (checkout, url) = (world.checkout.path().display(), world.github.url());
+        [
+            "  - id: app".to_owned(),
+            "    provider: github_queue_poll".to_owned(),
+            format!("    workspacePath: {checkout}"),
+            format!("    source: {{ repo: acme/app, baseUrl: \"{url}\", token: {token} }}\n"),
+        ]
+        .join("\n")
+    };
+    let valid = trigger("$GITHUB_TOKEN");
+    for (triggers, line, cause) in [
+        (format!("{valid}    autoMerge: true: false\n"), 6, ""),
+        (format!("{valid}{valid}"), 6, "app"),
+        (
+            format!("{valid}    phases: {{ coding: {{ workflowId: no-such-flow }} }}\n"),
+            6,
+            "no-such-flow",
+        ),
+        (trigger("$NEVER_SET"), 5, "NEVER_SET"),
+        (
+            format!("{valid}    branchPrefix: --bad\n"),
+            6,
+            "branchPrefix",
+        ),
+    ] {
+        world.write("home/triggers.yml", &format!("triggers:\n{triggers}"));
+        let complaint = world.cli(&["daemon", "start", "--foreground"]).failure();
+        assert_mentions(&complaint, &["triggers.yml", cause]);
+        assert_names_line(&complaint, line);
+        world.cli(&["trigger", "validate"]).failure();
+    }
+    assert!(world.github.log().is_empty());
+}
+
+#[track_caller]
+fn assert_names_line(complaint: &str, line: usize) {
+    let forms = [format!("triggers.yml:{line}"), format!("line {line}")];
+    assert!(
+        forms.iter().any(|form| complaint.contains(form)),
+        "line {line} is missing from:\n{complaint}"
+    );
+}
+
+#[test]
+fn validate_prints_the_values_in_force_and_warns_of_an_unknown_key() {
+    let mut world = World::new();
+    world.trigger["maxConcurent"] = json!(4);
+    world.write_settings();
+    let output = world.cli(&["trigger", "validate"]);
+    assert_mentions(
+        &format!("{}{}", output.stdout, output.stderr),
+        &["maxConcurent", "maxConcurrent"],
+    );
+    assert_mentions(&output.success(), &["app", "squash"]);
+
+    let values = world
+        .cli(&["trigger", "validate", "--json"])
+        .json()
+        .to_string();
+    assert!(!values.contains(TOKEN));
+}
+
+#[test]
+fn a_refused_token_is_named_in_status_and_fails_no_issue() {
+    let mut world = World::new();
+    world.set_env("GITHUB_TOKEN", "not-yet-valid");
+    let issue = world.queue_issue();
+    world.start();
+    until_status_mentions(&world, &["github_token", "credentials", "refused"]);
+    assert!(world.runs().is_empty());
+
+    world.github.issue_token("not-yet-valid", OPERATOR);
+    world.restart();
+    world.assert_merged_once(issue);
+}
+
+#[test]
+fn a_refused_model_key_is_named_in_status_and_fails_no_issue() {
+    let mut world = World::new();
+    world.set_env("ANTHROPIC_API_KEY", "a-revoked-one");
+    let issue = world.queue_issue();
+    world.start();
+    until_status_mentions(&world, &["api_key", "api key", "api-key", "refused"]);
+    assert!(world.runs().iter().all(|run| run["outcome"].is_null()));
+
+    world.set_env("ANTHROPIC_API_KEY", KEY);
+    world.restart();
+    world.assert_merged_once(issue);
+    assert_eq!(world.github.issue(issue).times_labelled(FAILED), 0);
+}
+
+#[track_caller]
+fn until_status_mentions(world: &World, any_of: &[&str]) {
+    world.until("status to name the refusal", || {
+        let status = world.cli(&["status"]).success().to_lowercase();
+        any_of.iter().any(|word| status.contains(word))
+    });
+}

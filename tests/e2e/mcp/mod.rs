@@ -1,0 +1,10 @@
+//! `worktrain mcp`, as an editor uses it.
+
+mod client;
+mod http;
+mod scene;
+mod sessions;
+mod tools;
+
+const WORKFLOW: &str = "team.sample";
+const CONTINUE: &str = "continue_workflow";

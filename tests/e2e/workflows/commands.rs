@@ -1,0 +1,80 @@
+//! Listing, showing and validating workflows.
+
+use serde_json::{Value, json};
+
+use super::{ID, sample};
+use crate::harness::{World, assert_mentions, assert_omits};
+
+#[test]
+fn list_sees_the_checkout_from_a_subfolder_whatever_else_is_broken() {
+    let world = World::new();
+    world.write(world.home.join("triggers.yml"), "triggers: [");
+    world.write(world.home.join("config.json"), "{");
+    world.write("app/.workrail/workflows/own.json", &sample("Own"));
+    world.write("app/.workrail/workflows/torn.json", "{\n  oops");
+    world.write("app/src/main.rs", "");
+
+    let mut command = world.command(&["workflow", "list"]);
+    let output = command
+        .current_dir(world.root().join("app/src"))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let listed = String::from_utf8_lossy(&output.stdout);
+    assert_mentions(&listed, &[ID, "own.json", "wr.coding-task"]);
+    assert_omits(&listed, &["coding-task-workflow-agentic"]);
+    assert_mentions(&String::from_utf8_lossy(&output.stderr), &["torn.json:2:3"]);
+}
+
+#[test]
+fn show_resolves_an_alias_and_names_the_routine_behind_a_step() {
+    let world = World::new();
+    let shown = world.cli(&["workflow", "show", "exploration-workflow"]);
+    assert_mentions(
+        &shown.success(),
+        &["wr.discovery", "wr.routine-tension-driven-design"],
+    );
+    let diagram = world.cli(&["workflow", "show", "wr.discovery", "--mermaid"]);
+    assert!(diagram.success().starts_with("flowchart TD\n"));
+    let unknown = world.cli(&["workflow", "show", "wr.discovry"]);
+    assert_mentions(&unknown.failure(), &["did you mean `wr.discovery`"]);
+}
+
+#[test]
+fn validate_places_errors_and_only_an_error_fails_it() {
+    let world = World::new();
+    world.write("loose.json", &sample("Loose").replace("goal", "gaol"));
+    world.write("torn.json", "{\n  oops");
+
+    let warned = world.cli(&["workflow", "validate", "loose.json"]).success();
+    assert_mentions(&warned, &["warning", "`gaol`", "loose.json is valid"]);
+
+    let files = ["torn.json", "absent.json", "loose.json"];
+    let failed = world.cli(&[["workflow", "validate", "--json"], files].concat());
+    assert_eq!(failed.code, Some(1));
+    let verdict: Value = serde_json::from_str(&failed.stdout).unwrap();
+    assert_eq!(verdict["valid"], false);
+    assert_eq!(verdict["problems"][0]["line"], 2);
+    assert_eq!(verdict["problems"][1]["file"], "absent.json");
+}
+
+#[test]
+fn files_that_are_validated_together_may_use_each_other() {
+    let world = World::new();
+    let mut caller: Value = serde_json::from_str(&sample("Caller")).unwrap();
+    caller["steps"] =
+        json!([{"id": "call", "title": "Call", "templateCall": {"templateId": "routine-mine"}}]);
+    world.write("caller.json", &caller.to_string());
+    world.write("mine.json", &sample("Mine").replace(ID, "routine-mine"));
+
+    let alone = world.cli(&["workflow", "validate", "caller.json"]);
+    assert_eq!(alone.code, Some(1));
+    let together = world.cli(&["workflow", "validate", "caller.json", "mine.json"]);
+    together.success();
+}
+
+#[test]
+fn schema_prints_a_json_schema() {
+    let schema = World::new().cli(&["workflow", "schema"]).json();
+    assert!(schema["properties"]["steps"].is_object());
+}
