@@ -85,6 +85,18 @@ pub(crate) fn variables(text: &str) -> Vec<&str> {
     placeholders(text, "path")
 }
 
+/// Each `{{ variable }}` that its spaces keep from being filled. `${{ … }}` is GitHub Actions'.
+pub(crate) fn padded_variables(text: &str) -> Vec<&str> {
+    static BRACED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$?\{\{ *[A-Za-z_][A-Za-z0-9_.]* *\}\}").expect("the pattern is valid")
+    });
+    BRACED
+        .find_iter(text)
+        .map(|found| found.as_str())
+        .filter(|written| written.contains(' ') && !written.starts_with('$'))
+        .collect()
+}
+
 pub(crate) fn arguments(text: &str) -> Vec<&str> {
     placeholders(text, "argument")
 }
@@ -99,28 +111,6 @@ pub(crate) fn display(value: &Value) -> String {
         }
         other => other.to_string(),
     }
-}
-
-/// A Markdown list under a heading, or nothing if there are no items.
-pub(crate) fn section(
-    heading: &str,
-    items: impl IntoIterator<Item = impl AsRef<str>>,
-) -> Option<String> {
-    let lines: Vec<String> = items
-        .into_iter()
-        .map(|item| format!("- {}", item.as_ref()))
-        .collect();
-    (!lines.is_empty()).then(|| format!("## {heading}\n{}", lines.join("\n")))
-}
-
-/// The parts that are present, a blank line apart.
-pub(crate) fn paragraphs(parts: impl IntoIterator<Item = Option<String>>) -> String {
-    let present: Vec<String> = parts
-        .into_iter()
-        .flatten()
-        .filter(|part| !part.is_empty())
-        .collect();
-    present.join("\n\n")
 }
 
 fn placeholders<'t>(text: &'t str, group: &str) -> Vec<&'t str> {

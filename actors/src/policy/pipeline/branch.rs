@@ -2,16 +2,13 @@
 
 use worktrain_config::Phase;
 
-use super::run::Wait;
-use super::work::{Evidence, PullRecord, Tree};
-use super::{
-    Access, Assignment, Branch, Committed, Effect, Fix, ForeignPull, Incoming, Next, Parked,
-    Prepared, Purpose, Report, Stage, Thread, Ticket, Transition, complete, escalate_in,
+use super::{Committed, ForeignPull, Next, Prepared, Transition, complete, escalate_in};
+use crate::domain::run::{
+    Access, Answered, Branch, Effect, Evidence, Fix, Incoming, PullRecord, WorktreeState,
 };
-use crate::domain::{Activity, CommitId, Handoff, Job, PipelineOutcome, SessionEnd, WaitingFor};
-use crate::policy::feedback::Answered;
+use crate::domain::{Activity, CommitId, Job};
 use crate::policy::{routing, wording};
-use crate::ports::{Landed, Merged, Pushed};
+use crate::ports::Merged;
 
 /// A base that moves faster than a run can follow would otherwise keep it going for ever.
 pub(super) const MAX_UPDATES: u32 = 20;
@@ -78,14 +75,14 @@ impl Transition<'_> {
 
     pub(super) fn record_commit(&mut self, committed: Committed) -> Next {
         let work = &self.run.work;
-        let has_commits = work.tree != Tree::Finished(Phase::Workflow)
+        let has_commits = work.tree != WorktreeState::Finished(Phase::Workflow)
             && work
                 .branch
                 .as_ref()
                 .is_some_and(|it| !it.commits.is_empty());
         match committed {
             Committed::Nothing if has_commits => {
-                self.run.work.tree = Tree::Clean;
+                self.run.work.tree = WorktreeState::Clean;
                 Next::Plan
             }
             Committed::Nothing => self.nothing_changed(),
@@ -196,7 +193,7 @@ impl Transition<'_> {
             branch.merging = None;
             branch.conflicts.clear();
         }
-        work.tree = Tree::Clean;
+        work.tree = WorktreeState::Clean;
         work.evidence = Evidence {
             published_at: Some(self.now),
             ..Evidence::default()

@@ -3,16 +3,14 @@
 use worktrain_config::Phase;
 
 use super::branch::pull_record;
-use super::run::Wait;
-use super::work::{Evidence, PullRecord, Tree};
-use super::{
-    Access, Assignment, Branch, Committed, Effect, Fix, ForeignPull, Incoming, Next, Parked,
-    Prepared, Purpose, Report, Stage, Thread, Ticket, Transition, complete, escalate_in,
+use super::{Next, Report, Transition, escalate_in};
+use crate::domain::run::{
+    Access, Assignment, Effect, Fix, Incoming, Parked, Purpose, Stage, Thread, Ticket, Wait,
+    WorktreeState,
 };
-use crate::domain::{Activity, CommitId, Handoff, Job, PipelineOutcome, SessionEnd, WaitingFor};
-use crate::policy::feedback::Answered;
-use crate::policy::{routing, wording};
-use crate::ports::{Landed, Merged, Pushed};
+use crate::domain::{Activity, Handoff, Job, PipelineOutcome, SessionEnd, WaitingFor};
+use crate::policy::wording;
+use crate::ports::{Landed, Pushed};
 
 impl Transition<'_> {
     pub(super) fn record(&mut self, ticket: Ticket, report: Report) -> Next {
@@ -161,7 +159,7 @@ impl Transition<'_> {
         }
         let work = &mut self.run.work;
         if assignment.writes() {
-            work.tree = Tree::Finished(phase);
+            work.tree = WorktreeState::Finished(phase);
         }
         if phase == Phase::Fix && matches!(work.fix.take(), Some(Fix::Requests(_))) {
             work.reply = Some(handoff.notes.clone());
