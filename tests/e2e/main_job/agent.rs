@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::assert_mentions;
 use crate::harness::model::Reply;
-use crate::harness::{GREETING, NOTES, Phase, World};
+use crate::harness::{GREETING, NOTES, Phase, World, assert_mentions};
 
 #[test]
 fn the_system_prompt_holds_the_soul_and_the_repositorys_rules() {
@@ -179,5 +178,5 @@ fn a_commands_timeout_ends_it_with_its_children_and_the_session_goes_on() {
     world.start();
     world.assert_merged_once(issue);
     let result = world.turns(Phase::Coding)[1].last_result().unwrap();
-    assert_mentions(&result.to_lowercase(), &["time"]);
+    assert_mentions(&result, &["timed out"]);
 }
