@@ -109,7 +109,10 @@ mod tests {
     #[test]
     fn claude_on_bedrock_costs_a_tenth_more_unless_it_is_global() {
         let input = |model| price(Vendor::Bedrock, model).map(|price| price.input);
-        assert_eq!(input("us.anthropic.claude-haiku-4-5-20251001-v1:0"), Some(1.1));
+        assert_eq!(
+            input("us.anthropic.claude-haiku-4-5-20251001-v1:0"),
+            Some(1.1)
+        );
         assert_eq!(input("global.anthropic.claude-opus-4-6-v1"), Some(5.0));
         assert_eq!(input("global.anthropic.claude-sonnet-4-6"), Some(3.0));
         assert_eq!(input("us.amazon.nova-pro-v1:0"), None);

@@ -13,7 +13,7 @@ use serde_json::json;
 use worktrain_actors::domain::{RunState, RunSummary, Spend, WaitingFor};
 use worktrain_actors::{ActorState, ActorStatus};
 
-use super::{Console, guard};
+use super::Console;
 use crate::phrases::outcome_name;
 
 const EXPOSITION: &str = "text/plain; version=0.0.4; charset=utf-8";

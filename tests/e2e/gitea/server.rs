@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::net::TcpListener;
+
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -13,6 +13,8 @@ use http::Method;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
+
+use crate::harness::reserve_port;
 
 pub const MAINTAINER: &str = "maintainer";
 pub const OPERATOR: &str = "operator";
@@ -43,12 +45,9 @@ impl Server {
     fn start() -> Self {
         let folder = TempDir::with_prefix("gitea").unwrap();
         let root = folder.path();
-        let address = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
+        let (port, _reservation) = reserve_port();
         fs::create_dir_all(root.join("custom/conf")).unwrap();
-        fs::write(root.join("custom/conf/app.ini"), settings(address.port())).unwrap();
+        fs::write(root.join("custom/conf/app.ini"), settings(port)).unwrap();
         output_of(gitea(root).arg("migrate"));
         let tokens =
             [MAINTAINER, OPERATOR, OUTSIDER].map(|login| (login, create_user(root, login)));
@@ -56,7 +55,7 @@ impl Server {
         let mut web = gitea(root);
         web.arg("web").stdout(log.try_clone().unwrap()).stderr(log);
         let mut server = Self {
-            host: address.to_string(),
+            host: format!("127.0.0.1:{port}"),
             tokens: tokens.into(),
             client: reqwest::Client::builder()
                 .no_proxy()

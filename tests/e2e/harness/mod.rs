@@ -30,7 +30,7 @@ pub use git::Git;
 pub use inspect::{assert_mentions, assert_omits, snapshot};
 pub use phase::{NOTES, Phase, finding};
 pub use recorder::Recorder;
-pub use server::Server;
+pub use server::{Server, reserve_port};
 pub use tether::Tether;
 pub use webhook::signature;
 pub use world::{BODY, DONE, FAILED, GREETING, IN_PROGRESS, QUEUED, TITLE, World};

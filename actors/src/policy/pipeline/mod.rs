@@ -25,7 +25,6 @@ use super::wording;
 use crate::domain::run::{Effect, Run, Stage, Subject, Thread, Ticket};
 use crate::domain::{Activity, PipelineOutcome, Timestamp};
 
-pub(crate) use crate::domain::run::Parked;
 pub(crate) use event::{Committed, Event, ForeignPull, Prepared, Report, Sighting};
 pub use orders::Refusal;
 

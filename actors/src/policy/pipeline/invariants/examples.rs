@@ -181,7 +181,7 @@ fn a_merge_that_is_too_early_is_no_refusal_however_often() {
     for _ in 0..8 {
         let merge = world.reach(|effect| matches!(effect, Effect::Merge { .. }));
         let answer = MergeAnswer::TooEarly("a check has not run".into());
-        world.deliver(&merge, Report::Merge(answer));
+        world.deliver(&merge, Report::MergeAnswered(answer));
         assert_eq!(world.waits_for(), Some(WaitingFor::Ci));
     }
     world.leave_alone();

@@ -9,13 +9,13 @@ use worktrain_workflows::Contract;
 
 use super::Message;
 use super::perform::Performance;
+use super::session::{self, Placement, Stop, Surroundings};
 use crate::domain::run::Assignment;
 use crate::domain::{Handoff, Job, Lesson, SessionEnd, SessionId, SessionInput};
 use crate::policy::brief::{self, Background};
 use crate::policy::pipeline::{Event, Report};
 use crate::policy::wording;
 use crate::runtime::{Setback, tell};
-use super::session::{self, Placement, Stop, Surroundings};
 
 impl Performance {
     pub(super) async fn hold_session(

@@ -10,8 +10,8 @@ use super::conversation::Conversation;
 use super::lineup::{Failed, Lineup};
 use super::moves::{self, Move, Situation, failure};
 use super::{Budget, Stop, Surroundings, tools};
-use crate::domain::{Ceilings, Entry, Exceeded, Spend, Usage};
 use crate::domain::run::Parked;
+use crate::domain::{Ceilings, Entry, Exceeded, Spend, Usage};
 use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition};
 use crate::runtime::{ActorState, Presence};
 
@@ -112,7 +112,8 @@ impl Agent {
         match self.reserve(&charge).await? {
             Ok(()) => {}
             Err(Exceeded::Run(ceiling)) => {
-                let reason = format!("the next model call could pass the run's budget of {ceiling}");
+                let reason =
+                    format!("the next model call could pass the run's budget of {ceiling}");
                 return self.record(failure(reason)).await;
             }
             Err(Exceeded::Day(cap)) => return Ok(Some(waiting_for_budget(&cap))),
@@ -218,12 +219,8 @@ impl Agent {
         }
     }
 
-    /// The tier that a session was started with outranks its steps'.
     fn lineup(&self) -> Lineup<'_> {
-        let conversation = &self.conversation;
-        let of_step = conversation.step.as_ref().and_then(|step| step.model_tier);
-        let tier = conversation.input.model_tier.or(of_step);
-        Lineup::of(self.settings(), tier, &conversation.failures)
+        self.conversation.lineup(self.settings())
     }
 
     pub fn settings(&self) -> &worktrain_config::Agent {

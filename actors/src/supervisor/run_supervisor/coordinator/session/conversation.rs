@@ -6,7 +6,7 @@ use serde_json::Value;
 use worktrain_workflows::{PendingStep, Progress, Submission, Workflow};
 
 use super::account::Account;
-use super::lineup::Failures;
+use super::lineup::{Failures, Lineup};
 use crate::domain::{
     Compaction, Entry, Handoff, Message, Part, SessionEnd, SessionInput, Timestamp, ToolCall,
     ToolResult, Usage,
@@ -100,6 +100,12 @@ impl Conversation {
             conversation.opening(conversation.brief_bytes),
         ));
         Ok(conversation)
+    }
+
+    /// The tier that a session was started with outranks its steps'.
+    pub fn lineup<'a>(&'a self, settings: &'a worktrain_config::Agent) -> Lineup<'a> {
+        let of_step = self.step.as_ref().and_then(|step| step.model_tier);
+        Lineup::of(settings, self.input.model_tier.or(of_step), &self.failures)
     }
 
     pub fn apply(&mut self, entry: Entry) {

@@ -11,8 +11,8 @@ use worktrain_workflows::{Context, Contract, Delegation, ModelTier};
 
 use super::agent::{Agent, Made};
 use super::{Placement, Stop, tools};
-use crate::domain::{Entry, SessionEnd, SessionInput, ToolCall};
 use crate::domain::run::Parked;
+use crate::domain::{Entry, SessionEnd, SessionInput, ToolCall};
 use crate::policy::text::{clip, fenced};
 use crate::policy::wording::sections;
 use crate::runtime::Setback;

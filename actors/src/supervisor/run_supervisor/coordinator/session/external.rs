@@ -28,7 +28,6 @@ pub(super) async fn work(agent: Agent, program: ExternalAgent) -> Result<Stop, S
         agent,
         program,
         link: None,
-        
     };
     let stop = loop {
         session.agent.show();
@@ -56,7 +55,6 @@ struct External {
     agent: Agent,
     program: ExternalAgent,
     link: Option<Link>,
-    
 }
 
 impl External {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use worktrain_config::{Agent, ModelSettings};
 use worktrain_workflows::ModelTier;
 
-
 use crate::domain::{Entry, Timestamp};
 use crate::policy::backoff;
 

@@ -22,8 +22,8 @@ use tracing::Instrument;
 use worktrain_config::Allowance;
 use worktrain_workflows::Workflow;
 
-use crate::domain::{Entry, Remark, SessionEnd, SessionId, SessionInput};
 use crate::domain::run::Parked;
+use crate::domain::{Entry, Remark, SessionEnd, SessionId, SessionInput};
 use crate::policy::wording;
 use crate::ports::{StoreError, StoredSession};
 use crate::runtime::{
@@ -228,7 +228,13 @@ impl Actor for SessionRunner {
         );
         tracing::info!(run = %stored.input.run, session = %id, "{} is at work", stored.input.phase);
         let span = tracing::info_span!("session", run = %stored.input.run, session = %id);
-        let agent = Agent::resume(surroundings, stored, budget, myself.get_cell(), presence.clone());
+        let agent = Agent::resume(
+            surroundings,
+            stored,
+            budget,
+            myself.get_cell(),
+            presence.clone(),
+        );
         let work = work(agent, world.clone(), id.clone()).instrument(span);
         let agent = Some(Chore::start(&myself, work, Message::AgentStopped));
         let mut state = State {

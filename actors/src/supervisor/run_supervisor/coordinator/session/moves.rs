@@ -5,10 +5,10 @@ use worktrain_workflows::Delegation;
 
 use super::Stop;
 use super::conversation::Conversation;
-use super::lineup::Lineup;
+
+use crate::domain::run::Parked;
 use crate::domain::{Entry, Remark, SessionEnd, Timestamp, ToolCall, ToolResult};
 use crate::policy::brief;
-use crate::domain::run::Parked;
 use crate::policy::text::one_line;
 
 const MAX_REMINDERS: u32 = 3;
@@ -66,7 +66,7 @@ pub(super) fn next(conversation: &Conversation, situation: &Situation<'_>) -> Mo
     {
         return Move::Stop(Stop::Parked(Parked::Provider { reason, until }));
     }
-    let model = Lineup::of(conversation, situation.settings).next(situation.now);
+    let model = conversation.lineup(situation.settings).next(situation.now);
     let room = model
         .context_window
         .saturating_sub(model.max_output_tokens.into())

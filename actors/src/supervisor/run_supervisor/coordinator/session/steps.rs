@@ -8,8 +8,8 @@ use super::conversation::{handoff_after, step_text, submission_text};
 use super::delegation::Child;
 use super::moves::{failure, result};
 use super::{Stop, tools};
-use crate::domain::{Decision, Entry, SessionEnd, ToolCall};
 use crate::domain::run::Parked;
+use crate::domain::{Decision, Entry, SessionEnd, ToolCall};
 use crate::policy::wording::sections;
 use crate::policy::{brief, text};
 
