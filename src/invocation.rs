@@ -83,7 +83,7 @@ impl Invocation {
             }
             if let Some(_lock) = HomeLock::try_take(&self.home)? {
                 let operator = Operator::open(self.config()?, self.config_file.clone()).await?;
-                return Ok(serde_json::from_value(operator.handle(request).await?)?);
+                return Ok(serde_json::from_str(operator.handle(request).await?.get())?);
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }

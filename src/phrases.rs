@@ -12,7 +12,7 @@ pub fn standing(run: &RunSummary) -> String {
         (Some(PipelineOutcome::Escalated { phase, .. }), _) => {
             return format!("escalated in {phase}");
         }
-        (Some(outcome), _) => outcome_name(outcome),
+        (Some(outcome), _) => outcome.kind().name(),
         (None, Some(WaitingFor::Ci)) => "waiting for CI",
         (None, Some(WaitingFor::Person)) => "waiting for a person",
         (None, Some(WaitingFor::Provider)) => "waiting for the provider",
@@ -21,15 +21,6 @@ pub fn standing(run: &RunSummary) -> String {
         (None, None) => return run.phase.to_string(),
     };
     words.to_owned()
-}
-
-pub fn outcome_name(outcome: &PipelineOutcome) -> &'static str {
-    match outcome {
-        PipelineOutcome::Merged => "merged",
-        PipelineOutcome::Completed { .. } => "completed",
-        PipelineOutcome::Escalated { .. } => "escalated",
-        PipelineOutcome::Cancelled { .. } => "cancelled",
-    }
 }
 
 /// Why a run waits, or how it ended.

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 from rig import daemon, pipeline, store
 from rig.github import FIRST_PULL, OUTSIDER, WRITER, Exchange, GitHub, shape_of
-from rig.process import Failure
+from rig.process import Failure, Process
 from rig.sizes import scaled
 from rig.world import World
 from table import Figure, Target, at_most, rounded
 
 HOURLY_LIMIT = 5_000
 POLLS_AN_HOUR = 60
-# At the usual size. It leaves time to look at every pull request once a poll, as a minute does.
+# At the usual size. It leaves time for a poll to end before the next, as a minute does.
 POLL_SECONDS = 5
 # The polls that do not fit in this time are taken to cost what those before them did.
 WATCH_SECONDS = 30
@@ -29,10 +29,9 @@ def hour(world: World, scale: float) -> Iterator[Figure]:
     github = GitHub(world)
     fill(world, github, issues, runs)
     configure(world, github, runs, poll_seconds=POLL_SECONDS * scale)
-    github.exchanges.clear()
-    process = daemon.start(world)
-    tally = Tally(github)
-    process.wait_until("a second poll", lambda: tally.read().polls >= 2, pause=0.005)
+    # The copied runs have never been polled for. The hour begins with a restart after they have.
+    first_poll(world, github)[0].stop()
+    process, tally = first_poll(world, github)
     first = tally.read()
 
     deadline, cpu = time.monotonic() + WATCH_SECONDS, process.cpu_ms()
@@ -50,10 +49,10 @@ def hour(world: World, scale: float) -> Iterator[Figure]:
 
     yield Figure(
         f"{issues:,} open issues and {runs:,} waiting runs, for an hour",
-        (last.charged - first.charged) * POLLS_AN_HOUR / polls,
+        first.charged + (last.charged - first.charged) * (POLLS_AN_HOUR - 1) / polls,
         "requests",
         Target("under", HOURLY_LIMIT / 5),
-        f"from {polls} polls; the first poll took {first.charged:,} more",
+        f"{first.charged:,} in the first poll after a restart; the rest from {polls} polls",
     )
     yield Figure(
         "Requests about an unchanged issue, in those polls",
@@ -102,6 +101,13 @@ class Tally:
             if begins_a_poll(exchange):
                 self._whole = self._running
         return self._whole
+
+
+def first_poll(world: World, github: GitHub) -> tuple[Process, Tally]:
+    github.exchanges.clear()
+    process, tally = daemon.start(world), Tally(github)
+    process.wait_until("a second poll", lambda: tally.read().polls >= 2, pause=0.005)
+    return process, tally
 
 
 def begins_a_poll(exchange: Exchange) -> bool:

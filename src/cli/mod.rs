@@ -31,6 +31,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use crate::daemon::logging::{self, Voice};
 use crate::invocation::Invocation;
@@ -108,7 +109,14 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let result = tokio::runtime::Runtime::new()
+    let mut builder = match cli.command {
+        // One client takes turns with it, and handing a call to another thread only costs time.
+        Command::Mcp(_) => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
+    };
+    let result = builder
+        .enable_all()
+        .build()
         .map_err(Into::into)
         .and_then(|runtime| {
             let result = runtime.block_on(run(cli));

@@ -50,8 +50,9 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         since <= until,
         "the report would start after it ends; check --since and --until"
     );
+    let listed = runs_listed(invocation.json || args.out.is_some());
     let report = match invocation.history().await? {
-        Some(store) => history::report(&store, since, until).await?,
+        Some(store) => history::report(&store, since, until, listed).await?,
         None => Report::new(&[], Vec::new(), since, until),
     };
     let Some(file) = args.out else {
@@ -76,10 +77,10 @@ pub(super) async fn last_days(
         return Ok(Report::new(&[], Vec::new(), since, until));
     };
     let Some(workflow) = workflow else {
-        return history::report(&store, since, until).await;
+        return history::report(&store, since, until, runs_listed(invocation.json)).await;
     };
     let mut runs = Vec::new();
-    for run in store.runs(Some(since)).await? {
+    for run in store.runs_since(since).await? {
         let sessions = store.sessions_of(&run.id).await?;
         if sessions.iter().any(|it| it.workflow_id == workflow) {
             runs.push(run);
@@ -88,6 +89,14 @@ pub(super) async fn last_days(
     let mut needs = history::inbox(&store).await?;
     needs.retain(|need| runs.iter().any(|run| need.run.as_ref() == Some(&run.id)));
     Ok(Report::new(&runs, needs, since, until))
+}
+
+fn runs_listed(is_for_a_program: bool) -> usize {
+    if is_for_a_program {
+        usize::MAX
+    } else {
+        RUNS_SHOWN
+    }
 }
 
 pub(super) async fn screen(report: &Report, invocation: &Invocation) -> String {
@@ -99,12 +108,19 @@ pub(super) async fn screen(report: &Report, invocation: &Invocation) -> String {
         view::local_time(report.since),
         view::local_time(report.until),
     );
+    let (total, needs) = (&report.total, &report.needs_you);
     view::page([
-        section(&format!("{since} to {until}"), &totals(&report.total)),
+        section(&format!("{since} to {until}"), &totals(total)),
         inbox::held_up(&holdups),
-        section("Merged", &first(&report.merged, merge, "runs")),
-        section("Needs you", &first(&report.needs_you, need, "inbox")),
-        section("Failed", &first(&report.failed, failure, "runs")),
+        section(
+            "Merged",
+            &first(&report.merged, total.merged, merge, "runs"),
+        ),
+        section("Needs you", &first(needs, needs.len(), need, "inbox")),
+        section(
+            "Failed",
+            &first(&report.failed, total.escalated, failure, "runs"),
+        ),
         section("Over time", &trend(report)),
     ])
 }
@@ -133,9 +149,9 @@ fn totals(total: &Tally) -> String {
 }
 
 /// As many as fit the screen, and the command that lists the rest.
-fn first<T>(items: &[T], line: fn(&T) -> String, command: &str) -> String {
+fn first<T>(items: &[T], count: usize, line: fn(&T) -> String, command: &str) -> String {
     let mut lines: Vec<_> = items.iter().take(RUNS_SHOWN).map(line).collect();
-    let hidden = items.len() - lines.len();
+    let hidden = count.saturating_sub(lines.len());
     if hidden > 0 {
         lines.push(tinted(
             Tone::Dim,

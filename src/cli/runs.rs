@@ -4,24 +4,39 @@ use anyhow::Result;
 use worktrain_actors::domain::RunSummary;
 
 use super::Invocation;
-use super::output::{cell, table};
+use super::output::{Tone, cell, table, tinted};
 use super::view;
 use crate::history::RunView;
 
+const RUNS_SHOWN: usize = 50;
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show only the newest N
+    /// Show only the newest N. The default is 50, and all of them with --json
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
 }
 
 pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
-    let runs = match invocation.history().await? {
-        Some(store) => store.newest_runs(args.limit.unwrap_or(usize::MAX)).await?,
-        None => Vec::new(),
+    let usual = if invocation.json {
+        usize::MAX
+    } else {
+        RUNS_SHOWN
     };
-    invocation.report(&runs.iter().map(RunView::from).collect::<Vec<_>>(), || {
-        listing(&runs)
+    let (runs, count) = match invocation.history().await? {
+        Some(store) => (
+            store.newest_runs(args.limit.unwrap_or(usual)).await?,
+            store.count_runs().await?,
+        ),
+        None => (Vec::new(), 0),
+    };
+    let views: Vec<_> = runs.iter().map(RunView::from).collect();
+    invocation.report(&views, || match count.saturating_sub(runs.len()) {
+        older if older > 0 && args.limit.is_none() => {
+            let hint = format!("and {older} older: worktrain runs --limit {count}");
+            format!("{}\n{}", listing(&runs), tinted(Tone::Dim, hint))
+        }
+        _ => listing(&runs),
     })
 }
 

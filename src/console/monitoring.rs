@@ -10,11 +10,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::json;
-use worktrain_actors::domain::{RunState, RunSummary, Spend, WaitingFor};
+use worktrain_actors::domain::{OutcomeKind, RunState, RunSummary, Spend, Timestamp, WaitingFor};
+use worktrain_actors::ports::Store;
 use worktrain_actors::{ActorState, ActorStatus};
 
 use super::Console;
-use crate::phrases::outcome_name;
+use crate::history::{self, Tally};
+use crate::store::Batch;
 
 const EXPOSITION: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -49,12 +51,15 @@ async fn metrics(State(console): State<Console>, headers: HeaderMap) -> Response
 }
 
 async fn gather(console: Console) -> Result<String> {
-    let runs = match console.store().await? {
-        Some(store) => store.runs(None).await?,
-        None => Vec::new(),
-    };
+    let (mut open, mut batches) = (Vec::new(), Vec::new());
+    if let Some(store) = console.store().await? {
+        open = store.open_runs(None).await?;
+        let ever = Timestamp::MIN_UTC..=Timestamp::MAX_UTC;
+        batches = history::batches(&store, &open, &ever).await?;
+    }
     let actors = console.status().await.map(|status| status.actors);
-    Ok(of_daemon(actors.as_deref()) + &of_runs(&runs) + &of_spending(&runs))
+    let runs = of_runs(&open, &Tally::of(&batches));
+    Ok(of_daemon(actors.as_deref()) + &runs + &of_spending(&batches))
 }
 
 fn of_daemon(actors: Option<&[ActorStatus]>) -> String {
@@ -69,14 +74,14 @@ fn of_daemon(actors: Option<&[ActorStatus]>) -> String {
     .concat()
 }
 
-fn of_runs(runs: &[RunSummary]) -> String {
+fn of_runs(open: &[RunSummary], tally: &Tally) -> String {
+    let count = |state| open.iter().filter(|run| run.state == state).count();
     let states = [
-        ("queued", RunState::Queued),
-        ("running", RunState::Running),
-        ("waiting", RunState::Waiting),
-        ("ended", RunState::Ended),
-    ]
-    .map(|(name, state)| (name, runs.iter().filter(|run| run.state == state).count()));
+        ("queued", count(RunState::Queued)),
+        ("running", count(RunState::Running)),
+        ("waiting", count(RunState::Waiting)),
+        ("ended", tally.runs - tally.open),
+    ];
     let causes = [
         ("ci", WaitingFor::Ci),
         ("person", WaitingFor::Person),
@@ -84,13 +89,10 @@ fn of_runs(runs: &[RunSummary]) -> String {
         ("budget", WaitingFor::Budget),
     ]
     .map(|(name, cause)| {
-        let waiting = runs.iter().filter(|run| run.waiting_for == Some(cause));
+        let waiting = open.iter().filter(|run| run.waiting_for == Some(cause));
         (name, waiting.count())
     });
-    let outcomes = ["merged", "completed", "escalated", "cancelled"].map(|name| {
-        let outcomes = runs.iter().filter_map(|run| run.outcome.as_ref());
-        (name, outcomes.filter(|it| outcome_name(it) == name).count())
-    });
+    let outcomes = OutcomeKind::ALL.map(|kind| (kind.name(), tally.ended_as(kind)));
     [
         Gauge("runs", "Runs by state.").by("state", states),
         Gauge("runs_waiting", "Waiting runs by cause.").by("cause", causes),
@@ -99,10 +101,10 @@ fn of_runs(runs: &[RunSummary]) -> String {
     .concat()
 }
 
-fn of_spending(runs: &[RunSummary]) -> String {
-    let spend = runs
+fn of_spending(batches: &[Batch]) -> String {
+    let spend = batches
         .iter()
-        .fold(Spend::default(), |sum, run| sum + run.spend);
+        .fold(Spend::default(), |sum, batch| sum + batch.spend);
     [
         Gauge("spent_dollars", "What all runs have cost.").single(spend.microdollars as f64 / 1e6),
         Gauge("spent_tokens", "Tokens of all runs.").single(spend.tokens),

@@ -9,9 +9,9 @@ use worktrain_config::{Config, Trigger};
 
 use super::Console;
 use crate::control::Status;
-use crate::history::{self, Need, Report, Tally};
+use crate::history::{self, Need};
 use crate::phrases;
-use crate::store::SqlStore;
+use crate::store::{Batch, SqlStore};
 
 pub struct Scene {
     pub console: Console,
@@ -20,7 +20,7 @@ pub struct Scene {
     pub config: Result<Config>,
     pub status: Option<Status>,
     pub store: Option<Arc<SqlStore>>,
-    /// Newest first.
+    /// Newest first: the open runs and those in the inbox. A page reads any others itself.
     pub runs: Vec<RunSummary>,
     pub inbox: Vec<Need>,
 }
@@ -30,7 +30,7 @@ impl Scene {
         let store = console.store().await?;
         let (runs, inbox) = match &store {
             Some(store) => {
-                let runs = store.runs(None).await?;
+                let runs = history::runs_of_concern(store).await?;
                 let inbox = history::inbox_among(store, &runs).await?;
                 (runs, inbox)
             }
@@ -65,7 +65,11 @@ impl Scene {
         self.config.as_ref().ok().map(|config| config.daily.dollars)
     }
 
-    pub fn tally_of_last(&self, span: TimeDelta) -> Tally {
-        Report::new(&self.runs, Vec::new(), self.now - span, self.now).total
+    /// The runs that are open, or ended within `span` of now.
+    pub async fn batches_of_last(&self, span: TimeDelta) -> Result<Vec<Batch>> {
+        match &self.store {
+            Some(store) => history::batches(store, &self.runs, &(self.now - span..=self.now)).await,
+            None => Ok(Vec::new()),
+        }
     }
 }

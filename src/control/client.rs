@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use worktrain_config::Home;
@@ -45,9 +46,9 @@ pub async fn ask<T: DeserializeOwned>(home: &Home, request: &Request) -> Result<
         .await
         .context("the daemon did not answer in time")?
         .context("the daemon hung up")?;
-    let answer: Answer =
+    let answer: Answer<Box<RawValue>> =
         serde_json::from_str(&reply).context("the daemon stopped before it answered")?;
-    Ok(serde_json::from_value(
-        answer.map_err(|message| anyhow!(message))?,
+    Ok(serde_json::from_str(
+        answer.map_err(|message| anyhow!(message))?.get(),
     )?)
 }

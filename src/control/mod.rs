@@ -60,7 +60,7 @@ struct Envelope {
     request: Request,
 }
 
-type Answer = Result<serde_json::Value, String>;
+type Answer<T> = Result<T, String>;
 
 /// A socket's path holds about a hundred bytes, so on Linux the home is named by a descriptor.
 struct SocketPath {

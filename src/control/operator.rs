@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::{Mutex, Notify};
 use worktrain_actors::domain::RunId;
 use worktrain_actors::ports::Store;
@@ -61,29 +61,29 @@ impl Operator {
         })
     }
 
-    pub async fn handle(&self, request: Request) -> Result<Value> {
-        Ok(match request {
+    pub async fn handle(&self, request: Request) -> Result<Box<RawValue>> {
+        let answer = match request {
             Request::Status => {
                 let (pid, version) = (std::process::id(), env!("CARGO_PKG_VERSION").to_owned());
-                json!(Status {
+                to_raw_value(&Status {
                     pid,
                     version,
-                    actors: self.desk.status().await?
+                    actors: self.desk.status().await?,
                 })
             }
             // The server stops the daemon once it has answered.
-            Request::Stop => Value::Null,
-            Request::Reload => json!(self.reload().await?),
+            Request::Stop => to_raw_value(&()),
+            Request::Reload => to_raw_value(&self.reload().await?),
             Request::Order { run, order } => {
                 self.ensure_site_of(&run).await?;
-                json!(self.desk.order(&run, order).await?)
+                to_raw_value(&self.desk.order(&run, order).await?)
             }
             Request::SaveWork { run } => {
                 self.ensure_site_of(&run).await?;
                 let (repository, reference) = self.desk.save_work(&run).await?;
-                json!(SavedWork {
+                to_raw_value(&SavedWork {
                     repository,
-                    reference
+                    reference,
                 })
             }
             Request::Pause { trigger } => {
@@ -91,14 +91,14 @@ impl Operator {
                 for trigger in &triggers {
                     self.desk.pause(trigger).await?;
                 }
-                json!(triggers)
+                to_raw_value(&triggers)
             }
             Request::Resume { trigger } => {
                 let triggers = self.triggers(trigger);
                 for trigger in &triggers {
                     self.desk.resume(trigger).await?;
                 }
-                json!(triggers)
+                to_raw_value(&triggers)
             }
             Request::Dispatch {
                 checkout,
@@ -111,12 +111,13 @@ impl Operator {
                 if self.desk.site(&id).is_none() {
                     self.desk.add_site(wiring.site(trigger).await?);
                 }
-                json!(stored(self.desk.dispatch(&id, job, &goal).await?)?)
+                to_raw_value(&stored(self.desk.dispatch(&id, job, &goal).await?)?)
             }
             Request::Fire { trigger, dry_run } => {
-                json!(stored(self.desk.fire(&trigger, dry_run).await?)?)
+                to_raw_value(&stored(self.desk.fire(&trigger, dry_run).await?)?)
             }
-        })
+        };
+        Ok(answer?)
     }
 
     /// Applies the file as it is now, or fails and keeps what is in force. Returns its warnings.

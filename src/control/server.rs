@@ -55,17 +55,15 @@ impl Drop for Listener {
 async fn answer(mut stream: UnixStream, operator: Operator) {
     let request = read(&mut stream, &operator).await;
     let stops = matches!(request, Ok(Request::Stop));
-    let answer: Answer = match request {
+    let answer: Answer<_> = match request {
         Ok(request) => operator
             .handle(request)
             .await
             .map_err(|error| format!("{error:#}")),
         Err(complaint) => Err(complaint),
     };
-    if let Err(error) = stream
-        .write_all(serde_json::json!(answer).to_string().as_bytes())
-        .await
-    {
+    let send = async { stream.write_all(&serde_json::to_vec(&answer)?).await };
+    if let Err(error) = send.await {
         tracing::debug!(%error, "a control client left before its answer");
     }
     if stops {

@@ -48,6 +48,8 @@ pub async fn serve<T>(
     let control = Listener::bind(home).context("cannot open the control socket")?;
     tracing::info!(home = %home.path().display(), triggers = operator.desk.sites().len(), "started");
 
+    operator.store.check_in_background();
+
     let mut done = std::pin::pin!(done);
     let ending = loop {
         tokio::select! {

@@ -84,7 +84,7 @@ impl Demo {
         Ok(Moment {
             actors: status.actors,
             calls: self.model.calls(),
-            run: self.store.runs(None).await?.pop(),
+            run: self.store.newest_runs(1).await?.pop(),
         })
     }
 

@@ -39,15 +39,17 @@ pub enum Kind {
 
 /// Questions, approvals, escalations, results and then pauses.
 pub async fn inbox(store: &SqlStore) -> Result<Vec<Need>> {
-    inbox_among(store, &store.runs_back_to(horizon()).await?).await
+    inbox_among(store, &runs_of_concern(store).await?).await
 }
 
-/// A run that ended before this is not in the inbox.
-pub(super) fn horizon() -> Timestamp {
-    Utc::now() - ENDED_RUN_SHOWN_FOR
+/// Newest first: every open run, and those that the inbox is made from.
+pub async fn runs_of_concern(store: &SqlStore) -> Result<Vec<RunSummary>> {
+    Ok(store
+        .runs_of_concern(Utc::now() - ENDED_RUN_SHOWN_FOR)
+        .await?)
 }
 
-/// The inbox, from runs that are already loaded: newest first, and at least a week of them.
+/// The inbox, when [`runs_of_concern`] are already loaded.
 pub async fn inbox_among(store: &SqlStore, runs: &[RunSummary]) -> Result<Vec<Need>> {
     let mut needs = needs_of(runs, Utc::now());
     for trigger in store.triggers().await? {
@@ -67,19 +69,12 @@ pub async fn inbox_among(store: &SqlStore, runs: &[RunSummary]) -> Result<Vec<Ne
     Ok(needs)
 }
 
-/// What a later run can be another attempt at.
-#[derive(PartialEq, Eq, Hash)]
-enum Subject<'a> {
-    Issue { repository: &'a str, number: u64 },
-    Goal { trigger: &'a str, title: &'a str },
-}
-
 /// `runs` are newest first.
 fn needs_of(runs: &[RunSummary], now: Timestamp) -> Vec<Need> {
     let mut seen = HashSet::new();
     let mut needs = Vec::new();
     for run in runs {
-        let is_newest = seen.insert(subject(run));
+        let is_newest = seen.insert(run.subject());
         let is_recent = run
             .ended_at
             .is_some_and(|end| now - end < ENDED_RUN_SHOWN_FOR);
@@ -98,19 +93,6 @@ fn needs_of(runs: &[RunSummary], now: Timestamp) -> Vec<Need> {
     }
     needs.sort_by_key(|need| need.kind);
     needs
-}
-
-fn subject(run: &RunSummary) -> Subject<'_> {
-    match run.issue {
-        Some(number) => Subject::Issue {
-            repository: &run.repository,
-            number,
-        },
-        None => Subject::Goal {
-            trigger: &run.trigger,
-            title: &run.title,
-        },
-    }
 }
 
 fn waiting(run: &RunSummary) -> Need {

@@ -9,9 +9,9 @@ mod samples;
 mod story;
 mod transcript;
 
-pub use inbox::{Kind, Need, inbox, inbox_among};
+pub use inbox::{Kind, Need, inbox, inbox_among, runs_of_concern};
 pub use lessons::{Gap, lessons};
-pub use report::{Interval, Period, Report, Tally, report};
+pub use report::{Interval, Period, Report, Tally, batches, report};
 pub use run::RunView;
 pub use story::{Finding, SessionState, SessionView, Story, diff, story};
 pub use transcript::{Event, EventKind, Transcript, transcript};

@@ -1,15 +1,16 @@
 //! What a stretch of time brought, and what it cost.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use anyhow::Result;
 use chrono::{Local, NaiveDate, TimeDelta, Weekday};
 use serde::Serialize;
-use worktrain_actors::domain::{PipelineOutcome, RunSummary, Spend, Timestamp};
+use worktrain_actors::domain::{OutcomeKind, RunSummary, Spend, Timestamp};
 
-use super::inbox::{Need, horizon, inbox_among};
+use super::inbox::{Need, inbox_among, runs_of_concern};
 use super::run::as_views;
-use crate::store::SqlStore;
+use crate::store::{Batch, SqlStore};
 
 /// One night shows no trend, so the trend goes back at least this far.
 const SHORTEST_TREND: TimeDelta = TimeDelta::days(7);
@@ -66,42 +67,80 @@ pub struct Period {
     pub tally: Tally,
 }
 
-pub async fn report(store: &SqlStore, since: Timestamp, until: Timestamp) -> Result<Report> {
-    let earliest = trend_start(since, until).min(horizon());
-    let runs = store.runs_back_to(earliest).await?;
-    let needs_you = inbox_among(store, &runs).await?;
-    Ok(Report::new(&runs, needs_you, since, until))
+/// Lists at most `listed` runs of each kind, and counts them all.
+pub async fn report(
+    store: &SqlStore,
+    since: Timestamp,
+    until: Timestamp,
+    listed: usize,
+) -> Result<Report> {
+    let within = since..=until;
+    let earlier = trend_start(since, until)..=since - TimeDelta::nanoseconds(1);
+    let concerns = runs_of_concern(store).await?;
+    let mut batches = batches(store, &concerns, &within).await?;
+    batches.extend(store.batches(&earlier).await?);
+    Ok(Report {
+        merged: store
+            .runs_ended(OutcomeKind::Merged, &within, listed)
+            .await?,
+        failed: store
+            .runs_ended(OutcomeKind::Escalated, &within, listed)
+            .await?,
+        needs_you: inbox_among(store, &concerns).await?,
+        ..Report::counting(&batches, since, until)
+    })
+}
+
+/// The runs that ended within these times, and those of `concerns` that had begun and go on.
+pub async fn batches(
+    store: &SqlStore,
+    concerns: &[RunSummary],
+    within: &RangeInclusive<Timestamp>,
+) -> Result<Vec<Batch>> {
+    let mut batches = store.batches(within).await?;
+    let goes_on = |run: &&RunSummary| run.outcome.is_none() && run.created_at <= *within.end();
+    batches.extend(concerns.iter().filter(goes_on).map(Batch::from));
+    Ok(batches)
 }
 
 impl Report {
+    /// Of runs that are already loaded, and that began before `until`.
     pub fn new(
         runs: &[RunSummary],
         needs_you: Vec<Need>,
         since: Timestamp,
         until: Timestamp,
     ) -> Self {
-        let counted = between(runs, since, until);
-        let those = |wanted: fn(&RunSummary) -> bool| -> Vec<RunSummary> {
-            counted
+        let those = |outcome: OutcomeKind| -> Vec<RunSummary> {
+            let ended = |(kind, end)| kind == outcome && (since..=until).contains(&end);
+            let runs = runs
                 .iter()
-                .copied()
-                .filter(|run| wanted(run))
-                .cloned()
-                .collect()
+                .filter(|run| Batch::from(*run).ending.is_some_and(ended));
+            runs.cloned().collect()
         };
+        let batches: Vec<_> = runs.iter().map(Batch::from).collect();
+        Self {
+            merged: those(OutcomeKind::Merged),
+            failed: those(OutcomeKind::Escalated),
+            needs_you,
+            ..Self::counting(&batches, since, until)
+        }
+    }
+
+    fn counting(batches: &[Batch], since: Timestamp, until: Timestamp) -> Self {
         let trend_by = if until - since > LONGEST_DAILY_TREND {
             Interval::Week
         } else {
             Interval::Day
         };
-        let recent = between(runs, trend_start(since, until), until);
+        let recent = between(batches, trend_start(since, until), until);
         Self {
             since,
             until,
-            merged: those(has_merged),
-            failed: those(has_escalated),
-            needs_you,
-            total: Tally::of(&counted),
+            merged: Vec::new(),
+            failed: Vec::new(),
+            needs_you: Vec::new(),
+            total: Tally::of(&between(batches, since, until)),
             trend_by,
             trend: trend(&recent, trend_by, until),
         }
@@ -112,67 +151,70 @@ fn trend_start(since: Timestamp, until: Timestamp) -> Timestamp {
     since.min(until - SHORTEST_TREND)
 }
 
-fn between(runs: &[RunSummary], since: Timestamp, until: Timestamp) -> Vec<&RunSummary> {
-    let counts = |run: &&RunSummary| match run.ended_at {
-        Some(end) => (since..=until).contains(&end),
-        None => run.created_at <= until,
+fn between(batches: &[Batch], since: Timestamp, until: Timestamp) -> Vec<Batch> {
+    let counts = |batch: &Batch| {
+        batch
+            .ending
+            .is_none_or(|(_, end)| (since..=until).contains(&end))
     };
-    runs.iter().filter(counts).collect()
+    batches.iter().copied().filter(counts).collect()
 }
 
-fn trend(runs: &[&RunSummary], interval: Interval, until: Timestamp) -> Vec<Period> {
-    let mut periods = BTreeMap::<NaiveDate, Vec<&RunSummary>>::new();
-    for &run in runs {
-        let day = run
-            .ended_at
-            .unwrap_or(until)
-            .with_timezone(&Local)
-            .date_naive();
+fn trend(batches: &[Batch], interval: Interval, until: Timestamp) -> Vec<Period> {
+    let mut periods = BTreeMap::<NaiveDate, Vec<Batch>>::new();
+    for &batch in batches {
+        let time = batch.ending.map_or(until, |(_, end)| end);
+        let day = time.with_timezone(&Local).date_naive();
         let start = match interval {
             Interval::Day => day,
             Interval::Week => day.week(Weekday::Mon).first_day(),
         };
-        periods.entry(start).or_default().push(run);
+        periods.entry(start).or_default().push(batch);
     }
     periods
         .into_iter()
-        .map(|(start, runs)| Period {
+        .map(|(start, batches)| Period {
             start,
-            tally: Tally::of(&runs),
+            tally: Tally::of(&batches),
         })
         .collect()
 }
 
 impl Tally {
-    fn of(runs: &[&RunSummary]) -> Self {
-        let count = |wanted: fn(&RunSummary) -> bool| runs.iter().filter(|run| wanted(run)).count();
-        let (merged, escalated) = (count(has_merged), count(has_escalated));
-        let cancelled = count(|run| matches!(run.outcome, Some(PipelineOutcome::Cancelled { .. })));
-        let spend = runs
+    pub fn of(batches: &[Batch]) -> Self {
+        let count = |outcome: Option<OutcomeKind>| -> usize {
+            let those = batches
+                .iter()
+                .filter(|it| it.ending.map(|(kind, _)| kind) == outcome);
+            those.map(|batch| batch.runs).sum()
+        };
+        let [merged, completed, escalated, cancelled] = OutcomeKind::ALL.map(Some).map(count);
+        let spend = batches
             .iter()
-            .fold(Spend::default(), |sum, run| sum + run.spend);
+            .fold(Spend::default(), |sum, batch| sum + batch.spend);
         let share = |amount: f64, among: usize| (among > 0).then(|| amount / among as f64);
         Self {
-            runs: runs.len(),
+            runs: batches.iter().map(|batch| batch.runs).sum(),
             merged,
             escalated,
-            completed: count(|run| matches!(run.outcome, Some(PipelineOutcome::Completed { .. }))),
+            completed,
             cancelled,
-            open: count(|run| run.outcome.is_none()),
+            open: count(None),
             tokens: spend.tokens,
             cost_usd: spend.dollars(),
             merge_rate: share(merged as f64, merged + escalated + cancelled),
             cost_per_merge_usd: spend.dollars().and_then(|dollars| share(dollars, merged)),
         }
     }
-}
 
-fn has_merged(run: &RunSummary) -> bool {
-    run.outcome == Some(PipelineOutcome::Merged)
-}
-
-fn has_escalated(run: &RunSummary) -> bool {
-    matches!(run.outcome, Some(PipelineOutcome::Escalated { .. }))
+    pub fn ended_as(&self, outcome: OutcomeKind) -> usize {
+        match outcome {
+            OutcomeKind::Merged => self.merged,
+            OutcomeKind::Completed => self.completed,
+            OutcomeKind::Escalated => self.escalated,
+            OutcomeKind::Cancelled => self.cancelled,
+        }
+    }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hashlink::LruCache;
 use serde_json::json;
-use uuid::Uuid;
+
 use worktrain_workflows::{Blocked, Progress, Submission, Workflow};
 
 use super::error::ToolError;
@@ -51,7 +51,7 @@ impl Sessions {
         workflow: Arc<Workflow>,
     ) -> Result<Arc<Place>, ToolError> {
         let root = Node {
-            id: new_node_id(),
+            id: NodeId::random(),
             session: heading.id.clone(),
             submission: Submission::default(),
             summary: Summary {
@@ -70,17 +70,30 @@ impl Sessions {
         token: Token,
         submission: Submission,
     ) -> Result<Advance, ToolError> {
-        let outcome = match self
-            .store
-            .mcp_outcome(token.node, token.attempt.number())
-            .await?
+        let (node, attempt) = (token.node, token.attempt.number());
+        if let Some(key) = RESERVED_KEYS
+            .into_iter()
+            .find(|&key| submission.context.contains_key(key))
         {
-            Some(outcome) => outcome,
-            None => self.attempt(token, submission).await?,
+            let reason = format!("the context key `{key}` is reserved; use another name");
+            return self.recall(token).await?.ok_or(ToolError::invalid(reason));
+        }
+        let place = self.place(node).await?;
+        let (outcome, progress) = match place.after(&submission) {
+            Ok(progress) => {
+                let child = self.child(&place, &progress, submission).await;
+                (Outcome::Advanced(child), Some(progress))
+            }
+            Err(blocked) => (Outcome::Blocked(reasons(blocked)), None),
         };
+        if !self.store.mcp_settle(node, attempt, &outcome).await? {
+            return self.recall(token).await?.ok_or(ToolError::UnknownNode);
+        }
         Ok(match outcome {
-            Outcome::Advanced(child) => Advance::Reached(self.place(child).await?),
-            Outcome::Blocked(reasons) => Advance::Blocked(self.place(token.node).await?, reasons),
+            Outcome::Advanced(child) => {
+                Advance::Reached(self.remember(child, Arc::clone(&place.session), progress))
+            }
+            Outcome::Blocked(reasons) => Advance::Blocked(place, reasons),
         })
     }
 
@@ -99,29 +112,22 @@ impl Sessions {
         Ok(excerpts.filter(|excerpt| !excerpt.is_empty()).collect())
     }
 
-    async fn attempt(&self, token: Token, submission: Submission) -> Result<Outcome, ToolError> {
-        if let Some(key) = RESERVED_KEYS
-            .into_iter()
-            .find(|&key| submission.context.contains_key(key))
-        {
-            return Err(ToolError::invalid(format!(
-                "the context key `{key}` is reserved; use another name"
-            )));
-        }
+    /// What the token's attempt came to, if it has been made.
+    async fn recall(&self, token: Token) -> Result<Option<Advance>, ToolError> {
         let (node, attempt) = (token.node, token.attempt.number());
-        let place = self.place(node).await?;
-        let progress = match place.after(&submission) {
-            Ok(progress) => progress,
-            Err(blocked) => {
-                let outcome = Outcome::Blocked(reasons(blocked));
-                return Ok(self.store.mcp_settle(node, attempt, outcome, None).await?);
-            }
-        };
-        let child = Node {
-            id: new_node_id(),
-            session: place.session.heading.id.clone(),
-            summary: self.summarise(&place.session, &progress, &submission).await,
-            submission: match place.progress {
+        Ok(match self.store.mcp_outcome(node, attempt).await? {
+            Some(Outcome::Advanced(child)) => Some(Advance::Reached(self.place(child).await?)),
+            Some(Outcome::Blocked(why)) => Some(Advance::Blocked(self.place(node).await?, why)),
+            None => None,
+        })
+    }
+
+    async fn child(&self, parent: &Place, progress: &Progress, submission: Submission) -> Node {
+        Node {
+            id: NodeId::random(),
+            session: parent.session.heading.id.clone(),
+            summary: self.summarise(&parent.session, progress, &submission).await,
+            submission: match parent.progress {
                 Some(_) => submission,
                 // Of onboarding's submission, only the context was checked or is ever used.
                 None => Submission {
@@ -129,15 +135,7 @@ impl Sessions {
                     ..Submission::default()
                 },
             },
-        };
-        let outcome = Outcome::Advanced(child.id);
-        let outcome = self
-            .store
-            .mcp_settle(node, attempt, outcome, Some(&child))
-            .await?;
-        // If another call won the attempt, no token names this child and the entry just ages out.
-        self.remember(child, Arc::clone(&place.session), Some(progress));
-        Ok(outcome)
+        }
     }
 
     async fn summarise(
@@ -202,12 +200,6 @@ impl Sessions {
     fn places(&self) -> MutexGuard<'_, LruCache<NodeId, Arc<Place>>> {
         self.places.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// Random, so that after a backup is restored an old token cannot name a new node.
-fn new_node_id() -> NodeId {
-    let (high, low) = Uuid::new_v4().as_u64_pair();
-    NodeId((high ^ low).cast_signed())
 }
 
 fn reasons(blocked: Blocked) -> Vec<Reason> {

@@ -1,17 +1,15 @@
 //! MCP over standard input and output. rmcp's own reader leaves a client waiting after a line that
 //! it cannot parse; this one answers with the cause.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
 
 use rmcp::model::{ErrorCode, RequestId};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::Transport;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
-use tokio::io::{Empty, Stdout};
 use tokio::sync::mpsc;
-use tokio::task::{JoinError, JoinSet};
+use tokio::task::JoinHandle;
 
 use super::MAX_MESSAGE_BYTES;
 
@@ -20,11 +18,16 @@ const MAX_READ_BYTES: u64 = 4 * MAX_MESSAGE_BYTES as u64;
 
 type Incoming = Result<RxJsonRpcMessage<RoleServer>, Refusal>;
 
+/// Each stream has a thread of its own, so a client that is slow to read stalls no reading.
 pub struct StandardStreams {
     incoming: mpsc::Receiver<Incoming>,
-    output: AsyncRwTransport<RoleServer, Empty, Stdout>,
-    /// Tasks, because `receive` may be cancelled at any await.
-    refusing: JoinSet<io::Result<()>>,
+    /// `None` once it is closed.
+    output: Option<Output>,
+}
+
+struct Output {
+    lines: mpsc::UnboundedSender<Vec<u8>>,
+    writing: JoinHandle<io::Result<()>>,
 }
 
 #[derive(Debug)]
@@ -42,19 +45,22 @@ impl StandardStreams {
                 tracing::error!(%error, "standard input cannot be read");
             }
         });
+        let (lines, mut unwritten) = mpsc::unbounded_channel::<Vec<u8>>();
+        let writing = tokio::task::spawn_blocking(move || {
+            std::iter::from_fn(|| unwritten.blocking_recv())
+                .try_for_each(|line| io::stdout().write_all(&line))
+        });
         Self {
             incoming,
-            output: AsyncRwTransport::new_server(tokio::io::empty(), tokio::io::stdout()),
-            refusing: JoinSet::new(),
+            output: Some(Output { lines, writing }),
         }
     }
 
-    fn refuse(&mut self, Refusal { id, code, cause }: Refusal) {
-        while let Some(sent) = self.refusing.try_join_next() {
-            note_failure(sent);
-        }
-        let reply = TxJsonRpcMessage::<RoleServer>::error(ErrorData::new(code, cause, None), id);
-        self.refusing.spawn(self.output.send(reply));
+    fn write(&self, message: &TxJsonRpcMessage<RoleServer>) -> io::Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        let sent = self.output.as_ref().and_then(|it| it.lines.send(line).ok());
+        sent.ok_or_else(|| io::ErrorKind::BrokenPipe.into())
     }
 }
 
@@ -65,30 +71,28 @@ impl Transport<RoleServer> for StandardStreams {
         &mut self,
         item: TxJsonRpcMessage<RoleServer>,
     ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
-        self.output.send(item)
+        std::future::ready(self.write(&item))
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        while let Some(incoming) = self.incoming.recv().await {
-            match incoming {
+        loop {
+            let Refusal { id, code, cause } = match self.incoming.recv().await? {
                 Ok(message) => return Some(message),
-                Err(refusal) => self.refuse(refusal),
+                Err(refusal) => refusal,
+            };
+            let error = ErrorData::new(code, cause, None);
+            if let Err(error) = self.write(&TxJsonRpcMessage::<RoleServer>::error(error, id)) {
+                tracing::warn!(%error, "a refusal could not be sent");
             }
         }
-        while let Some(sent) = self.refusing.join_next().await {
-            note_failure(sent);
-        }
-        None
     }
 
     async fn close(&mut self) -> Result<(), Self::Error> {
-        self.output.close().await
-    }
-}
-
-fn note_failure(sent: Result<io::Result<()>, JoinError>) {
-    if let Err(error) = sent.unwrap_or_else(|error| Err(error.into())) {
-        tracing::warn!(%error, "a refusal could not be sent");
+        let Some(Output { lines, writing }) = self.output.take() else {
+            return Ok(());
+        };
+        drop(lines);
+        writing.await?
     }
 }
 

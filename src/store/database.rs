@@ -8,10 +8,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use backon::{ConstantBuilder, Retryable};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, Sqlite, SqlitePool, Transaction};
+use sqlx::query::Query;
+use sqlx::sqlite::{
+    SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous,
+};
+use sqlx::{ConnectOptions, Connection, Sqlite, SqliteConnection, SqlitePool, Transaction};
 use tempfile::NamedTempFile;
-use tokio::sync::SetOnce;
+use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard, SetOnce};
 use worktrain_actors::failpoint;
 use worktrain_actors::ports::StoreError;
 
@@ -19,6 +22,8 @@ use super::fault::Fault;
 use super::schema;
 
 const READERS: u32 = 4;
+/// A reader's thread sleeps when this many rows wait, and waking it costs more than a row.
+const BUFFERED_ROWS: usize = 4096;
 /// A larger store is searched for damage just after it opens, so that it does not slow the start.
 const CHECKED_FIRST_BYTES: u64 = 16 << 20;
 /// How long another process may hold a lock.
@@ -26,13 +31,16 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 /// Long, because a queue for a connection is load, not failure.
 const QUEUE_PATIENCE: Duration = Duration::from_secs(3600);
 
+pub(super) type Statement = Query<'static, Sqlite, SqliteArguments>;
 /// Rolls back when it is dropped.
-pub(super) type Write = Transaction<'static, Sqlite>;
+pub(super) type Write<'writer> = Transaction<'writer, Sqlite>;
 
 pub(super) struct Database {
     path: PathBuf,
-    writer: SqlitePool,
+    /// Not a pool, which would ping it after every write. `None` once it is closed.
+    writer: Mutex<Option<SqliteConnection>>,
     pub(super) readers: SqlitePool,
+    is_checked: bool,
     failure: Arc<SetOnce<StoreError>>,
 }
 
@@ -59,11 +67,10 @@ impl Database {
         if !checks_later {
             patiently(|| inspect(path, Inspection::EveryPage)).await?;
         }
-        let database = patiently(|| Self::connect(path)).await?;
-        if checks_later {
-            tokio::spawn(fail_if_damaged(path.to_owned(), database.failure.clone()));
-        }
-        Ok(database)
+        Ok(Self {
+            is_checked: !checks_later,
+            ..patiently(|| Self::connect(path)).await?
+        })
     }
 
     pub(super) async fn open_existing(path: &Path) -> Result<Option<Self>, Fault> {
@@ -75,37 +82,45 @@ impl Database {
     }
 
     async fn connect(path: &Path) -> Result<Self, Fault> {
-        let durable = options(path)
+        let mut writer = options(path)
             .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full);
-        let database = Self {
+            .synchronous(SqliteSynchronous::Full)
+            .connect()
+            .await?;
+        if schema::version(&mut writer).await? != schema::VERSION {
+            let mut write = begin(&mut writer).await?;
+            schema::migrate(&mut write).await?;
+            write.commit().await?;
+        }
+        Ok(Self {
             path: path.to_owned(),
-            writer: pool(1, durable),
-            readers: pool(READERS, options(path).read_only(true)),
+            writer: Mutex::new(Some(writer)),
+            readers: readers(path),
+            is_checked: false,
             failure: Arc::new(SetOnce::new()),
-        };
-        database.migrate().await?;
-        Ok(database)
+        })
     }
 
-    async fn migrate(&self) -> Result<(), Fault> {
-        let mut connection = self.writer.acquire().await?;
-        if schema::version(&mut connection).await? == schema::VERSION {
-            return Ok(());
+    pub(super) fn check_in_background(&self) {
+        if !self.is_checked {
+            tokio::spawn(fail_if_damaged(self.path.clone(), self.failure.clone()));
         }
-        drop(connection);
-        let mut write = self.begin().await?;
-        schema::migrate(&mut write).await?;
-        Ok(write.commit().await?)
     }
 
-    /// Takes the write lock at once, so that what the transaction reads stays true.
-    pub(super) async fn begin(&self) -> Result<Write, Fault> {
-        let write = self.writer.begin_with("BEGIN IMMEDIATE").await?;
-        match self.failure.get() {
-            Some(failure) => Err(Fault::Earlier(failure.clone())),
-            None => Ok(write),
+    /// Waits for its turn at the one connection that writes.
+    pub(super) async fn writer(&self) -> Result<MappedMutexGuard<'_, SqliteConnection>, Fault> {
+        let turn = self.writer.lock().await;
+        if let Some(failure) = self.failure.get() {
+            return Err(Fault::Earlier(failure.clone()));
         }
+        MutexGuard::try_map(turn, Option::as_mut).map_err(|_| sqlx::Error::PoolClosed.into())
+    }
+
+    /// Like [`commit`], for a write of one statement. Returns whether it changed a row.
+    pub(super) async fn write(&self, statement: Statement, method: &str) -> Result<bool, Fault> {
+        let mut writer = self.writer().await?;
+        let done = between_crash_points(method, statement.execute(&mut *writer)).await?;
+        Ok(done.rows_affected() > 0)
     }
 
     /// Puts a fault into words, and keeps the first as the store's failure.
@@ -139,16 +154,32 @@ impl Database {
     pub(super) async fn close(&self) {
         // The last connection folds the log into the file, which a reader may not do.
         self.readers.close().await;
-        self.writer.close().await;
+        if let Some(writer) = self.writer.lock().await.take()
+            && let Err(error) = writer.close().await
+        {
+            tracing::warn!(%error, "the store did not close cleanly");
+        }
     }
 }
 
+/// Takes the write lock at once, so that what the transaction reads stays true.
+pub(super) async fn begin(writer: &mut SqliteConnection) -> Result<Write<'_>, Fault> {
+    Ok(writer.begin_with("BEGIN IMMEDIATE").await?)
+}
+
 /// Commits the write of one `Store` method, between that method's crash points.
-pub(super) async fn commit(write: Write, method: &str) -> Result<(), Fault> {
+pub(super) async fn commit(write: Write<'_>, method: &str) -> Result<(), Fault> {
+    between_crash_points(method, write.commit()).await
+}
+
+async fn between_crash_points<T>(
+    method: &str,
+    commit: impl Future<Output = sqlx::Result<T>>,
+) -> Result<T, Fault> {
     failpoint(&format!("store.{method}.before"));
-    write.commit().await?;
+    let done = commit.await?;
     failpoint(&format!("store.{method}.after"));
-    Ok(())
+    Ok(done)
 }
 
 /// Keeps `error` as the store's failure, if it is the first.
@@ -231,12 +262,12 @@ fn options(path: &Path) -> SqliteConnectOptions {
         .disable_statement_logging()
 }
 
-fn pool(connections: u32, options: SqliteConnectOptions) -> SqlitePool {
+fn readers(path: &Path) -> SqlitePool {
     SqlitePoolOptions::new()
-        .max_connections(connections)
+        .max_connections(READERS)
         .acquire_timeout(QUEUE_PATIENCE)
         .idle_timeout(None)
         .max_lifetime(None)
         .test_before_acquire(false)
-        .connect_lazy_with(options)
+        .connect_lazy_with(options(path).read_only(true).row_buffer_size(BUFFERED_ROWS))
 }

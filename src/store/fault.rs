@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 
-use worktrain_actors::domain::SessionId;
 use worktrain_actors::ports::StoreError;
 
 // SQLite's result codes. The low byte of an extended code is its primary code.
@@ -25,8 +24,7 @@ pub(super) enum Fault {
     Damage(String),
     #[error("its format is {found}, and this version reads up to {known}")]
     Newer { found: i64, known: i64 },
-    #[error("it has no session {0}")]
-    NoSession(SessionId),
+
     /// A write that was refused because of this failure.
     #[error(transparent)]
     Earlier(StoreError),
@@ -39,8 +37,7 @@ impl Fault {
             (Self::Newer { .. }, _) => {
                 ("is from a newer version of WorkTrain", "Upgrade WorkTrain")
             }
-            (Self::Record(_) | Self::Damage(_) | Self::NoSession(_), _)
-            | (_, Some(CORRUPT | NOT_A_DATABASE)) => (
+            (Self::Record(_) | Self::Damage(_), _) | (_, Some(CORRUPT | NOT_A_DATABASE)) => (
                 "is damaged",
                 "Move it aside with its -wal and -shm files, then put a backup in its place or start with no history",
             ),

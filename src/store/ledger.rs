@@ -1,12 +1,14 @@
 //! What each session, run and day has spent or reserved, as running totals.
 
+use std::collections::HashMap;
+
 use chrono::NaiveDate;
 use sqlx::{Row, SqliteConnection};
 use worktrain_actors::domain::{Ceilings, Entry, Exceeded, Spend};
 use worktrain_actors::ports::Charge;
 
 use super::columns::{bigint, spend};
-use super::database::{Database, commit};
+use super::database::{Database, begin, commit};
 use super::fault::Fault;
 use super::transcripts;
 
@@ -16,7 +18,8 @@ pub(super) async fn reserve(
     ceilings: &Ceilings,
 ) -> Result<Result<(), Exceeded>, Fault> {
     let accounts = accounts(charge);
-    let mut write = database.begin().await?;
+    let mut writer = database.writer().await?;
+    let mut write = begin(&mut writer).await?;
     let totals = read_totals(&mut write, &accounts).await?;
     let [_, run, day] = totals;
     if let Err(exceeded) = ceilings.admit(run, day, charge.amount) {
@@ -35,11 +38,14 @@ pub(super) async fn settle(
     entry: &Entry,
 ) -> Result<(), Fault> {
     let accounts = accounts(charge);
-    let mut write = database.begin().await?;
+    let mut writer = database.writer().await?;
+    let mut write = begin(&mut writer).await?;
     let totals = read_totals(&mut write, &accounts).await?;
     let totals = totals.map(|total| release(total, charge.amount) + actual);
     write_totals(&mut write, &accounts, totals).await?;
-    transcripts::insert(&mut write, &charge.session, entry).await?;
+    transcripts::insert(&charge.session, entry)?
+        .execute(&mut *write)
+        .await?;
     commit(write, "settle").await
 }
 
@@ -49,6 +55,19 @@ pub(super) async fn spent_on(database: &Database, day: NaiveDate) -> Result<Spen
         .fetch_optional(&database.readers)
         .await?;
     row.as_ref().map_or(Ok(Spend::default()), spend)
+}
+
+pub(super) async fn spent_by_open_runs(
+    database: &Database,
+) -> Result<HashMap<String, Spend>, Fault> {
+    let rows = sqlx::query(
+        "SELECT id, microdollars, tokens, unpriced_tokens FROM run_summaries WHERE closed = 0",
+    )
+    .fetch_all(&database.readers)
+    .await?;
+    rows.iter()
+        .map(|row| Ok((row.try_get("id")?, spend(row)?)))
+        .collect()
 }
 
 fn accounts(charge: &Charge) -> [String; 3] {

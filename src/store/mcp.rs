@@ -4,16 +4,15 @@ use std::path::PathBuf;
 
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 use worktrain_actors::domain::Timestamp;
 use worktrain_actors::ports::StoreError;
 use worktrain_workflows::{ModelTier, Submission, Workflow};
 
 use super::SqlStore;
 use super::columns::{bigint, decode, encode, nanoseconds};
-use super::database::{Write, commit};
+use super::database::{Statement, begin, commit};
 use super::fault::Fault;
-
-const OUTCOME: &str = "SELECT outcome FROM mcp_attempts WHERE node = $1 AND attempt = $2";
 
 /// What is fixed at a session's start.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -37,6 +36,14 @@ pub struct Checkout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct NodeId(pub i64);
 
+impl NodeId {
+    /// Random, so that after a backup is restored an old token cannot name a new node.
+    pub fn random() -> Self {
+        let (high, low) = Uuid::new_v4().as_u64_pair();
+        Self((high ^ low).cast_signed())
+    }
+}
+
 /// A point between two steps.
 pub struct Node {
     pub id: NodeId,
@@ -57,9 +64,8 @@ pub struct Summary {
 }
 
 /// What came of one attempt at a node's step.
-#[derive(Serialize, Deserialize)]
-pub enum Outcome {
-    Advanced(NodeId),
+pub enum Outcome<Child = NodeId> {
+    Advanced(Child),
     Blocked(Vec<Reason>),
 }
 
@@ -81,7 +87,8 @@ impl SqlStore {
     /// The home's key for signing tokens. `proposal` becomes it if there is none yet.
     pub async fn mcp_key(&self, proposal: &str) -> Result<String, StoreError> {
         self.reporting(async {
-            let mut write = self.database.begin().await?;
+            let mut writer = self.database.writer().await?;
+            let mut write = begin(&mut writer).await?;
             sqlx::query("INSERT INTO mcp_key (id, secret) VALUES (1, $1) ON CONFLICT DO NOTHING")
                 .bind(proposal)
                 .execute(&mut *write)
@@ -102,7 +109,8 @@ impl SqlStore {
         root: &Node,
     ) -> Result<(), StoreError> {
         self.reporting(async {
-            let mut write = self.database.begin().await?;
+            let mut writer = self.database.writer().await?;
+            let mut write = begin(&mut writer).await?;
             sqlx::query(
                 "INSERT INTO mcp_workflows (hash, pinned) VALUES ($1, $2) ON CONFLICT DO NOTHING",
             )
@@ -121,7 +129,7 @@ impl SqlStore {
             .bind(encode(heading)?)
             .execute(&mut *write)
             .await?;
-            insert_node(&mut write, root, None).await?;
+            insert_node(root, None)?.execute(&mut *write).await?;
             commit(write, "mcp_start").await
         })
         .await
@@ -133,47 +141,44 @@ impl SqlStore {
         attempt: u32,
     ) -> Result<Option<Outcome>, StoreError> {
         self.reporting(async {
-            let record: Option<String> = sqlx::query_scalar(OUTCOME)
-                .bind(node.0)
-                .bind(i64::from(attempt))
-                .fetch_optional(&self.database.readers)
-                .await?;
-            record.as_deref().map(decode).transpose()
+            let row: Option<(i64, Option<String>)> = sqlx::query_as(
+                "SELECT id, blocked FROM mcp_nodes WHERE parent = $1 AND attempt = $2",
+            )
+            .bind(node.0)
+            .bind(i64::from(attempt))
+            .fetch_optional(&self.database.readers)
+            .await?;
+            let outcome = |(id, blocked): (i64, Option<String>)| match blocked {
+                Some(reasons) => decode(&reasons).map(Outcome::Blocked),
+                None => Ok(Outcome::Advanced(NodeId(id))),
+            };
+            row.map(outcome).transpose()
         })
         .await
     }
 
-    /// Records an attempt and the node it leads to. Returns the outcome that stands, which is an
-    /// earlier one if the attempt was already made.
+    /// Records an attempt at `node`'s step. False if that attempt was already made.
     pub async fn mcp_settle(
         &self,
         node: NodeId,
         attempt: u32,
-        outcome: Outcome,
-        child: Option<&Node>,
-    ) -> Result<Outcome, StoreError> {
-        self.reporting(async move {
-            let mut write = self.database.begin().await?;
-            let earlier: Option<String> = sqlx::query_scalar(OUTCOME)
+        outcome: &Outcome<Node>,
+    ) -> Result<bool, StoreError> {
+        self.reporting(async {
+            let insert = match outcome {
+                Outcome::Advanced(child) => insert_node(child, Some((node, attempt)))?,
+                Outcome::Blocked(reasons) => sqlx::query(
+                    "INSERT INTO mcp_nodes (id, session, parent, attempt, reached_at, blocked)
+                     SELECT $1, session, id, $3, $4, $5 FROM mcp_nodes WHERE id = $2
+                     ON CONFLICT (parent, attempt) DO NOTHING",
+                )
+                .bind(NodeId::random().0)
                 .bind(node.0)
                 .bind(i64::from(attempt))
-                .fetch_optional(&mut *write)
-                .await?;
-            if let Some(record) = earlier {
-                return decode(&record);
-            }
-            sqlx::query("INSERT INTO mcp_attempts (node, attempt, outcome) VALUES ($1, $2, $3)")
-                .bind(node.0)
-                .bind(i64::from(attempt))
-                .bind(encode(&outcome)?)
-                .execute(&mut *write)
-                .await?;
-            if let Some(child) = child {
-                insert_node(&mut write, child, Some(node)).await?;
-                move_tip(&mut write, child.id).await?;
-            }
-            commit(write, "mcp_settle").await?;
-            Ok(outcome)
+                .bind(nanoseconds(Utc::now()))
+                .bind(encode(reasons)?),
+            };
+            self.database.write(insert, "mcp_settle").await
         })
         .await
     }
@@ -181,14 +186,25 @@ impl SqlStore {
     /// Makes `node` its session's tip, unless this checkpoint was already taken.
     pub async fn mcp_checkpoint(&self, node: NodeId, attempt: u32) -> Result<(), StoreError> {
         self.reporting(async {
-            let mut write = self.database.begin().await?;
-            let inserted = sqlx::query("INSERT INTO mcp_checkpoints (node, attempt) VALUES ($1, $2) ON CONFLICT DO NOTHING")
+            let mut writer = self.database.writer().await?;
+            let mut write = begin(&mut writer).await?;
+            let inserted = sqlx::query(
+                "INSERT INTO mcp_checkpoints (node, attempt) VALUES ($1, $2)
+                 ON CONFLICT DO NOTHING",
+            )
+            .bind(node.0)
+            .bind(i64::from(attempt))
+            .execute(&mut *write)
+            .await?;
+            if inserted.rows_affected() > 0 {
+                sqlx::query(
+                    "UPDATE mcp_sessions SET tip = $1, updated_at = $2
+                     WHERE id = (SELECT session FROM mcp_nodes WHERE id = $1)",
+                )
                 .bind(node.0)
-                .bind(i64::from(attempt))
+                .bind(nanoseconds(Utc::now()))
                 .execute(&mut *write)
                 .await?;
-            if inserted.rows_affected() > 0 {
-                move_tip(&mut write, node).await?;
             }
             commit(write, "mcp_checkpoint").await
         })
@@ -278,14 +294,13 @@ impl SqlStore {
     /// False if the folder was already attached.
     pub async fn mcp_attach(&self, path: &str) -> Result<bool, StoreError> {
         self.reporting(async {
-            let mut write = self.database.begin().await?;
-            let inserted = sqlx::query("INSERT INTO mcp_sources (path, attached_at) VALUES ($1, $2) ON CONFLICT DO NOTHING")
-                .bind(path)
-                .bind(nanoseconds(Utc::now()))
-                .execute(&mut *write)
-                .await?;
-            commit(write, "mcp_attach").await?;
-            Ok(inserted.rows_affected() > 0)
+            let insert = sqlx::query(
+                "INSERT INTO mcp_sources (path, attached_at) VALUES ($1, $2)
+                 ON CONFLICT DO NOTHING",
+            )
+            .bind(path)
+            .bind(nanoseconds(Utc::now()));
+            self.database.write(insert, "mcp_attach").await
         })
         .await
     }
@@ -293,49 +308,24 @@ impl SqlStore {
     /// False if the folder was not attached.
     pub async fn mcp_detach(&self, path: &str) -> Result<bool, StoreError> {
         self.reporting(async {
-            let mut write = self.database.begin().await?;
-            let deleted = sqlx::query("DELETE FROM mcp_sources WHERE path = $1")
-                .bind(path)
-                .execute(&mut *write)
-                .await?;
-            commit(write, "mcp_detach").await?;
-            Ok(deleted.rows_affected() > 0)
+            let delete = sqlx::query("DELETE FROM mcp_sources WHERE path = $1").bind(path);
+            self.database.write(delete, "mcp_detach").await
         })
         .await
     }
-
-    async fn reporting<T>(
-        &self,
-        work: impl Future<Output = Result<T, Fault>>,
-    ) -> Result<T, StoreError> {
-        let result = work.await;
-        self.database.report(result)
-    }
 }
 
-async fn insert_node(write: &mut Write, node: &Node, parent: Option<NodeId>) -> Result<(), Fault> {
-    sqlx::query(
-        "INSERT INTO mcp_nodes (id, session, parent, summary, submission)
-         VALUES ($1, $2, $3, $4, $5)",
+/// `from` is the parent, and the attempt at it that led here.
+fn insert_node(node: &Node, from: Option<(NodeId, u32)>) -> Result<Statement, Fault> {
+    Ok(sqlx::query(
+        "INSERT INTO mcp_nodes (id, session, parent, attempt, reached_at, summary, submission)
+         VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (parent, attempt) DO NOTHING",
     )
     .bind(node.id.0)
     .bind(node.session.as_str())
-    .bind(parent.map(|parent| parent.0))
-    .bind(encode(&node.summary)?)
-    .bind(encode(&node.submission)?)
-    .execute(&mut **write)
-    .await?;
-    Ok(())
-}
-
-async fn move_tip(write: &mut Write, node: NodeId) -> Result<(), Fault> {
-    sqlx::query(
-        "UPDATE mcp_sessions SET tip = $1, updated_at = $2
-         WHERE id = (SELECT session FROM mcp_nodes WHERE id = $1)",
-    )
-    .bind(node.0)
+    .bind(from.map(|(parent, _)| parent.0))
+    .bind(from.map(|(_, attempt)| i64::from(attempt)))
     .bind(nanoseconds(Utc::now()))
-    .execute(&mut **write)
-    .await?;
-    Ok(())
+    .bind(encode(&node.summary)?)
+    .bind(encode(&node.submission)?))
 }

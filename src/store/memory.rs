@@ -3,23 +3,19 @@
 use worktrain_actors::domain::Lesson;
 
 use super::columns::{decode, encode, nanoseconds};
-use super::database::{Database, commit};
+use super::database::Database;
 use super::fault::Fault;
 
 pub(super) async fn save_lesson(database: &Database, lesson: &Lesson) -> Result<(), Fault> {
-    let record = encode(lesson)?;
-    let mut write = database.begin().await?;
-    sqlx::query(
+    let upsert = sqlx::query(
         "INSERT INTO lessons (id, repository, created_at, record) VALUES ($1, $2, $3, $4)
          ON CONFLICT (id) DO UPDATE SET repository = $2, created_at = $3, record = $4",
     )
     .bind(lesson.id.as_str())
     .bind(lesson.repository.as_str())
     .bind(nanoseconds(lesson.created_at))
-    .bind(record)
-    .execute(&mut *write)
-    .await?;
-    commit(write, "save_lesson").await
+    .bind(encode(lesson)?);
+    database.write(upsert, "save_lesson").await.map(drop)
 }
 
 pub(super) async fn lessons(
@@ -36,16 +32,13 @@ pub(super) async fn lessons(
 }
 
 pub(super) async fn set_memo(database: &Database, key: &str, value: &str) -> Result<(), Fault> {
-    let mut write = database.begin().await?;
-    sqlx::query(
+    let upsert = sqlx::query(
         "INSERT INTO memos (name, value) VALUES ($1, $2)
          ON CONFLICT (name) DO UPDATE SET value = $2",
     )
     .bind(key)
-    .bind(value)
-    .execute(&mut *write)
-    .await?;
-    commit(write, "set_memo").await
+    .bind(value);
+    database.write(upsert, "set_memo").await.map(drop)
 }
 
 pub(super) async fn memo(database: &Database, key: &str) -> Result<Option<String>, Fault> {

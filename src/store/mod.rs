@@ -4,6 +4,7 @@ mod columns;
 mod database;
 mod fault;
 mod ledger;
+mod listings;
 pub mod mcp;
 mod memory;
 mod port;
@@ -20,6 +21,8 @@ use worktrain_actors::domain::{Entry, RunId, RunSummary, SessionId, SessionSumma
 use worktrain_actors::ports::StoreError;
 
 use database::Database;
+use fault::Fault;
+pub use listings::Batch;
 
 const FILE_NAME: &str = "worktrain.db";
 
@@ -29,7 +32,7 @@ pub struct SqlStore {
 
 impl SqlStore {
     /// Creates and migrates the store. A damaged or newer one is refused, and left as it is.
-    /// Damage deep in a large one is found just afterwards, and becomes its [`Self::failure`].
+    /// Damage deep in a large one is left to [`Self::check_in_background`].
     pub async fn open(home: &Path) -> Result<SqlStore, StoreError> {
         let path = home.join(FILE_NAME);
         match Database::open(&path).await {
@@ -47,6 +50,11 @@ impl SqlStore {
         }
     }
 
+    /// Searches a store that was too large to search as it opened. Damage becomes its failure.
+    pub fn check_in_background(&self) {
+        self.database.check_in_background();
+    }
+
     /// Resolves at the first failure. From then on every write is refused.
     pub async fn failure(&self) -> StoreError {
         self.database.failure().await
@@ -54,31 +62,6 @@ impl SqlStore {
 
     pub async fn close(&self) {
         self.database.close().await;
-    }
-
-    /// Newest first. With `since`, those created or ended after it, and those still open.
-    pub async fn runs(&self, since: Option<Timestamp>) -> Result<Vec<RunSummary>, StoreError> {
-        let result = runs::since(&self.database, since).await;
-        self.database.report(result)
-    }
-
-    /// Newest first.
-    pub async fn newest_runs(&self, limit: usize) -> Result<Vec<RunSummary>, StoreError> {
-        let result = runs::newest(&self.database, limit).await;
-        self.database.report(result)
-    }
-
-    /// Newest first: the runs that are open, those that ended at `time` or later, and any that
-    /// is newer than one of the latter, and so may have taken its place.
-    pub async fn runs_back_to(&self, time: Timestamp) -> Result<Vec<RunSummary>, StoreError> {
-        let result = runs::back_to(&self.database, time).await;
-        self.database.report(result)
-    }
-
-    /// Every trigger that has had a run, sorted.
-    pub async fn triggers(&self) -> Result<Vec<String>, StoreError> {
-        let result = runs::triggers(&self.database).await;
-        self.database.report(result)
     }
 
     /// The run with this id; else each repository's newest for this issue (`12` or `#12`), or for
@@ -121,5 +104,13 @@ impl SqlStore {
                 file.display()
             ))
         })
+    }
+
+    async fn reporting<T>(
+        &self,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, StoreError> {
+        let result = work.await;
+        self.database.report(result)
     }
 }

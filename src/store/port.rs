@@ -1,5 +1,6 @@
 //! The `Store` port: each method runs its query, and reports a fault as the store's failure.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -112,6 +113,11 @@ impl Store for SqlStore {
 
     async fn spent_on(&self, day: NaiveDate) -> Result<Spend, StoreError> {
         let result = ledger::spent_on(&self.database, day).await;
+        self.database.report(result)
+    }
+
+    async fn spent_by_open_runs(&self) -> Result<HashMap<String, Spend>, StoreError> {
+        let result = ledger::spent_by_open_runs(&self.database).await;
         self.database.report(result)
     }
 

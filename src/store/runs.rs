@@ -10,7 +10,7 @@ use worktrain_actors::domain::{Job, RunId, RunSummary, Timestamp};
 use worktrain_actors::ports::Claim;
 
 use super::columns::{bigint, decode, encode, nanoseconds, spend};
-use super::database::{Database, commit};
+use super::database::{Database, begin, commit};
 use super::fault::Fault;
 
 pub(super) async fn create(
@@ -18,7 +18,8 @@ pub(super) async fn create(
     run: &Run,
     claim: Option<&Claim>,
 ) -> Result<bool, Fault> {
-    let mut write = database.begin().await?;
+    let mut writer = database.writer().await?;
+    let mut write = begin(&mut writer).await?;
     if let Some(claim) = claim
         && !take(&mut write, claim, run.id()).await?
     {
@@ -31,7 +32,8 @@ pub(super) async fn create(
 }
 
 pub(super) async fn save(database: &Database, run: &Run, story: &[String]) -> Result<(), Fault> {
-    let mut write = database.begin().await?;
+    let mut writer = database.writer().await?;
+    let mut write = begin(&mut writer).await?;
     put(&mut write, run).await?;
     for line in story {
         sqlx::query(
@@ -70,12 +72,12 @@ async fn put(write: &mut SqliteConnection, run: &Run) -> Result<(), Fault> {
     };
     // A run that opens again gets new transcripts, which expire in their turn.
     sqlx::query(
-        "INSERT INTO runs (id, trigger_id, repository, issue, pull_request, closed,
-                           ever_critical, created_at, ended_at, summary)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+        "INSERT INTO runs (id, trigger_id, repository, issue, pull_request, closed, ever_critical,
+                           created_at, ended_at, summary, subject, outcome, for_inbox)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
          ON CONFLICT (id) DO UPDATE SET
-             trigger_id = $2, repository = $3, issue = $4, pull_request = $5, closed = $6,
-             ever_critical = $7, created_at = $8, ended_at = $9, summary = $10,
+             issue = $4, pull_request = $5, closed = $6, ever_critical = $7, ended_at = $9,
+             summary = $10, subject = $11, outcome = $12, for_inbox = $13,
              expired = CASE WHEN $6 = 0 THEN 0 ELSE runs.expired END",
     )
     .bind(summary.id.as_str())
@@ -88,6 +90,9 @@ async fn put(write: &mut SqliteConnection, run: &Run) -> Result<(), Fault> {
     .bind(nanoseconds(summary.created_at))
     .bind(summary.ended_at.map(nanoseconds))
     .bind(summary_record)
+    .bind(summary.subject())
+    .bind(summary.outcome.as_ref().map(|it| it.kind().name()))
+    .bind(i64::from(summary.for_inbox))
     .execute(&mut *write)
     .await?;
     sqlx::query(
@@ -146,54 +151,6 @@ pub(super) async fn open(
     .fetch_all(&database.readers)
     .await?;
     rows.iter().map(summary_in).collect()
-}
-
-pub(super) async fn since(
-    database: &Database,
-    since: Option<Timestamp>,
-) -> Result<Vec<RunSummary>, Fault> {
-    let rows = sqlx::query(
-        "SELECT * FROM run_summaries
-         WHERE $1 IS NULL OR closed = 0 OR created_at > $1 OR ended_at > $1
-         ORDER BY created_at DESC, issue DESC, id DESC",
-    )
-    .bind(since.map(nanoseconds))
-    .fetch_all(&database.readers)
-    .await?;
-    rows.iter().map(summary_in).collect()
-}
-
-pub(super) async fn newest(database: &Database, limit: usize) -> Result<Vec<RunSummary>, Fault> {
-    let rows = sqlx::query(
-        "SELECT * FROM run_summaries ORDER BY created_at DESC, issue DESC, id DESC LIMIT $1",
-    )
-    .bind(bigint(limit))
-    .fetch_all(&database.readers)
-    .await?;
-    rows.iter().map(summary_in).collect()
-}
-
-pub(super) async fn back_to(
-    database: &Database,
-    time: Timestamp,
-) -> Result<Vec<RunSummary>, Fault> {
-    let rows = sqlx::query(
-        "SELECT * FROM run_summaries
-         WHERE closed = 0 OR created_at >= (SELECT MIN(created_at) FROM runs WHERE ended_at >= $1)
-         ORDER BY created_at DESC, issue DESC, id DESC",
-    )
-    .bind(nanoseconds(time))
-    .fetch_all(&database.readers)
-    .await?;
-    rows.iter().map(summary_in).collect()
-}
-
-pub(super) async fn triggers(database: &Database) -> Result<Vec<String>, Fault> {
-    let triggers: Vec<String> =
-        sqlx::query_scalar("SELECT DISTINCT trigger_id FROM runs ORDER BY trigger_id")
-            .fetch_all(&database.readers)
-            .await?;
-    Ok(triggers)
 }
 
 pub(super) async fn expired(
@@ -279,7 +236,7 @@ pub(super) async fn journal(
         .collect())
 }
 
-fn summary_in(row: &SqliteRow) -> Result<RunSummary, Fault> {
+pub(super) fn summary_in(row: &SqliteRow) -> Result<RunSummary, Fault> {
     let summary: RunSummary = decode(row.try_get("summary")?)?;
     Ok(RunSummary {
         spend: spend(row)?,

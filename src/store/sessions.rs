@@ -10,7 +10,7 @@ use worktrain_actors::ports::StoredSession;
 use worktrain_config::Phase;
 
 use super::columns::{bigint, decode, encode, nanoseconds, spend, unsigned};
-use super::database::{Database, commit};
+use super::database::{Database, begin, commit};
 use super::fault::Fault;
 use super::transcripts;
 
@@ -45,7 +45,8 @@ pub(super) async fn create(
     pinned_workflow: &str,
 ) -> Result<(), Fault> {
     let (heading, record) = (encode(&Heading::from(input))?, encode(input)?);
-    let mut write = database.begin().await?;
+    let mut writer = database.writer().await?;
+    let mut write = begin(&mut writer).await?;
     sqlx::query("INSERT INTO workflows (hash, pinned) VALUES ($1, $2) ON CONFLICT DO NOTHING")
         .bind(workflow_hash)
         .bind(pinned_workflow)
@@ -104,14 +105,13 @@ pub(super) async fn record_time(
     session: &SessionId,
     used: Duration,
 ) -> Result<(), Fault> {
-    let mut write = database.begin().await?;
+    // No crash points: a timer makes this write, so a sweep could not repeat it.
     sqlx::query("UPDATE sessions SET used = $2 WHERE id = $1 AND used < $2")
         .bind(session.as_str())
         .bind(bigint(used.as_nanos()))
-        .execute(&mut *write)
+        .execute(&mut *database.writer().await?)
         .await?;
-    // No crash points: a timer makes this write, so a sweep could not repeat it.
-    Ok(write.commit().await?)
+    Ok(())
 }
 
 pub(super) async fn finished(
@@ -120,17 +120,21 @@ pub(super) async fn finished(
     issue: Option<u64>,
     limit: usize,
 ) -> Result<Vec<SessionSummary>, Fault> {
-    let rows = sqlx::query(
+    // Two queries, so that each can stop at the limit and neither sorts the whole history.
+    let mut rows = Vec::new();
+    for query in [
         "SELECT session_summaries.* FROM session_summaries JOIN runs ON runs.id = run
-         WHERE repository = $1 AND parent IS NULL AND finished_at IS NOT NULL
-         ORDER BY CASE WHEN issue = $2 THEN 0 ELSE 1 END, finished_at DESC
-         LIMIT $3",
-    )
-    .bind(repository)
-    .bind(issue.map(bigint))
-    .bind(bigint(limit))
-    .fetch_all(&database.readers)
-    .await?;
+         WHERE repository = $1 AND issue = $2 AND parent IS NULL AND finished_at IS NOT NULL
+         ORDER BY finished_at DESC LIMIT $3",
+        "SELECT session_summaries.* FROM session_summaries JOIN runs ON runs.id = run
+         WHERE repository = $1 AND (issue = $2) IS NOT TRUE
+           AND parent IS NULL AND finished_at IS NOT NULL
+         ORDER BY finished_at DESC LIMIT $3",
+    ] {
+        let query = sqlx::query(query).bind(repository).bind(issue.map(bigint));
+        let query = query.bind(bigint(limit - rows.len()));
+        rows.extend(query.fetch_all(&database.readers).await?);
+    }
     rows.iter().map(summary_in).collect()
 }
 

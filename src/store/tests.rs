@@ -14,6 +14,7 @@ use worktrain_actors::ports::{Charge, Claim, Store};
 use worktrain_config::{Allowance, Phase};
 use worktrain_workflows::Context;
 
+use super::database::begin;
 use super::{FILE_NAME, SqlStore, sessions};
 
 async fn new_store() -> (TempDir, SqlStore) {
@@ -41,7 +42,6 @@ async fn stored_session(store: &SqlStore, run: &Run, number: u32) -> SessionId {
         depth: 0,
         phase: Phase::Coding,
         workflow_id: "coding".into(),
-        workflow_hash: "hash".into(),
         model_tier: None,
         system: "Be brief.".into(),
         brief: "Fix it.".into(),
@@ -58,7 +58,8 @@ async fn stored_session(store: &SqlStore, run: &Run, number: u32) -> SessionId {
 }
 
 async fn tamper(store: &SqlStore, statement: &'static str) {
-    let mut write = store.database.begin().await.unwrap();
+    let mut writer = store.database.writer().await.unwrap();
+    let mut write = begin(&mut writer).await.unwrap();
     sqlx::query(statement).execute(&mut *write).await.unwrap();
     write.commit().await.unwrap();
 }
@@ -123,7 +124,7 @@ async fn racing_openers_all_open_and_one_wins_the_claim() {
     let results = join_all((0..8).map(|_| race())).await;
     assert_eq!(results.into_iter().filter(|won| *won).count(), 1);
     let store = SqlStore::open_existing(home.path()).await.unwrap().unwrap();
-    assert_eq!(store.runs(None).await.unwrap().len(), 1);
+    assert_eq!(store.count_runs().await.unwrap(), 1);
 }
 
 #[tokio::test]
@@ -198,12 +199,14 @@ async fn totals_saturate() {
 #[tokio::test]
 async fn a_dropped_write_leaves_nothing_and_frees_the_writer() {
     let (_home, store) = new_store().await;
-    let mut write = store.database.begin().await.unwrap();
+    let mut writer = store.database.writer().await.unwrap();
+    let mut write = begin(&mut writer).await.unwrap();
     sqlx::query("INSERT INTO memos VALUES ('dropped', '')")
         .execute(&mut *write)
         .await
         .unwrap();
     drop(write);
+    drop(writer);
     store.set_memo("kept", "yes").await.unwrap();
     assert_eq!(store.memo("dropped").await.unwrap(), None);
     assert_eq!(store.memo("kept").await.unwrap().unwrap(), "yes");
@@ -332,6 +335,7 @@ async fn damage_deep_in_a_large_store_fails_it_after_it_opens() {
     bytes[(8 << 20)..(9 << 20)].fill(0xab);
     fs::write(&path, bytes).unwrap();
     let store = SqlStore::open(home.path()).await.unwrap();
+    store.check_in_background();
     let failure = store.failure().await.0;
     assert!(failure.contains("is damaged"), "{failure}");
     assert_eq!(store.set_memo("key", "value").await.unwrap_err().0, failure);
@@ -381,4 +385,61 @@ async fn a_backup_is_a_private_store_and_never_overwrites() {
     }
     let restored = SqlStore::open(elsewhere.path()).await.unwrap();
     assert_eq!(restored.memo("key").await.unwrap().unwrap(), "old");
+}
+
+#[tokio::test]
+async fn pages_of_runs_hold_each_run_once_even_if_they_began_together() {
+    let (_home, store) = new_store().await;
+    for number in [1, 2, 2, 3, 4] {
+        stored_run(&store, number).await;
+    }
+    tamper(&store, "UPDATE runs SET created_at = 0").await;
+    tamper(&store, "UPDATE runs SET issue = NULL WHERE issue > 2").await;
+    let mut paged = store.newest_runs(1).await.unwrap();
+    for _ in 0..5 {
+        let last = paged.last().unwrap().id.as_str();
+        paged.extend(store.runs_after(last, 1).await.unwrap());
+    }
+    assert_eq!(paged, store.newest_runs(9).await.unwrap());
+}
+
+#[tokio::test]
+async fn batches_count_the_runs_within_the_dates_and_their_sums_saturate() {
+    let (_home, store) = new_store().await;
+    for _ in 0..2 {
+        let charge = charge(&store, 0).await;
+        store
+            .settle(&charge, tokens(u64::MAX), &Entry::Overran)
+            .await
+            .unwrap();
+    }
+    stored_run(&store, 9).await;
+    tamper(
+        &store,
+        "UPDATE runs SET outcome = 'merged', ended_at = issue",
+    )
+    .await;
+    let [start, end] = [1, 8].map(Timestamp::from_timestamp_nanos);
+    let batches = store.batches(&(start..=end)).await.unwrap();
+    let totals: Vec<_> = batches
+        .iter()
+        .map(|it| (it.runs, it.spend.tokens))
+        .collect();
+    assert_eq!(totals, [(2, u64::MAX / 2)]);
+}
+
+#[tokio::test]
+async fn an_escalation_is_of_concern_with_the_later_runs_of_its_issue_and_no_others() {
+    let (_home, store) = new_store().await;
+    let (failed, later) = (stored_run(&store, 1).await, stored_run(&store, 1).await);
+    stored_run(&store, 2).await;
+    tamper(
+        &store,
+        "UPDATE runs SET closed = 1, ended_at = 1,
+             outcome = IIF(created_at = (SELECT MIN(created_at) FROM runs), 'escalated', 'merged')",
+    )
+    .await;
+    let concerns = store.runs_of_concern(Timestamp::UNIX_EPOCH).await.unwrap();
+    assert_eq!(concerns, [later.summary(), failed.summary()]);
+    assert_eq!(store.runs_of_concern(Utc::now()).await.unwrap(), []);
 }

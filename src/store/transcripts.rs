@@ -1,11 +1,11 @@
 //! The entries of sessions' logs.
 
 use chrono::Utc;
-use sqlx::SqliteConnection;
+
 use worktrain_actors::domain::{Entry, RunId, SessionEnd, SessionId, Timestamp};
 
 use super::columns::{decode, encode, nanoseconds, unsigned};
-use super::database::{Database, commit};
+use super::database::{Database, Statement, begin, commit};
 use super::fault::Fault;
 
 pub(super) async fn append(
@@ -13,43 +13,30 @@ pub(super) async fn append(
     session: &SessionId,
     entry: &Entry,
 ) -> Result<(), Fault> {
-    let mut write = database.begin().await?;
-    insert(&mut write, session, entry).await?;
+    let Entry::Ended(end) = entry else {
+        database.write(insert(session, entry)?, "append").await?;
+        return Ok(());
+    };
+    let mut writer = database.writer().await?;
+    let mut write = begin(&mut writer).await?;
+    insert(session, entry)?.execute(&mut *write).await?;
+    sqlx::query("UPDATE sessions SET ending = $2, finished_at = $3 WHERE id = $1")
+        .bind(session.as_str())
+        .bind(encode(end)?)
+        .bind(matches!(end, SessionEnd::Finished(_)).then(|| nanoseconds(Utc::now())))
+        .execute(&mut *write)
+        .await?;
     commit(write, "append").await
 }
 
-pub(super) async fn insert(
-    write: &mut SqliteConnection,
-    session: &SessionId,
-    entry: &Entry,
-) -> Result<(), Fault> {
-    let (now, record) = (nanoseconds(Utc::now()), encode(entry)?);
-    let number: Option<i64> = sqlx::query_scalar(
-        "UPDATE sessions SET appended = appended + 1 WHERE id = $1 RETURNING appended",
+pub(super) fn insert(session: &SessionId, entry: &Entry) -> Result<Statement, Fault> {
+    Ok(sqlx::query(
+        "INSERT INTO entries (session, number, written_at, record)
+         VALUES ($1, COALESCE((SELECT MAX(number) FROM entries WHERE session = $1), 0) + 1, $2, $3)",
     )
     .bind(session.as_str())
-    .fetch_optional(&mut *write)
-    .await?;
-    let number = number.ok_or_else(|| Fault::NoSession(session.clone()))?;
-    sqlx::query(
-        "INSERT INTO entries (session, number, written_at, record) VALUES ($1, $2, $3, $4)",
-    )
-    .bind(session.as_str())
-    .bind(number)
-    .bind(now)
-    .bind(record)
-    .execute(&mut *write)
-    .await?;
-    if let Entry::Ended(end) = entry {
-        let ending = encode(end)?;
-        sqlx::query("UPDATE sessions SET ending = $2, finished_at = $3 WHERE id = $1")
-            .bind(session.as_str())
-            .bind(ending)
-            .bind(matches!(end, SessionEnd::Finished(_)).then_some(now))
-            .execute(write)
-            .await?;
-    }
-    Ok(())
+    .bind(nanoseconds(Utc::now()))
+    .bind(encode(entry)?))
 }
 
 pub(super) async fn read(
@@ -67,28 +54,38 @@ pub(super) async fn read(
 }
 
 pub(super) async fn count(database: &Database, run: &RunId) -> Result<u64, Fault> {
-    let row =
-        sqlx::query("SELECT CAST(SUM(appended) AS BIGINT) AS total FROM sessions WHERE run = $1")
-            .bind(run.as_str())
-            .fetch_one(&database.readers)
-            .await?;
+    let row = sqlx::query(
+        "SELECT CAST(SUM(
+             dropped + COALESCE((SELECT MAX(number) FROM entries WHERE session = id), 0)
+         ) AS BIGINT) AS total
+         FROM sessions WHERE run = $1",
+    )
+    .bind(run.as_str())
+    .fetch_one(&database.readers)
+    .await?;
     unsigned(&row, "total")
 }
 
 /// Leaves an open run alone: it was retried after it was found to have expired.
 pub(super) async fn expire(database: &Database, run: &RunId) -> Result<(), Fault> {
-    let mut write = database.begin().await?;
+    let mut writer = database.writer().await?;
+    let mut write = begin(&mut writer).await?;
     let marked = sqlx::query("UPDATE runs SET expired = 1 WHERE id = $1 AND closed = 1")
         .bind(run.as_str())
         .execute(&mut *write)
         .await?;
     if marked.rows_affected() == 1 {
-        sqlx::query(
+        for statement in [
+            "UPDATE sessions
+             SET dropped = dropped + (SELECT COUNT(*) FROM entries WHERE session = id)
+             WHERE run = $1",
             "DELETE FROM entries WHERE session IN (SELECT id FROM sessions WHERE run = $1)",
-        )
-        .bind(run.as_str())
-        .execute(&mut *write)
-        .await?;
+        ] {
+            sqlx::query(statement)
+                .bind(run.as_str())
+                .execute(&mut *write)
+                .await?;
+        }
     }
     commit(write, "drop_transcripts").await
 }

@@ -74,7 +74,7 @@ fn a_timeout_ends_all_of_the_agents_processes() {
     world.start();
     let process = tether.until_started(&world);
 
-    assert_mentions(&reason_for(&world, issue), &["timed out"]);
+    assert_mentions(&world.escalation_reason(issue), &["timed out"]);
     process.until_gone(&world);
 }
 
@@ -198,8 +198,7 @@ fn a_missing_program_or_login_is_named_before_any_issue_is_claimed() {
 }
 
 fn coded_by(arguments: &[&str]) -> World {
-    let mut world = World::new();
-    world.trigger["mode"] = json!("implement");
+    let mut world = World::short_route();
     behave(&mut world, arguments);
     world
 }
@@ -243,13 +242,7 @@ fn merge(world: &mut World) {
 fn escalate(world: &mut World) -> String {
     let issue = world.queue_issue();
     world.start();
-    reason_for(world, issue)
-}
-
-#[track_caller]
-fn reason_for(world: &World, issue: u64) -> String {
-    let outcome = world.assert_escalated_once(issue);
-    outcome["reason"].as_str().unwrap().to_owned()
+    world.escalation_reason(issue)
 }
 
 /// Empty until the run has a session.

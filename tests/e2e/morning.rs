@@ -27,7 +27,7 @@ fn a_home_that_never_ran_has_an_empty_history_whatever_its_triggers_say() {
 
 #[test]
 fn a_merged_run_can_be_read_in_full_after_the_daemon_has_gone() {
-    let mut world = short_pipeline();
+    let mut world = World::short_route();
     world.script_first(
         Phase::Review,
         [finding("nit", "correctness", "A little curt")],
@@ -87,7 +87,7 @@ fn a_merged_run_can_be_read_in_full_after_the_daemon_has_gone() {
 
 #[test]
 fn a_failure_and_a_pause_each_come_with_their_command() {
-    let mut world = short_pipeline();
+    let mut world = World::short_route();
     world.script(Phase::Coding, |_| Phase::Coding.finish());
     let issue = world.queue_issue();
     world.start();
@@ -115,7 +115,7 @@ fn a_failure_and_a_pause_each_come_with_their_command() {
 
 #[test]
 fn a_key_with_no_credit_is_in_the_inbox_and_the_report() {
-    let mut world = short_pipeline();
+    let mut world = World::short_route();
     world.script(Phase::Classify, |_| Reply::out_of_credit());
     world.queue_issue();
     world.start();
@@ -131,7 +131,7 @@ fn a_key_with_no_credit_is_in_the_inbox_and_the_report() {
 #[test]
 fn a_design_can_be_read_before_it_is_approved() {
     const DESIGN: &str = "One centred line of large type, with nothing else to distract from it.";
-    let mut world = short_pipeline();
+    let mut world = World::short_route();
     world.script(Phase::Classify, |_| {
         Phase::Classify.finish_with(json!({ "complexity": "large" }))
     });
@@ -146,7 +146,7 @@ fn a_design_can_be_read_before_it_is_approved() {
 
 #[test]
 fn a_backup_taken_while_the_daemon_works_restores_into_a_new_home() {
-    let mut world = short_pipeline();
+    let mut world = World::short_route();
     let issue = world.queue_issue();
     world.start();
     world.assert_merged_once(issue);
@@ -175,12 +175,6 @@ fn a_backup_taken_while_the_daemon_works_restores_into_a_new_home() {
         .cli(&["session", "events", &issue.to_string()])
         .success();
     assert_mentions(&replay, &["echo hello"]);
-}
-
-fn short_pipeline() -> World {
-    let mut world = World::new();
-    world.trigger["mode"] = json!("implement");
-    world
 }
 
 fn session_of(story: &Value, phase: Phase) -> &str {

@@ -1,5 +1,6 @@
 //! The facts that belong to no run, each with its key and its type.
 
+use std::collections::HashMap;
 use std::marker::PhantomData;
 
 use serde::Serialize;
@@ -41,6 +42,11 @@ pub fn may_claim(trigger: &str) -> Memo<bool> {
 
 pub fn baseline(trigger: &str) -> Memo<Option<Baseline>> {
     memo(format!("baseline/{trigger}"))
+}
+
+/// The version of each running issue whose comments have been passed on.
+pub fn followed(trigger: &str) -> Memo<HashMap<u64, u64>> {
+    memo(format!("followed/{trigger}"))
 }
 
 /// Where a review's own fixes left a pull request. That head is not new.

@@ -94,14 +94,7 @@ impl Desk {
     pub async fn status(&self) -> Result<Vec<ActorStatus>, DeskError> {
         let mut actors = self.0.board.read();
         let today = self.0.store.spent_on(Local::now().date_naive()).await?;
-        let spent: std::collections::HashMap<_, _> = self
-            .0
-            .store
-            .open_runs(None)
-            .await?
-            .into_iter()
-            .map(|run| (run.id.to_string(), run.spend))
-            .collect();
+        let spent = self.0.store.spent_by_open_runs().await?;
         for actor in &mut actors {
             let spend = match actor.kind {
                 ActorKind::Supervisor => {

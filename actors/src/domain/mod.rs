@@ -15,7 +15,7 @@ mod transcript;
 pub use ids::{CommitId, NotACommitId, RunId, SessionId};
 pub use lesson::Lesson;
 pub use money::{Ceilings, Exceeded, Spend, Usage};
-pub use outcome::{Activity, PipelineOutcome};
+pub use outcome::{Activity, OutcomeKind, PipelineOutcome};
 pub use session::{Compaction, Entry, Handoff, SessionEnd, SessionInput, SessionSummary};
 pub use summary::{RunState, RunSummary, Settlement, WaitingFor};
 pub use task::{Decision, Job, Origin, Remark, Standing, Task};

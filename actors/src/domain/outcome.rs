@@ -23,7 +23,41 @@ pub enum PipelineOutcome {
     },
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OutcomeKind {
+    Merged,
+    Completed,
+    Escalated,
+    Cancelled,
+}
+
+impl OutcomeKind {
+    pub const ALL: [Self; 4] = [
+        Self::Merged,
+        Self::Completed,
+        Self::Escalated,
+        Self::Cancelled,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Merged => "merged",
+            Self::Completed => "completed",
+            Self::Escalated => "escalated",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
 impl PipelineOutcome {
+    pub fn kind(&self) -> OutcomeKind {
+        match self {
+            Self::Merged => OutcomeKind::Merged,
+            Self::Completed { .. } => OutcomeKind::Completed,
+            Self::Escalated { .. } => OutcomeKind::Escalated,
+            Self::Cancelled { .. } => OutcomeKind::Cancelled,
+        }
+    }
     /// WorkRail's word for it, which notices and callbacks carry.
     pub(crate) fn tag(&self) -> &'static str {
         match self {

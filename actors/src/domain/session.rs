@@ -17,7 +17,6 @@ pub struct SessionInput {
     pub depth: u32,
     pub phase: Phase,
     pub workflow_id: String,
-    pub workflow_hash: String,
     pub model_tier: Option<ModelTier>,
     pub system: String,
     pub brief: String,

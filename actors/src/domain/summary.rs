@@ -39,6 +39,16 @@ pub struct RunSummary {
     pub spend: Spend,
 }
 
+impl RunSummary {
+    /// Equal for runs that are attempts at the same thing.
+    pub fn subject(&self) -> String {
+        match self.issue {
+            Some(number) => format!("issue {number} of {}", self.repository),
+            None => format!("goal of {}\n{}", self.trigger, self.title),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum RunState {

@@ -11,6 +11,7 @@ pub(crate) mod feedback;
 pub(crate) mod follow_up;
 pub(crate) mod items;
 pub(crate) mod labels;
+pub(crate) mod looks;
 pub(crate) mod notice;
 pub(crate) mod pause;
 pub(crate) mod pipeline;

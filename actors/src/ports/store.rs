@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -54,10 +55,12 @@ pub trait Store: Send + Sync {
         charge: &Charge,
         ceilings: &Ceilings,
     ) -> Result<Result<(), Exceeded>, StoreError>;
-    /// Replaces a reserved charge with `actual`, and appends `entry` to its session.
+    /// Replaces a reserved charge with `actual`, and appends the call's `entry` to its session.
     async fn settle(&self, charge: &Charge, actual: Spend, entry: &Entry)
     -> Result<(), StoreError>;
     async fn spent_on(&self, day: NaiveDate) -> Result<Spend, StoreError>;
+    /// By the run's id.
+    async fn spent_by_open_runs(&self) -> Result<HashMap<String, Spend>, StoreError>;
 
     /// Adds the lesson, or replaces the one with its id.
     async fn save_lesson(&self, lesson: &Lesson) -> Result<(), StoreError>;

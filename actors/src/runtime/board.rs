@@ -79,7 +79,10 @@ impl Board {
             tokens: None,
         }));
         let mut lines = lock(&self.0);
-        lines.retain(|_, line| line.strong_count() > 0);
+        // Not every time, or filling the board would take quadratic time.
+        if lines.len().is_power_of_two() {
+            lines.retain(|_, line| line.strong_count() > 0);
+        }
         lines.insert((kind, id.to_owned()), Arc::downgrade(&status));
         Presence(status)
     }

@@ -3,6 +3,7 @@
 mod board;
 mod chore;
 mod faults;
+mod lookout;
 mod outbox;
 mod setback;
 mod site;
@@ -13,6 +14,7 @@ pub(crate) use board::{Board, Presence};
 pub(crate) use chore::{Chore, Panicked, tell};
 pub use faults::failpoint;
 pub(crate) use faults::{outside_write, panic_point};
+pub(crate) use lookout::Lookout;
 pub(crate) use setback::{Setback, persist};
 pub use site::Site;
 pub(crate) use world::World;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use ractor::{ActorCell, ActorRef};
 use worktrain_config::Allowance;
 
 use super::outbox::Outbox;
-use super::{ActorKind, Board, Site, lock};
+use super::{ActorKind, Board, Lookout, Site, lock};
 use crate::domain::run::Run;
 use crate::domain::{RunId, Spend};
 use crate::ports::{Model, Store, StoreError, Web};
@@ -52,6 +52,7 @@ pub(crate) struct World {
     services: Mutex<BTreeMap<(ActorKind, String), ActorCell>>,
     /// By trigger. Those who wake a poller need not know it, though it knows them.
     wakers: Mutex<BTreeMap<String, Waker>>,
+    lookouts: Mutex<BTreeMap<String, Weak<Lookout>>>,
 }
 
 type Waker = Box<dyn Fn() + Send>;
@@ -70,6 +71,7 @@ impl World {
             sites: Mutex::default(),
             services: Mutex::default(),
             wakers: Mutex::default(),
+            lookouts: Mutex::default(),
         }
     }
 
@@ -129,6 +131,15 @@ impl World {
         if let Some(wake) = lock(&self.wakers).get(trigger) {
             wake();
         }
+    }
+
+    /// The trigger's lookout. Its holders are the runs that watch a pull request.
+    pub fn lookout(&self, trigger: &str) -> Arc<Lookout> {
+        let mut lookouts = lock(&self.lookouts);
+        let shared = lookouts.entry(trigger.to_owned()).or_default();
+        let lookout = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&lookout);
+        lookout
     }
 
     pub async fn stored_run(&self, id: &RunId) -> Result<Run, StoreError> {

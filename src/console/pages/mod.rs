@@ -89,15 +89,15 @@ async fn show(console: Console, address: Address) -> (StatusCode, Markup) {
 async fn render(console: Console, address: Address) -> Result<Markup> {
     let scene = &Scene::read(console).await?;
     let page = match address {
-        Address::Today => today::page(scene),
+        Address::Today => today::page(scene).await?,
         Address::Inbox => inbox::page(scene),
         Address::Queue => queue::page(scene),
         Address::Backlog(id) => queue::backlog(scene, &id).await?,
-        Address::Runs(after) => runs::page(scene, after.as_deref()),
+        Address::Runs(after) => runs::page(scene, after.as_deref()).await?,
         Address::Run(id, tab) => run::page(scene, &id, tab).await?,
         Address::Session(id) => session::page(scene, &id).await?,
         Address::Spending => spending::page(scene).await?,
-        Address::Schedules => schedules::page(scene),
+        Address::Schedules => schedules::page(scene).await?,
         Address::Workflows => workflows::list(scene),
         Address::Workflow(id) => workflows::one(scene, &id)?,
         Address::Lessons => lessons::page(scene).await?,

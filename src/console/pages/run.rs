@@ -24,8 +24,13 @@ pub enum Tab {
 }
 
 pub async fn page(scene: &Scene, id: &str, tab: Tab) -> Result<Page> {
-    let found = scene.store.as_deref().zip(scene.run(id));
-    let (store, run) = found.with_context(|| Missing(format!("there is no run {id}")))?;
+    let missing = || Missing(format!("there is no run {id}"));
+    let store = scene.store.as_deref().with_context(missing)?;
+    let named = store.runs_named(id).await?;
+    let run = named
+        .iter()
+        .find(|run| run.id.as_str() == id)
+        .with_context(missing)?;
     let story = history::story(store, run).await?;
     let (refresh, content) = match tab {
         Tab::Timeline => (Refresh::Live, timeline(&story)),

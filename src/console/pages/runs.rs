@@ -1,3 +1,4 @@
+use anyhow::Result;
 use maud::html;
 
 use crate::console::frame::{Page, Refresh, Section};
@@ -6,23 +7,27 @@ use crate::console::scene::Scene;
 
 const RUNS_A_PAGE: usize = 50;
 
-pub fn page(scene: &Scene, after: Option<&str>) -> Page {
-    let previous = scene
-        .runs
-        .iter()
-        .position(|run| Some(run.id.as_str()) == after);
-    let rest = &scene.runs[previous.map_or(0, |index| index + 1)..];
-    let (shown, older) = rest.split_at(rest.len().min(RUNS_A_PAGE));
-    Page {
+pub async fn page(scene: &Scene, after: Option<&str>) -> Result<Page> {
+    let (mut runs, mut count) = (Vec::new(), 0);
+    if let Some(store) = &scene.store {
+        // One more than fits tells whether there is another page.
+        runs = match after {
+            Some(id) => store.runs_after(id, RUNS_A_PAGE + 1).await?,
+            None => store.newest_runs(RUNS_A_PAGE + 1).await?,
+        };
+        count = store.count_runs().await?;
+    }
+    let (shown, older) = runs.split_at(runs.len().min(RUNS_A_PAGE));
+    Ok(Page {
         section: Section::Runs,
         refresh: Refresh::Live,
         title: "Runs".to_owned(),
-        lead: html! { p { (counted(scene.runs.len(), "run")) ", newest first." } },
+        lead: html! { p { (counted(count, "run")) ", newest first." } },
         body: html! {
             (run_list(shown, "No run has begun."))
             @if let Some(last) = shown.last().filter(|_| !older.is_empty()) {
                 p { a data-stop href={ "/runs/" (last.id.as_str()) "/older" } { "Older runs" } }
             }
         },
-    }
+    })
 }

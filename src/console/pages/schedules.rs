@@ -1,5 +1,6 @@
 use std::iter::successors;
 
+use anyhow::Result;
 use maud::{Markup, html};
 use worktrain_actors::domain::Timestamp;
 use worktrain_config::{Schedule, Trigger};
@@ -10,12 +11,14 @@ use crate::console::scene::Scene;
 
 const FIRINGS_SHOWN: usize = 3;
 
-pub fn page(scene: &Scene) -> Page {
-    let cards: Vec<Markup> = scene
-        .triggers()
-        .filter_map(|trigger| Some(card(scene, trigger, trigger.provider.schedule()?)))
-        .collect();
-    Page {
+pub async fn page(scene: &Scene) -> Result<Page> {
+    let mut cards = Vec::new();
+    for trigger in scene.triggers() {
+        if let Some(schedule) = trigger.provider.schedule() {
+            cards.push(card(scene, trigger, schedule).await?);
+        }
+    }
+    Ok(Page {
         section: Section::Schedules,
         refresh: Refresh::Live,
         title: "Schedules".to_owned(),
@@ -27,14 +30,17 @@ pub fn page(scene: &Scene) -> Page {
                 ul.stack { @for card in &cards { (card) } }
             }
         },
-    }
+    })
 }
 
-fn card(scene: &Scene, trigger: &Trigger, schedule: &Schedule) -> Markup {
+async fn card(scene: &Scene, trigger: &Trigger, schedule: &Schedule) -> Result<Markup> {
     let next = |after: &Timestamp| schedule.next_after(*after);
     let firings = successors(next(&scene.now), next).take(FIRINGS_SHOWN);
-    let last = scene.runs.iter().find(|run| run.trigger == trigger.id);
-    html! {
+    let last = match &scene.store {
+        Some(store) => store.last_run_of(&trigger.id).await?,
+        None => None,
+    };
+    Ok(html! {
         li.card.stack {
             div.spread {
                 h3 { (trigger.id) " " span.quiet { (trigger.provider.name()) } }
@@ -44,7 +50,7 @@ fn card(scene: &Scene, trigger: &Trigger, schedule: &Schedule) -> Markup {
                 span.quiet { "Next" }
                 @for firing in firings { " · " (moment(firing)) }
             }
-            @if let Some(run) = last {
+            @if let Some(run) = &last {
                 div.line { span.quiet { "Last" } (run_link(run)) (standing(run)) }
             }
             p.quiet {
@@ -52,5 +58,5 @@ fn card(scene: &Scene, trigger: &Trigger, schedule: &Schedule) -> Markup {
                 @if schedule.catches_up() { "made up." } @else { "skipped." }
             }
         }
-    }
+    })
 }

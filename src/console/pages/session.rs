@@ -24,7 +24,8 @@ pub async fn page(scene: &Scene, id: &str) -> Result<Page> {
         .find(|it| it.id.as_str() == id)
         .with_context(missing)?;
     let transcript = history::transcript(store, &summary.id).await?;
-    let run = scene.run(transcript.run.as_str());
+    let run = store.summary(&transcript.run).await?;
+    let run = run.as_ref();
     let is_going = summary.end.is_none() && run.is_some_and(|run| run.outcome.is_none());
     let titles = step_titles(store, &summary.id).await?;
     Ok(Page {

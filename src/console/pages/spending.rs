@@ -3,38 +3,40 @@
 use anyhow::Result;
 use chrono::{Local, NaiveDate, TimeDelta};
 use maud::{Markup, html};
-use worktrain_actors::domain::{RunSummary, Spend};
+use worktrain_actors::domain::{OutcomeKind, Spend};
 use worktrain_actors::ports::Store;
 
 use crate::console::chart::{self, Column};
 use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{Tone, amount, cost, figure, pill, section};
 use crate::console::scene::Scene;
-use crate::phrases::outcome_name;
+use crate::history::Tally;
+use crate::store::Batch;
 
 const DAYS: i64 = 28;
-const OUTCOMES: [(Tone, &str); 4] = [
-    (Tone::Good, "merged"),
-    (Tone::Busy, "completed"),
-    (Tone::Bad, "escalated"),
-    (Tone::Idle, "cancelled"),
+const OUTCOMES: [(Tone, OutcomeKind); 4] = [
+    (Tone::Good, OutcomeKind::Merged),
+    (Tone::Busy, OutcomeKind::Completed),
+    (Tone::Bad, OutcomeKind::Escalated),
+    (Tone::Idle, OutcomeKind::Cancelled),
 ];
 
 pub async fn page(scene: &Scene) -> Result<Page> {
     let today = scene.now.with_timezone(&Local).date_naive();
     let (mut money, mut outcomes) = (Vec::new(), Vec::new());
+    let batches = scene.batches_of_last(TimeDelta::days(DAYS)).await?;
     let mut spend = Spend::default();
     for day in (0..DAYS).rev().map(|ago| today - TimeDelta::days(ago)) {
         if let Some(store) = &scene.store {
             spend = store.spent_on(day).await?;
         }
         money.push(money_column(day, spend));
-        outcomes.push(outcome_column(day, &scene.runs));
+        outcomes.push(outcome_column(day, &batches));
     }
     let outcomes = html! {
         div.card.stack {
             (chart::columns("Outcomes by day", "", &outcomes))
-            div.line { @for (tone, name) in OUTCOMES { (pill(tone, name)) } }
+            div.line { @for (tone, kind) in OUTCOMES { (pill(tone, kind.name())) } }
         }
     };
     let money = html! { div.card { (chart::columns("Dollars by day", "$", &money)) } };
@@ -44,15 +46,14 @@ pub async fn page(scene: &Scene) -> Result<Page> {
         title: "Spending".to_owned(),
         lead: html! { p { "The last " (DAYS) " days." } },
         body: html! {
-            (figures(scene, spend))
+            (figures(scene, &Tally::of(&batches), spend))
             (section("Dollars a day", money))
             (section("Outcomes", outcomes))
         },
     })
 }
 
-fn figures(scene: &Scene, today: Spend) -> Markup {
-    let tally = scene.tally_of_last(TimeDelta::days(DAYS));
+fn figures(scene: &Scene, tally: &Tally, today: Spend) -> Markup {
     let cap = format!("of a cap of {}", amount(scene.daily_cap()));
     let rate = tally.merge_rate.map(|rate| format!("{:.0}%", rate * 100.0));
     html! {
@@ -73,24 +74,21 @@ fn money_column(day: NaiveDate, spend: Spend) -> Column {
     }
 }
 
-fn outcome_column(day: NaiveDate, runs: &[RunSummary]) -> Column {
-    let ended: Vec<&str> = runs
-        .iter()
-        .filter(|run| {
-            run.ended_at
-                .map(|end| end.with_timezone(&Local).date_naive())
-                == Some(day)
-        })
-        .filter_map(|run| run.outcome.as_ref().map(outcome_name))
-        .collect();
-    let count = |name: &str| ended.iter().filter(|ending| **ending == name).count();
+fn outcome_column(day: NaiveDate, batches: &[Batch]) -> Column {
+    let is_that_day = |batch: &Batch| {
+        batch
+            .ending
+            .is_some_and(|(_, end)| end.with_timezone(&Local).date_naive() == day)
+    };
+    let ended: Vec<_> = batches.iter().copied().filter(is_that_day).collect();
+    let tally = Tally::of(&ended);
     Column {
         label: label(day),
         description: OUTCOMES
-            .map(|(_, name)| format!("{} {name}", count(name)))
+            .map(|(_, kind)| format!("{} {}", tally.ended_as(kind), kind.name()))
             .join(", "),
         parts: OUTCOMES
-            .map(|(tone, name)| (tone, count(name) as f64))
+            .map(|(tone, kind)| (tone, tally.ended_as(kind) as f64))
             .to_vec(),
     }
 }

@@ -1,27 +1,32 @@
 //! The one look in the morning.
 
+use std::cmp::Reverse;
+
+use anyhow::Result;
 use chrono::{Local, TimeDelta};
 use maud::{Markup, html};
-use worktrain_actors::domain::RunSummary;
+use worktrain_actors::domain::OutcomeKind;
 
 use super::{inbox, tree};
 use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{amount, empty, figure, run_list, section};
 use crate::console::scene::Scene;
+use crate::history::Tally;
 
 const LATELY: TimeDelta = TimeDelta::hours(24);
 const NEEDS_SHOWN: usize = 3;
+const RUNS_SHOWN: usize = 50;
 const STOPPED: &str = "The daemon is stopped. Start it with `worktrain daemon start`.";
 
-pub fn page(scene: &Scene) -> Page {
+pub async fn page(scene: &Scene) -> Result<Page> {
     let date = scene.now.with_timezone(&Local).format("%A, %B %-d");
-    let is_recent = |run: &&RunSummary| run.ended_at.is_some_and(|end| scene.now - end <= LATELY);
-    let ended = run_list(scene.runs.iter().filter(is_recent), "No run has ended.");
+    let tally = Tally::of(&scene.batches_of_last(LATELY).await?);
+    let ended = ended(scene, &tally).await?;
     let actors = match &scene.status {
         Some(status) => tree::actors(scene, &status.actors),
         None => empty(STOPPED),
     };
-    Page {
+    Ok(Page {
         section: Section::Today,
         refresh: Refresh::Live,
         title: match scene.inbox.len() {
@@ -32,16 +37,31 @@ pub fn page(scene: &Scene) -> Page {
         },
         lead: html! { p { (date.to_string()) } },
         body: html! {
-            (figures(scene))
+            (figures(&tally))
             @if !scene.inbox.is_empty() { (section("Needs you", needs(scene))) }
             (section("Right now", actors))
             (section("Ended in the last 24 hours", ended))
         },
-    }
+    })
 }
 
-fn figures(scene: &Scene) -> Markup {
-    let tally = scene.tally_of_last(LATELY);
+async fn ended(scene: &Scene, tally: &Tally) -> Result<Markup> {
+    let mut runs = Vec::new();
+    if let Some(store) = &scene.store {
+        let lately = scene.now - LATELY..=scene.now;
+        for outcome in OutcomeKind::ALL {
+            runs.extend(store.runs_ended(outcome, &lately, RUNS_SHOWN).await?);
+        }
+    }
+    runs.sort_by_key(|run| Reverse(run.ended_at));
+    runs.truncate(RUNS_SHOWN);
+    Ok(html! {
+        (run_list(&runs, "No run has ended."))
+        @if tally.runs - tally.open > runs.len() { p { a href="/runs" { "See all runs" } } }
+    })
+}
+
+fn figures(tally: &Tally) -> Markup {
     html! {
         dl.figures {
             (figure("Merged", tally.merged, "in 24 hours"))

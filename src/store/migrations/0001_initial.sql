@@ -5,16 +5,23 @@ CREATE TABLE runs (
     id            TEXT PRIMARY KEY,
     trigger_id    TEXT NOT NULL,
     repository    TEXT NOT NULL,
+    subject       TEXT NOT NULL,
     issue         BIGINT,
     pull_request  BIGINT,
     closed        BIGINT NOT NULL,
     ever_critical BIGINT NOT NULL,
+    for_inbox     BIGINT NOT NULL,
     created_at    BIGINT NOT NULL,
     ended_at      BIGINT,
+    outcome       TEXT,
     expired       BIGINT NOT NULL DEFAULT 0, -- Its transcripts have been dropped.
     summary       TEXT NOT NULL
 );
 CREATE INDEX runs_by_state ON runs (closed, expired, ended_at);
+CREATE INDEX runs_by_age ON runs (created_at, issue, id);
+CREATE INDEX runs_by_outcome ON runs (outcome, ended_at, for_inbox, id);
+CREATE INDEX runs_by_subject ON runs (subject, created_at);
+CREATE INDEX runs_by_trigger ON runs (trigger_id, created_at);
 CREATE INDEX runs_by_issue ON runs (issue);
 CREATE INDEX runs_by_pull_request ON runs (pull_request);
 
@@ -45,11 +52,12 @@ CREATE TABLE sessions (
     created_at  BIGINT NOT NULL,
     finished_at BIGINT, -- Not set by a failure.
     used        BIGINT NOT NULL DEFAULT 0,
-    appended    BIGINT NOT NULL DEFAULT 0, -- Counts dropped entries too.
+    dropped     BIGINT NOT NULL DEFAULT 0, -- How many of its entries have expired.
     heading     TEXT NOT NULL,
     ending      TEXT
 );
 CREATE INDEX sessions_by_run ON sessions (run);
+CREATE INDEX sessions_by_finish ON sessions (finished_at);
 
 CREATE TABLE workflows (
     hash   TEXT PRIMARY KEY,

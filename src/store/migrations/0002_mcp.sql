@@ -23,20 +23,23 @@ CREATE TABLE mcp_sessions (
     heading    TEXT NOT NULL
 );
 
+-- One row for each attempt at a parent's step, so that a step is a single insert.
 CREATE TABLE mcp_nodes (
     id         BIGINT PRIMARY KEY,
     session    TEXT NOT NULL REFERENCES mcp_sessions (id),
     parent     BIGINT REFERENCES mcp_nodes (id),
-    summary    TEXT NOT NULL,
-    submission TEXT NOT NULL
+    attempt    BIGINT,
+    reached_at BIGINT NOT NULL,
+    summary    TEXT,
+    submission TEXT,
+    blocked    TEXT, -- Why the attempt led nowhere. Set in place of the two before.
+    UNIQUE (parent, attempt)
 );
 
-CREATE TABLE mcp_attempts (
-    node    BIGINT NOT NULL REFERENCES mcp_nodes (id),
-    attempt BIGINT NOT NULL,
-    outcome TEXT NOT NULL,
-    PRIMARY KEY (node, attempt)
-);
+CREATE TRIGGER mcp_tip_follows AFTER INSERT ON mcp_nodes WHEN NEW.blocked IS NULL
+BEGIN
+    UPDATE mcp_sessions SET tip = NEW.id, updated_at = NEW.reached_at WHERE id = NEW.session;
+END;
 
 CREATE TABLE mcp_checkpoints (
     node    BIGINT NOT NULL REFERENCES mcp_nodes (id),

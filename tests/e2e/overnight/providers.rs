@@ -146,5 +146,7 @@ fn a_history_near_the_context_window_is_compacted_before_it_is_refused() {
 
     let turns = world.turns(Phase::Coding);
     assert!(turns.iter().all(|turn| turn.input_tokens < 20_000));
-    assert_mentions(&turns[8].text(), &[TITLE, "earlier turns"]);
+    let sent = turns[8].body.to_string();
+    assert_mentions(&sent, &[TITLE, "seq 8 3000"]);
+    assert!(!sent.contains("seq 1 3000"));
 }

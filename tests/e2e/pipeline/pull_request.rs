@@ -163,3 +163,42 @@ fn reruns(world: &World) -> usize {
     let paths = writes.iter().map(|write| &write.request.path);
     paths.filter(|path| path.contains("rerun")).count()
 }
+
+#[test]
+fn a_crowd_of_waiting_pull_requests_shares_one_list_and_still_hears_an_approval() {
+    const CROWD: usize = 21;
+    let mut world = short_pipeline();
+    world.trigger["autoMerge"] = json!(false);
+    world.trigger["maxOpenRuns"] = json!(CROWD);
+    // Until there is a crowd, frequent looks would only slow its making.
+    world.trigger["source"]["pollIntervalSeconds"] = json!(2);
+    for _ in 0..CROWD {
+        world.queue_issue();
+    }
+    world.start();
+    for count in 1..=CROWD {
+        world.until("another pull request", || {
+            world.github.pulls().len() >= count
+        });
+    }
+    world.until("all to wait", || {
+        world.runs().iter().all(|run| run["waitingFor"] == "person")
+    });
+    world.until("polls that read only a few pull requests", || {
+        let before = world.github.log().len();
+        world.after_polls(3);
+        let log = world.github.log();
+        let looks = log[before..]
+            .iter()
+            .filter(|it| it.request.is("GET", "/reviews"));
+        looks.count() < CROWD / 3
+    });
+
+    let pulls = world.github.pulls();
+    world
+        .github
+        .maintainer()
+        .comment(pulls[0].number, "/worktrain approve");
+    world.cli(&["approve", &pulls[1].number.to_string()]);
+    world.until("both merges", || world.github.merges().len() == 2);
+}

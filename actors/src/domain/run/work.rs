@@ -59,6 +59,8 @@ pub(crate) struct PullRecord {
     pub url: String,
     pub access: Access,
     pub is_closed: bool,
+    /// By the forge's clock, as of the last look.
+    pub updated_at: Option<Timestamp>,
     pub last_comment: u64,
     pub answered: Answered,
 }

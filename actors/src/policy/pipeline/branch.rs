@@ -221,6 +221,7 @@ pub(super) fn pull_record(number: u64, url: String, access: Access) -> PullRecor
         url,
         access,
         is_closed: false,
+        updated_at: None,
         last_comment: 0,
         answered: Answered::default(),
     }

@@ -20,6 +20,9 @@ impl Transition<'_> {
         let Some(branch) = self.run.work.branch.clone() else {
             return Next::Plan;
         };
+        if let Some(pull) = &mut self.run.work.pull {
+            pull.updated_at = Some(sighting.pull.updated_at);
+        }
         if let Some(next) = self.see_state(sighting.pull.state) {
             return next;
         }

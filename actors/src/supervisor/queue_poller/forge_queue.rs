@@ -8,12 +8,12 @@ use worktrain_config::{Queue, QueuedBy};
 use super::judge::{Scene, version_of};
 use super::poll::Poll;
 use super::preview::Preview;
-use crate::common::lookup;
+use crate::common::{lookup, memos};
 use crate::domain::{Origin, RunState, RunSummary};
 use crate::policy::pipeline::Event;
 use crate::policy::routing::Maturity;
 use crate::policy::selection::{self, Skip};
-use crate::policy::{slots, text};
+use crate::policy::{looks, slots, text};
 use crate::ports::{Issue, IssueFilter};
 use crate::runtime::Setback;
 
@@ -45,27 +45,9 @@ impl Poll {
         };
         let issues = forge.issues(filter).await?;
         let listed: HashMap<_, _> = issues.iter().map(|issue| (issue.number, issue)).collect();
-        for run in open.iter().filter(|run| run.state != RunState::Ended) {
-            let Origin::Issue { number } = run.origin else {
-                continue;
-            };
-            scene.running.insert(number, &run.id);
-            self.recollection.skipped.remove(&number);
-            match self
-                .follow(&scene, run, number, listed.get(&number).copied())
-                .await
-            {
-                Err(Setback::Lasting(reason)) => {
-                    self.name_once(format!("#{number} cannot be followed: {reason}"))
-                }
-                followed => followed?,
-            }
-        }
+        self.follow_all(&mut scene, open, &listed).await?;
         self.recollection
             .skipped
-            .retain(|number, _| listed.contains_key(number));
-        self.recollection
-            .followed
             .retain(|number, _| listed.contains_key(number));
         self.recollection
             .ranked
@@ -95,6 +77,44 @@ impl Poll {
             }
         }
         Ok(preview)
+    }
+
+    async fn follow_all<'a>(
+        &mut self,
+        scene: &mut Scene<'a>,
+        open: &'a [RunSummary],
+        listed: &HashMap<u64, &Issue>,
+    ) -> Result<(), Setback> {
+        // For a crowd, asking again after a restart would use up much of the hour's quota.
+        let memo = (open.len() > looks::CROWD).then(|| memos::followed(&self.site.trigger.id));
+        if let Some(memo) = &memo
+            && self.recollection.followed.is_empty()
+        {
+            self.recollection.followed = memo.get(&self.world).await?;
+        }
+        for run in open.iter().filter(|run| run.state != RunState::Ended) {
+            let Origin::Issue { number } = run.origin else {
+                continue;
+            };
+            scene.running.insert(number, &run.id);
+            self.recollection.skipped.remove(&number);
+            match self
+                .follow(scene, run, number, listed.get(&number).copied())
+                .await
+            {
+                Err(Setback::Lasting(reason)) => {
+                    self.name_once(format!("#{number} cannot be followed: {reason}"))
+                }
+                followed => followed?,
+            }
+        }
+        let followed = &mut self.recollection.followed;
+        followed.retain(|number, _| listed.contains_key(number));
+        if let Some(memo) = memo {
+            memo.update(&self.world, |stored| stored.clone_from(followed))
+                .await?;
+        }
+        Ok(())
     }
 
     /// Cancels the run if its issue is closed or withdrawn, and passes on what writers have said.

@@ -93,7 +93,6 @@ impl Performance {
             depth: 0,
             phase,
             workflow_id: workflow.id().to_owned(),
-            workflow_hash: workflow.hash().to_owned(),
             model_tier: None,
             system: site
                 .secrets

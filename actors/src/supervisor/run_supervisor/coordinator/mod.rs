@@ -23,7 +23,7 @@ use super::Message as Parent;
 use crate::domain::Remark;
 use crate::domain::run::{Pending, Run, Stage, Ticket};
 use crate::policy::pipeline::{self, Event, Refusal, Report};
-use crate::policy::{notice, wording};
+use crate::policy::{looks, notice, wording};
 use crate::ports::StoreError;
 use crate::runtime::{
     ActorKind, ActorState, Chore, Panicked, Presence, Site, World, panic_point, tell,
@@ -67,6 +67,7 @@ pub(crate) struct State {
     presence: Presence,
     running: HashMap<Ticket, Chore>,
     remarks: Sender<Vec<Remark>>,
+    is_at_rest: Sender<bool>,
     slot: Slot,
     slot_requests: u32,
     alarm: Option<Chore>,
@@ -103,6 +104,7 @@ impl Actor for PipelineCoordinator {
             world,
             site,
             remarks: Sender::new(run.task.remarks.clone()),
+            is_at_rest: Sender::new(looks::is_at_rest(&run)),
             run: Arc::new(run),
             parent,
             presence,
@@ -203,6 +205,7 @@ impl State {
         if self.remarks.borrow().len() != self.run.task.remarks.len() {
             self.remarks.send_replace(self.run.task.remarks.clone());
         }
+        self.is_at_rest.send_replace(looks::is_at_rest(&self.run));
         if !had_ended {
             self.report_outcome();
         }
@@ -311,6 +314,7 @@ impl State {
                 coordinator: myself.clone(),
                 presence: self.presence.clone(),
                 remarks: self.remarks.subscribe(),
+                is_at_rest: self.is_at_rest.subscribe(),
             };
             let chore = Chore::start(myself, performance.finish(), move |report| {
                 Message::Performed { ticket, report }

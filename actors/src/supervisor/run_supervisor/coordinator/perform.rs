@@ -23,6 +23,7 @@ pub(super) struct Performance {
     pub coordinator: ActorRef<Message>,
     pub presence: Presence,
     pub remarks: Receiver<Vec<Remark>>,
+    pub is_at_rest: Receiver<bool>,
 }
 
 impl Performance {

@@ -1,13 +1,16 @@
 //! Looking at a run's pull request.
 
+use std::sync::Arc;
+
 use super::perform::Performance;
 use crate::common::lookup;
 use crate::domain::run::Answered;
 use crate::policy::backoff;
 use crate::policy::feedback::{self, Feedback};
+use crate::policy::looks::{self, Vigil};
 use crate::policy::pipeline::{Event, Report, Sighting};
 use crate::ports::{Check, Forge, PullState};
-use crate::runtime::Setback;
+use crate::runtime::{Lookout, Setback};
 
 /// More failed jobs than this mostly repeat one another.
 const LOGS_READ: usize = 4;
@@ -22,11 +25,16 @@ impl Performance {
             interval
         };
         let mut failures = 0;
+        let lookout = self.world.lookout(&self.site.trigger.id);
+        let record = self.run.pull()?;
+        let mut vigil = Vigil::new(record.number, record.updated_at);
         loop {
             tokio::time::sleep(pause).await;
-            match self.look().await {
-                Ok(sighting) => {
+            match self.look_if_due(&lookout, &mut vigil).await {
+                Ok(None) => (pause, failures) = (interval, 0),
+                Ok(Some(sighting)) => {
                     (pause, failures) = (interval, 0);
+                    vigil.see(sighting.pull.updated_at);
                     self.announce(Event::Reported {
                         ticket: self.pending.ticket,
                         report: Report::Sighted(Box::new(sighting)),
@@ -43,6 +51,24 @@ impl Performance {
                 Err(lasting) => return Err(lasting),
             }
         }
+    }
+
+    async fn look_if_due(
+        &self,
+        lookout: &Arc<Lookout>,
+        vigil: &mut Vigil,
+    ) -> Result<Option<Sighting>, Setback> {
+        let watchers = Arc::strong_count(lookout);
+        if watchers > looks::CROWD && *self.is_at_rest.borrow() {
+            let (forge, pull) = (self.site.forge()?, self.run.pull()?.number);
+            let listed = lookout
+                .updated_at(forge, pull, self.site.trigger.poll_interval)
+                .await?;
+            if !vigil.wants_a_look(listed, watchers) {
+                return Ok(None);
+            }
+        }
+        self.look().await.map(Some)
     }
 
     async fn look(&self) -> Result<Sighting, Setback> {

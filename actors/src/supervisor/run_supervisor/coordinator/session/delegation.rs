@@ -242,7 +242,6 @@ impl Agent {
                     depth: parent.depth + 1,
                     phase: child.phase,
                     workflow_id: workflow.id().to_owned(),
-                    workflow_hash: workflow.hash().to_owned(),
                     model_tier: child.model_tier,
                     brief: child.brief,
                     context: child.context,

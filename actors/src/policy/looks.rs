@@ -1,0 +1,89 @@
+//! How often a run's pull request is read in full, which takes eight requests.
+//!
+//! GitHub limits requests by the minute too, even those that it answers with a 304. So in a crowd,
+//! a run that only waits for a person is read when the list of pull requests shows a change, and
+//! otherwise in its turn, since a moved base shows in no list.
+
+use crate::domain::run::Run;
+use crate::domain::{Timestamp, WaitingFor};
+
+/// A trigger with no more open runs than this asks about each of them at every poll.
+pub const CROWD: usize = 20;
+
+/// Whether nothing that WorkTrain has set going can change the run's pull request.
+pub fn is_at_rest(run: &Run) -> bool {
+    let evidence = &run.work.evidence;
+    run.wait().is_some_and(|wait| wait.on == WaitingFor::Person)
+        && !evidence.merge_approved
+        && evidence.ci_pending_since.is_none()
+}
+
+/// What one run has seen of its pull request.
+#[derive(Debug)]
+pub struct Vigil {
+    seen: Option<Timestamp>,
+    /// Two looks have agreed. After one, a change in the same second could have gone unseen.
+    is_sure: bool,
+    /// Starts at the pull request's number, so that the turns are spread out.
+    polls: u64,
+}
+
+impl Vigil {
+    pub fn new(pull: u64, seen: Option<Timestamp>) -> Self {
+        Self {
+            seen,
+            is_sure: true,
+            polls: pull,
+        }
+    }
+
+    /// Asked once a poll. `listed` is the last change that the list of open pull requests shows.
+    pub fn wants_a_look(&mut self, listed: Option<Timestamp>, watchers: usize) -> bool {
+        self.polls += 1;
+        let has_its_turn = self.polls.is_multiple_of(watchers as u64);
+        has_its_turn || !self.is_sure || listed.is_none() || listed != self.seen
+    }
+
+    pub fn see(&mut self, updated_at: Timestamp) {
+        self.is_sure = self.seen.replace(updated_at) == Some(updated_at);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WATCHERS: usize = 50;
+
+    fn at(second: i64) -> Option<Timestamp> {
+        Timestamp::from_timestamp(second, 0)
+    }
+
+    #[test]
+    fn unchanged_pull_requests_take_turns_at_one_look_a_poll() {
+        let mut vigils: Vec<_> = (100..150).map(|pull| Vigil::new(pull, at(1))).collect();
+        let mut looks = [0; WATCHERS];
+        for poll in 1..=WATCHERS {
+            for (vigil, looks) in vigils.iter_mut().zip(&mut looks) {
+                *looks += usize::from(vigil.wants_a_look(at(1), WATCHERS));
+            }
+            assert_eq!(looks.iter().sum::<usize>(), poll);
+        }
+        assert_eq!(looks, [1; WATCHERS]);
+    }
+
+    #[test]
+    fn a_changed_pull_request_is_read_until_two_looks_agree() {
+        let mut vigil = Vigil::new(1, at(1));
+        for _ in 0..2 {
+            assert!(vigil.wants_a_look(at(2), WATCHERS));
+            vigil.see(at(2).unwrap());
+        }
+        assert!(!vigil.wants_a_look(at(2), WATCHERS));
+    }
+
+    #[test]
+    fn one_that_has_left_the_list_is_read_at_once() {
+        assert!(Vigil::new(1, at(1)).wants_a_look(None, WATCHERS));
+    }
+}
