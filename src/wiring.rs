@@ -33,9 +33,16 @@ pub struct Wiring {
 }
 
 /// A forge that also signs git in.
-trait Host: Forge + TokenSource {}
+pub trait Host: Forge + TokenSource {}
 
 impl<T: Forge + TokenSource> Host for T {}
+
+pub fn host(source: &ForgeSource) -> Result<Arc<dyn Host>> {
+    Ok(match source.kind {
+        ForgeKind::GitHub => Arc::new(GitHub::new(source)?),
+        ForgeKind::Gitea => Arc::new(Gitea::new(source)?),
+    })
+}
 
 impl Wiring {
     pub fn new(config: Config) -> Self {
@@ -166,10 +173,7 @@ impl Wiring {
         if let Some(forge) = self.forges.get(&key) {
             return Ok(forge.clone());
         }
-        let forge: Arc<dyn Host> = match source.kind {
-            ForgeKind::GitHub => Arc::new(GitHub::new(source)?),
-            ForgeKind::Gitea => Arc::new(Gitea::new(source)?),
-        };
+        let forge = host(source)?;
         self.forges.insert(key, forge.clone());
         Ok(forge)
     }

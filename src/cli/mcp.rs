@@ -18,6 +18,12 @@ pub struct Args {
     port: u16,
 }
 
+impl Args {
+    pub fn has_one_client(&self) -> bool {
+        matches!(self.transport, Kind::Stdio)
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Kind {
     Stdio,

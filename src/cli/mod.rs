@@ -110,8 +110,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut builder = match cli.command {
-        // One client takes turns with it, and handing a call to another thread only costs time.
-        Command::Mcp(_) => Builder::new_current_thread(),
+        // Its calls come one at a time, so handing each to another thread would only cost time.
+        Command::Mcp(ref args) if args.has_one_client() => Builder::new_current_thread(),
         _ => Builder::new_multi_thread(),
     };
     let result = builder

@@ -114,12 +114,12 @@ pub(super) async fn screen(report: &Report, invocation: &Invocation) -> String {
         inbox::held_up(&holdups),
         section(
             "Merged",
-            &first(&report.merged, total.merged, merge, "runs"),
+            &first(&report.merged, total.merged, merge, "report --json"),
         ),
         section("Needs you", &first(needs, needs.len(), need, "inbox")),
         section(
             "Failed",
-            &first(&report.failed, total.escalated, failure, "runs"),
+            &first(&report.failed, total.escalated, failure, "report --json"),
         ),
         section("Over time", &trend(report)),
     ])

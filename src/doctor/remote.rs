@@ -7,11 +7,11 @@ use tokio::process::Command;
 use worktrain_actors::Site;
 use worktrain_actors::domain::{CommitId, RunId};
 use worktrain_actors::ports::{GitError, Remote};
-use worktrain_config::ForgeKind;
 
 use super::Finding;
-use crate::forge::{GitHub, Gitea};
+
 use crate::git::{Address, Login, unattended};
+use crate::wiring;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 
@@ -81,9 +81,6 @@ async fn login(site: &Site, origin: &Address) -> Result<Option<Login>> {
     let Some(source) = &site.trigger.forge else {
         return Ok(origin.login.clone());
     };
-    let token = match source.kind {
-        ForgeKind::GitHub => GitHub::new(source)?.token().await?,
-        ForgeKind::Gitea => Gitea::new(source)?.token().await?,
-    };
+    let token = wiring::host(source)?.token().await?;
     Ok(Some(Login::of_token(token)))
 }

@@ -98,7 +98,7 @@ impl SqlStore {
     }
 
     /// Newest first: the open runs and, of those that ended at `time` or later, the results for
-    /// the inbox and the escalations, with every later run on an escalation's subject.
+    /// the inbox. For each escalation since then, the newest run on its subject.
     pub async fn runs_of_concern(&self, time: Timestamp) -> Result<Vec<RunSummary>, StoreError> {
         let query = newest_where!(
             "id IN (
@@ -106,10 +106,9 @@ impl SqlStore {
                  UNION ALL
                  SELECT id FROM runs WHERE outcome = 'completed' AND ended_at >= $1 AND for_inbox = 1
                  UNION ALL
-                 SELECT later.id FROM runs failed
-                 JOIN runs later ON later.subject = failed.subject
-                                AND later.created_at >= failed.created_at
-                 WHERE failed.outcome = 'escalated' AND failed.ended_at >= $1
+                 SELECT (SELECT id FROM runs WHERE subject = failed.subject
+                         ORDER BY created_at DESC LIMIT 1)
+                 FROM runs failed WHERE outcome = 'escalated' AND ended_at >= $1
              )"
         );
         self.list(query.bind(nanoseconds(time))).await

@@ -429,9 +429,10 @@ async fn batches_count_the_runs_within_the_dates_and_their_sums_saturate() {
 }
 
 #[tokio::test]
-async fn an_escalation_is_of_concern_with_the_later_runs_of_its_issue_and_no_others() {
+async fn an_escalation_makes_the_newest_run_of_its_issue_a_concern_and_no_other() {
     let (_home, store) = new_store().await;
-    let (failed, later) = (stored_run(&store, 1).await, stored_run(&store, 1).await);
+    stored_run(&store, 1).await;
+    let later = stored_run(&store, 1).await;
     stored_run(&store, 2).await;
     tamper(
         &store,
@@ -440,6 +441,6 @@ async fn an_escalation_is_of_concern_with_the_later_runs_of_its_issue_and_no_oth
     )
     .await;
     let concerns = store.runs_of_concern(Timestamp::UNIX_EPOCH).await.unwrap();
-    assert_eq!(concerns, [later.summary(), failed.summary()]);
+    assert_eq!(concerns, [later.summary()]);
     assert_eq!(store.runs_of_concern(Utc::now()).await.unwrap(), []);
 }

@@ -24,7 +24,7 @@ pub async fn page(scene: &Scene, after: Option<&str>) -> Result<Page> {
         title: "Runs".to_owned(),
         lead: html! { p { (counted(count, "run")) ", newest first." } },
         body: html! {
-            (run_list(shown, "No run has begun."))
+            (run_list(shown, if count == 0 { "No run has begun." } else { "No run is older." }))
             @if let Some(last) = shown.last().filter(|_| !older.is_empty()) {
                 p { a data-stop href={ "/runs/" (last.id.as_str()) "/older" } { "Older runs" } }
             }

@@ -24,7 +24,8 @@ pub(crate) struct Pattern {
 
 #[derive(Clone, Debug)]
 enum Engine {
-    Linear(Regex),
+    /// All of these must match.
+    Linear(Vec<Regex>),
     /// Compiled for each text, because the limit is fixed at compilation and depends on the text.
     Backtracking(String),
 }
@@ -49,23 +50,24 @@ pub(crate) enum PatternError {
 impl Pattern {
     /// `flags` are JavaScript's; those that cannot change whether a text matches are ignored.
     pub fn new(pattern: &str, flags: &str) -> Result<Pattern, PatternError> {
-        let mut prefix: String = ['i', 'm', 's']
+        let prefix: String = ['i', 'm', 's']
             .into_iter()
             .filter(|&flag| flags.contains(flag))
             .flat_map(|flag| ['(', '?', flag, ')'])
             .collect();
-        if flags.contains('s') && is_checklist(pattern) {
-            prefix.push_str(r"\A");
-        }
-        let source = |dialect| format!("{prefix}{}", translate(pattern, dialect));
-        let engine = match RegexBuilder::new(&source(Dialect::Linear))
-            .crlf(true)
-            .build()
-        {
-            Ok(regex) => Engine::Linear(regex),
+        let source = |part: &str, dialect| format!("{prefix}{}", translate(part, dialect));
+        let linear = |part| {
+            RegexBuilder::new(&source(part, Dialect::Linear))
+                .crlf(true)
+                .build()
+        };
+        let checklist = checklist(pattern).filter(|_| flags.contains('s'));
+        let parts = checklist.unwrap_or_else(|| vec![pattern]);
+        let engine = match parts.into_iter().map(linear).collect() {
+            Ok(regexes) => Engine::Linear(regexes),
             // The other engine takes all that this one does, so its refusal is the one to report.
             Err(_) => {
-                let source = source(Dialect::Backtracking);
+                let source = source(pattern, Dialect::Backtracking);
                 backtracking(pattern, &source, MAX_BACKTRACKS)?;
                 Engine::Backtracking(source)
             }
@@ -82,7 +84,7 @@ impl Pattern {
 
     pub fn is_match(&self, text: &str) -> Result<bool, PatternError> {
         match &self.engine {
-            Engine::Linear(regex) => Ok(regex.is_match(text)),
+            Engine::Linear(regexes) => Ok(regexes.iter().all(|regex| regex.is_match(text))),
             Engine::Backtracking(source) => {
                 backtracking(&self.written, source, self.backtrack_limit(text))?
                     .is_match(text)
@@ -109,12 +111,16 @@ impl TryFrom<Written> for Pattern {
     }
 }
 
-/// Like `(?=.*Risk)(?=.*Plan)`: where `.` crosses lines, it matches at the start or nowhere.
-fn is_checklist(pattern: &str) -> bool {
-    static CHECKLIST: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:\(\?=\.\*(?:\\.|[^()|\\])*\))+(?:\.\*)?$").expect("the pattern is valid")
+/// The parts of a pattern like `(?=.*Risk)(?=.*Plan)`. Where `.` crosses lines, it matches just
+/// when each of them does.
+fn checklist(pattern: &str) -> Option<Vec<&str>> {
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\(\?=(\.\*(?:\\.|[^()|\\])*)\)").expect("the pattern is valid")
     });
-    CHECKLIST.is_match(pattern)
+    let items = ITEM.captures_iter(pattern).map(|item| item.extract::<1>());
+    let (items, parts): (String, Vec<_>) = items.map(|(item, [part])| (item, part)).unzip();
+    let is_whole = matches!(pattern.strip_prefix(&items), Some("" | ".*"));
+    (is_whole && !parts.is_empty()).then_some(parts)
 }
 
 fn backtracking(

@@ -115,6 +115,8 @@ pub(crate) struct Evidence {
     /// When CI could first have started.
     pub published_at: Option<Timestamp>,
     pub ci_pending_since: Option<Timestamp>,
+    /// At the last look there was no CI, and its grace had not run out.
+    pub may_ci_yet_start: bool,
     pub reruns: u32,
     /// Failed jobs that have been asked to run again, and when.
     pub rerun: Option<(Vec<u64>, Timestamp)>,

@@ -114,6 +114,7 @@ impl Transition<'_> {
             return self.answer_red_ci(failed);
         }
         let may_yet_start = ci == Ci::Absent && is_in_grace;
+        self.run.work.evidence.may_ci_yet_start = may_yet_start;
         if let Some(reason) = self.why_not_merge(sighting, ci == Ci::Green || may_yet_start) {
             return self.wait_for_a_person(reason);
         }

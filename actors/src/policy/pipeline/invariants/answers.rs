@@ -1,15 +1,14 @@
 //! How the simulated model, git and forge answer each effect.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 use worktrain_config::Phase;
 use worktrain_workflows::Contract;
 
 use super::dice::Trouble;
+use super::remote::EARLIER;
 use super::scenario::PULL;
 use super::world::World;
-use crate::domain::run::{Batch, Effect, Incoming, Parked, WriterComment};
+use crate::domain::run::{Batch, Effect, Incoming, Parked};
 use crate::domain::{CommitId, Handoff, Origin, SessionEnd, Task};
 use crate::policy::feedback::Feedback;
 use crate::policy::pipeline::{Committed, ForeignPull, Prepared, Report, Sighting};
@@ -20,48 +19,6 @@ use crate::ports::{
 };
 
 const BASE: u64 = 0;
-/// A commit of every branch, which a forge that lags shows as the head.
-const EARLIER: u64 = 1;
-
-/// The origin and the forge.
-pub struct Remote {
-    pub branch: Option<CommitId>,
-    /// With no forge, `Merged` stands for a landing.
-    pub pull: PullState,
-    pub has_requests: bool,
-    pub comments: Vec<WriterComment>,
-    is_enqueued: bool,
-    /// The heads whose mergeability has been worked out.
-    judged: BTreeSet<CommitId>,
-    last_id: u64,
-}
-
-impl Remote {
-    pub fn new() -> Self {
-        Self {
-            branch: None,
-            pull: PullState::Open,
-            has_requests: false,
-            comments: Vec::new(),
-            is_enqueued: false,
-            judged: BTreeSet::new(),
-            last_id: EARLIER,
-        }
-    }
-
-    pub fn is_merged(&self) -> bool {
-        self.pull == PullState::Merged
-    }
-
-    pub fn new_id(&mut self) -> u64 {
-        self.last_id += 1;
-        self.last_id
-    }
-
-    pub fn new_commit(&mut self) -> CommitId {
-        commit(self.new_id())
-    }
-}
 
 impl World {
     pub fn perform(&mut self, effect: &Effect) -> Report {

@@ -5,6 +5,7 @@
 mod answers;
 mod dice;
 mod examples;
+mod remote;
 mod scenario;
 mod witness;
 mod world;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use worktrain_config::Phase;
 
-use super::answers::Remote;
 use super::dice::Dice;
+use super::remote::Remote;
 use super::scenario::Scenario;
 use super::witness::Witness;
 use crate::domain::run::{Order, Pending, Retry, Run, Stage, Subject, Ticket, WriterComment};

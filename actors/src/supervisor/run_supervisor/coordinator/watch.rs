@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use chrono::Utc;
+
 use super::perform::Performance;
 use crate::common::lookup;
 use crate::domain::run::Answered;
@@ -9,7 +11,7 @@ use crate::policy::backoff;
 use crate::policy::feedback::{self, Feedback};
 use crate::policy::looks::{self, Vigil};
 use crate::policy::pipeline::{Event, Report, Sighting};
-use crate::ports::{Check, Forge, PullState};
+use crate::ports::{Check, Forge, ForgeError, PullState};
 use crate::runtime::{Lookout, Setback};
 
 /// More failed jobs than this mostly repeat one another.
@@ -27,7 +29,7 @@ impl Performance {
         let mut failures = 0;
         let lookout = self.world.lookout(&self.site.trigger.id);
         let record = self.run.pull()?;
-        let mut vigil = Vigil::new(record.number, record.updated_at);
+        let mut vigil = Vigil::new(record.number, record.updated_at, Utc::now(), interval);
         loop {
             tokio::time::sleep(pause).await;
             match self.look_if_due(&lookout, &mut vigil).await {
@@ -63,9 +65,15 @@ impl Performance {
             let (forge, pull) = (self.site.forge()?, self.run.pull()?.number);
             let listed = lookout
                 .updated_at(forge, pull, self.site.trigger.poll_interval)
-                .await?;
-            if !vigil.wants_a_look(listed, watchers) {
-                return Ok(None);
+                .await;
+            match listed.map_err(Setback::from) {
+                Ok(listed) if !vigil.wants_a_look(listed, watchers) => return Ok(None),
+                Ok(_) => {}
+                // Only the run's own pull request may end it.
+                Err(Setback::Lasting(reason)) => {
+                    tracing::debug!(reason, "there is no list to share")
+                }
+                Err(passing) => return Err(passing),
             }
         }
         self.look().await.map(Some)
@@ -80,7 +88,10 @@ impl Performance {
                 record.number
             ))
         };
-        let pull = forge.pull(record.number).await?.ok_or_else(unseen)?;
+        let pull = match forge.pull(record.number).await {
+            Err(ForgeError::NotFound(_)) => return Err(unseen()),
+            pull => pull?.ok_or_else(unseen)?,
+        };
         let mut sighting = Sighting {
             pull,
             checks: Vec::new(),

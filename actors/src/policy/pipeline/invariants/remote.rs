@@ -1,0 +1,51 @@
+//! What lies outside the simulated run.
+
+use std::collections::BTreeSet;
+
+use crate::domain::CommitId;
+use crate::domain::run::WriterComment;
+use crate::policy::samples::commit;
+use crate::ports::PullState;
+
+/// A commit of every branch, which a forge that lags shows as the head.
+pub const EARLIER: u64 = 1;
+
+/// The origin and the forge.
+pub struct Remote {
+    pub branch: Option<CommitId>,
+    /// With no forge, `Merged` stands for a landing.
+    pub pull: PullState,
+    pub has_requests: bool,
+    pub comments: Vec<WriterComment>,
+    pub is_enqueued: bool,
+    /// The heads whose mergeability has been worked out.
+    pub judged: BTreeSet<CommitId>,
+    last_id: u64,
+}
+
+impl Remote {
+    pub fn new() -> Self {
+        Self {
+            branch: None,
+            pull: PullState::Open,
+            has_requests: false,
+            comments: Vec::new(),
+            is_enqueued: false,
+            judged: BTreeSet::new(),
+            last_id: EARLIER,
+        }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.pull == PullState::Merged
+    }
+
+    pub fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn new_commit(&mut self) -> CommitId {
+        commit(self.new_id())
+    }
+}
