@@ -25,8 +25,13 @@ impl World {
         headers: &[(&str, &str)],
         body: &str,
     ) -> (u16, String) {
+        self.post(&format!("/webhook/{trigger}"), headers, body)
+    }
+
+    #[track_caller]
+    pub fn post(&self, path: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
         self.until_listening();
-        let url = format!("http://127.0.0.1:{}/webhook/{trigger}", self.webhook_port);
+        let url = format!("http://127.0.0.1:{}{path}", self.webhook_port);
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(async {
             let client = reqwest::Client::builder()

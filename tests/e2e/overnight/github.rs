@@ -178,6 +178,24 @@ fn a_branch_that_requires_a_review_merges_only_after_a_writers_approval() {
 
 #[test]
 fn a_pull_request_in_the_merge_queue_is_not_yet_merged() {
+    let (world, issue) = in_the_merge_queue();
+    assert!(world.only_run()["outcome"].is_null());
+
+    world.github.drain_merge_queue();
+    world.assert_merged_once(issue);
+}
+
+#[test]
+fn a_cancel_takes_the_pull_request_out_of_the_merge_queue() {
+    let (world, issue) = in_the_merge_queue();
+    world.on_the_run("cancel", &[]).success();
+    world.until_let_go(issue);
+
+    world.github.drain_merge_queue();
+    assert!(world.github.merges().is_empty());
+}
+
+fn in_the_merge_queue() -> (World, u64) {
     let mut world = World::short_route();
     world.github.set_rules(Rules {
         merge_queue: true,
@@ -189,8 +207,5 @@ fn a_pull_request_in_the_merge_queue_is_not_yet_merged() {
         world.github.pulls().iter().any(|pull| pull.in_merge_queue)
     });
     world.until_quiet();
-    assert!(world.only_run()["outcome"].is_null());
-
-    world.github.drain_merge_queue();
-    world.assert_merged_once(issue);
+    (world, issue)
 }

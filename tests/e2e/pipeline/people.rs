@@ -18,6 +18,8 @@ fn a_writers_answer_resumes_the_session_that_asked() {
     assert_eq!(inbox[0]["issue"], issue);
     assert_mentions(inbox[0]["message"].as_str().unwrap(), &[QUESTION]);
 
+    assert_mentions(&world.on_the_run("approve", &[]).stderr, &["`tell`"]);
+
     world.restart();
     world.github.outsider().comment(issue, "In Latin.");
     world.until_quiet();

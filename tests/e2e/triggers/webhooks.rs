@@ -14,6 +14,35 @@ use crate::harness::{GREETING, NOTES, Phase, Recorder, World, assert_mentions, s
 const SECRET: &str = "webhook-secret-canary";
 
 #[test]
+fn a_live_session_is_steered_only_with_the_homes_token() {
+    let mut world = single_workflow_world("generic");
+    let latch = Latch::closed();
+    world.script_first(Phase::Single, [Reply::bash("true").held_by(&latch)]);
+    world.start();
+    world.post_webhook("app", &[], r#"{"goal": "Greet"}"#);
+    world.until_begun(Phase::Single);
+
+    let session = world.actors("SessionRunner")[0]["id"].clone();
+    let route = format!("/sessions/{}/steer", session.as_str().unwrap());
+    let token = std::fs::read_to_string(world.home.join("token")).unwrap();
+    for (token, text, status) in [
+        ("wrong", "In Latin.", 401),
+        (token.trim(), "In English.", 200),
+    ] {
+        let bearer = format!("Bearer {token}");
+        let body = json!({ "text": text }).to_string();
+        assert_eq!(
+            world.post(&route, &[("authorization", &bearer)], &body).0,
+            status
+        );
+    }
+    latch.open();
+    let steered = world.until_turn(Phase::Single, 1).text();
+    assert_mentions(&steered, &["In English."]);
+    assert!(!steered.contains("In Latin."));
+}
+
+#[test]
 fn a_payload_that_meets_the_condition_fills_the_goal_and_the_context() {
     let mut world = single_workflow_world("generic");
     world.trigger["goalTemplate"] = json!("Welcome {{$.user.name}}");

@@ -11,6 +11,8 @@ use crate::domain::{Decision, PipelineOutcome, Remark};
 pub enum Refusal {
     #[error("the run is not waiting for a decision")]
     NothingToDecide,
+    #[error("the run has asked a question, which `tell` answers")]
+    Asking,
     #[error("the run has ended")]
     Ended,
     #[error("the run has not ended; cancel it first")]
@@ -44,6 +46,9 @@ impl Transition<'_> {
         if self.is_at_gate() {
             return Ok(self.add_remark(by, "Approved.".to_owned(), Some(Decision::Approve)));
         }
+        if self.is_asking() {
+            return Err(Refusal::Asking);
+        }
         let subject = self.awaited().ok_or(Refusal::NothingToDecide)?;
         let work = &mut self.run.work;
         match subject {
@@ -64,9 +69,9 @@ impl Transition<'_> {
             let text = reason.unwrap_or_else(|| "Rejected, with no reason given.".to_owned());
             return Ok(self.add_remark(by, text, Some(Decision::Reject)));
         }
-        let is_asking = matches!(self.parked(), Some(Parked::Question { .. }));
+
         // Once there is a pull request, a no must not be lost because it came early.
-        if self.awaited().is_none() && !is_asking && self.run.work.pull.is_none() {
+        if self.awaited().is_none() && !self.is_asking() && self.run.work.pull.is_none() {
             return Err(Refusal::NothingToDecide);
         }
         if self.awaited() == Some(Subject::Design) {
@@ -97,6 +102,10 @@ impl Transition<'_> {
         self.run.main_effect()?.parked.as_ref()
     }
 
+    fn is_asking(&self) -> bool {
+        matches!(self.parked(), Some(Parked::Question { .. }))
+    }
+
     fn is_at_gate(&self) -> bool {
         matches!(self.parked(), Some(Parked::Gate { .. }))
     }
@@ -118,8 +127,7 @@ impl Transition<'_> {
             text,
             decision,
         });
-        let is_answer =
-            decision.is_some() || matches!(self.parked(), Some(Parked::Question { .. }));
+        let is_answer = decision.is_some() || self.is_asking();
         if is_answer && let Stage::Working { pending, wait } = &mut self.run.stage {
             pending.parked = None;
             *wait = None;

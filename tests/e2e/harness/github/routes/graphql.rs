@@ -18,6 +18,10 @@ pub(super) fn answer(call: &mut Call<'_>) -> Answer {
         let payload = json!({ "clientMutationId": null, "pullRequest": node(call, number) });
         return ok(&json!({ "data": { "markPullRequestReadyForReview": payload } }));
     }
+    if query.contains("dequeuePullRequest") {
+        call.state.pull_mut(number).in_merge_queue = false;
+        return ok(&json!({ "data": { "dequeuePullRequest": { "clientMutationId": null } } }));
+    }
     if call.request.is_write() {
         return Err(call.unknown());
     }
