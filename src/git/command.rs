@@ -54,6 +54,11 @@ const LASTING_FAULTS: &[&str] = &[
     "invalid refspec",
     "mismatched algorithms",
     "not our ref",
+    // A login that works and lacks the permission, over HTTP and over SSH.
+    "returned error: 403",
+    "ERROR: Permission to ",
+    "Write access to repository not granted",
+    "marked as read only",
 ];
 
 const LFS_IS_MISSING: &[&str] = &[

@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -115,12 +116,15 @@ async fn commits_are_signed_and_a_lost_key_loses_no_work() {
     assert_eq!(world.shell(repository, &format!("git show {name}:c")), "2");
 }
 
-struct FixedToken;
+/// Gives a new token each time.
+#[derive(Default)]
+struct Renewing(AtomicUsize);
 
 #[async_trait]
-impl TokenSource for FixedToken {
+impl TokenSource for Renewing {
     async fn token(&self) -> Result<SecretString, GitError> {
-        Ok(SecretString::from("canary"))
+        let earlier = self.0.fetch_add(1, Ordering::Relaxed);
+        Ok(format!("canary-{earlier}").into())
     }
 }
 
@@ -132,6 +136,10 @@ struct Doorman {
 
 impl Doorman {
     async fn start() -> Self {
+        Self::answering(StatusCode::UNAUTHORIZED).await
+    }
+
+    async fn answering(status: StatusCode) -> Self {
         let logins: Arc<Mutex<Vec<String>>> = Arc::default();
         let noted = Arc::clone(&logins);
         let refuse = move |headers: HeaderMap| async move {
@@ -141,7 +149,7 @@ impl Doorman {
                 noted.lock().unwrap().push(login.unwrap());
             }
             let challenge = [("www-authenticate", "Basic realm=\"git\"")];
-            (StatusCode::UNAUTHORIZED, challenge)
+            (status, challenge)
         };
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let host = listener.local_addr().unwrap().to_string();
@@ -161,12 +169,14 @@ async fn the_token_goes_to_the_origins_host_only_and_is_stored_nowhere() {
     world.shell(".", "git config --global credential.helper store");
     let (origin, other) = (Doorman::start().await, Doorman::start().await);
     let url = format!("http://{}/app.git", origin.host);
-    let token: Arc<dyn TokenSource> = Arc::new(FixedToken);
+    let token: Arc<dyn TokenSource> = Arc::new(Renewing::default());
     let workspace = repositories(world.root.path()).workspace(&url, committer(), Some(token));
 
     let refused = workspace.default_branch().await.unwrap_err();
     assert!(matches!(refused, GitError::Unavailable(_)));
-    assert_eq!(origin.last_login().unwrap(), "x-access-token:canary");
+    assert_eq!(origin.last_login().unwrap(), "x-access-token:canary-0");
+    workspace.branches().await.unwrap_err();
+    assert_eq!(origin.last_login().unwrap(), "x-access-token:canary-1");
 
     let submodule = Address::new(&format!("http://{}/lib.git", other.host));
     let fetched = workspace.fetch_ref(&submodule, "HEAD", "refs/copy").await;
@@ -185,4 +195,35 @@ async fn a_password_in_the_url_is_used_but_not_shown() {
     let refused = workspace.branches().await.unwrap_err();
     assert_eq!(origin.last_login().unwrap(), "someone:canary");
     assert!(!format!("{refused} {}", workspace.key()).contains("canary"));
+}
+
+#[tokio::test]
+async fn a_missing_permission_over_http_is_not_waited_out() {
+    let world = World::new();
+    let origin = Doorman::answering(StatusCode::FORBIDDEN).await;
+    let url = format!("http://{}/app.git", origin.host);
+    let workspace = repositories(world.root.path()).workspace(&url, committer(), None);
+
+    assert!(is_failed(&workspace.branches().await.unwrap_err(), "403"));
+}
+
+#[tokio::test]
+async fn ssh_never_prompts_and_a_missing_permission_is_not_waited_out() {
+    let world = World::new();
+    let ssh = r#"case "$*" in *BatchMode=yes*) ;; *) exit 1 ;; esac
+        [ -e "$HOME/denied" ] || exec git upload-pack "$HOME/origin.git"
+        echo 'ERROR: Permission to acme/app.git denied to bot.' >&2; exit 1"#;
+    write_program(&world.path("bin/ssh"), ssh);
+    let [(name, path), others @ ..] = variables(world.root.path());
+    let path = format!("{}:{}", world.path("bin").display(), path.display());
+    let environment = Environment::new([(name, path.into())].into_iter().chain(others));
+    let repositories = Repositories::with_environment(&world.path("home"), environment);
+    let workspace = repositories.workspace("git@127.0.0.1:acme/app.git", committer(), None);
+
+    assert_eq!(workspace.default_branch().await.unwrap(), "trunk");
+    world.shell(".", "touch denied");
+    assert!(is_failed(
+        &workspace.branches().await.unwrap_err(),
+        "denied"
+    ));
 }
