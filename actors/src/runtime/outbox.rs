@@ -10,8 +10,9 @@ use super::lock;
 use crate::ports::{Notice, Notifier};
 
 const DEADLINE: Duration = Duration::from_secs(10);
-/// How long a daemon that is stopping waits for them.
-const GRACE: Duration = Duration::from_secs(3);
+/// How long a daemon that is stopping waits for them. Its other waits take up to three of a stop's
+/// five seconds.
+const GRACE: Duration = Duration::from_millis(1500);
 
 /// It outlives the coordinators, since a run's last notice is sent as its coordinator ends.
 #[derive(Default)]
