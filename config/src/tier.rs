@@ -23,13 +23,15 @@ impl Tier {
             (Vendor::OpenAi, Self::Heavy) => "gpt-5.1",
             (Vendor::Gemini, Self::Lightweight) => "gemini-2.5-flash",
             (Vendor::Gemini, Self::Heavy) => "gemini-2.5-pro",
-            (Vendor::Bedrock, _) => {
-                // The prefix says in which part of the world prompts may be processed.
-                let (area, _) = own.split_once(".anthropic.")?;
-                return Some(self.on_bedrock().replacen("us", area, 1));
-            }
+            (Vendor::Bedrock, _) => return self.on_bedrock_beside(own),
         };
         Some(name.to_owned())
+    }
+
+    /// Keeps the prefix of `own`, which says in which part of the world prompts may be processed.
+    pub(crate) fn on_bedrock_beside(self, own: &str) -> Option<String> {
+        let (area, _) = own.split_once(".anthropic.")?;
+        Some(self.on_bedrock().replacen("us", area, 1))
     }
 
     fn of(model: &str) -> Self {

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::document::Value;
 use super::field::Field;
-use super::model::{self, CallLimits, Choice, Model};
+use super::model::{self, CallLimits, Choice, Model, Wish};
 use super::section::Section;
 use crate::diagnostic::Report;
 use crate::keyword::Keyword;
@@ -17,7 +17,7 @@ use crate::{Agent, Environment, ExternalAgent, Phase, Price, Tiers, WhenStuck};
 #[derive(Clone)]
 pub(super) struct AgentKeys {
     external: Option<ExternalAgent>,
-    model: Option<Model>,
+    model: Option<Wish>,
     base_url: Option<Url>,
     price: Option<Price>,
     context_window: Option<u64>,
@@ -34,7 +34,7 @@ impl AgentKeys {
     pub fn read(section: Section<'_>, env: &Environment) -> Self {
         Self {
             external: super::external::read(section, env),
-            model: Model::chosen(section, env),
+            model: Wish::read(section),
             base_url: section.read("baseUrl", Field::base_url),
             price: section.read("price", model::price),
             context_window: section.read("contextWindow", model::context_window),
@@ -50,14 +50,24 @@ impl AgentKeys {
 
     /// A phase's keys over the trigger's. Minutes are never inherited, and tiers only by the same
     /// vendor.
-    pub fn over(mut self, shared: &Self, env: &Environment) -> Self {
+    pub fn of_phase(section: Section<'_>, shared: &Self, env: &Environment) -> Self {
+        let mut own = Self::read(section, env);
         // A phase that names a model wants the built-in agent.
-        let inherited = shared.external.clone().filter(|_| self.model.is_none());
-        self.model = self.model.or_else(|| shared.model.clone());
+        if own.external.is_none() && own.model.is_none() && shared.external.is_some() {
+            super::external::warn_about_built_in_keys(section);
+            own.external.clone_from(&shared.external);
+        }
         let shared_choice = shared.choice(env);
-        let choice = self.choice(env).over(&shared_choice);
+        let picked = match &own.model {
+            None => shared_choice.clone(),
+            Some(Wish::Named(model)) => Choice::of(model.clone()),
+            Some(Wish::Sized(tier)) => (own.written(*tier).or_else(|| shared.written(*tier)))
+                .unwrap_or_else(|| shared_choice.of_size(*tier, env)),
+        };
+        let choice = own.choice_of(picked.model.clone());
+        let choice = choice.over(&picked).over(&shared_choice);
         if choice.model.vendor == shared_choice.model.vendor {
-            self.tiers.extend(shared.tiers.iter().cloned());
+            own.tiers.extend(shared.tiers.iter().cloned());
         }
         // They keep the trigger's address, whatever model the phase has.
         let shared_fallbacks = shared.fallbacks.as_ref().map(|choices| {
@@ -65,18 +75,18 @@ impl AgentKeys {
             choices.map(|it| it.over(&shared_choice)).collect()
         });
         Self {
-            external: self.external.or(inherited),
-            model: Some(choice.model),
+            external: own.external,
+            model: Some(Wish::Named(choice.model)),
             base_url: choice.base_url,
             price: choice.price,
             context_window: choice.context_window,
-            tiers: self.tiers,
-            fallbacks: self.fallbacks.or(shared_fallbacks),
-            session_time: self.session_time,
-            max_turns: self.max_turns.or(shared.max_turns),
-            max_output_tokens: self.max_output_tokens.or(shared.max_output_tokens),
-            stall_timeout: self.stall_timeout.or(shared.stall_timeout),
-            when_stuck: self.when_stuck.or(shared.when_stuck),
+            tiers: own.tiers,
+            fallbacks: own.fallbacks.or(shared_fallbacks),
+            session_time: own.session_time,
+            max_turns: own.max_turns.or(shared.max_turns),
+            max_output_tokens: own.max_output_tokens.or(shared.max_output_tokens),
+            stall_timeout: own.stall_timeout.or(shared.stall_timeout),
+            when_stuck: own.when_stuck.or(shared.when_stuck),
         }
     }
 
@@ -88,11 +98,7 @@ impl AgentKeys {
         };
         let complete = |choice: Choice| report.check(choice.over(&own).complete(limits, env));
         let model = complete(own.clone())?;
-        let of_tier = |tier: Tier| {
-            let written = self.tiers.iter().find(|(it, _)| *it == tier);
-            let built_in = || Model::resized(&model, tier).map(Choice::of);
-            complete(written.map(|(_, it)| it.clone()).or_else(built_in)?)
-        };
+        let of_tier = |tier| complete(self.written(tier).or_else(|| own.resized(tier, env))?);
         let tiers = Tiers {
             lightweight: of_tier(Tier::Lightweight),
             mid: of_tier(Tier::Mid),
@@ -110,10 +116,22 @@ impl AgentKeys {
         })
     }
 
+    fn written(&self, tier: Tier) -> Option<Choice> {
+        let (_, choice) = self.tiers.iter().find(|(it, _)| *it == tier)?;
+        Some(choice.clone())
+    }
+
     fn choice(&self, env: &Environment) -> Choice {
-        let usual = || Model::of_tier(Tier::Mid, env);
+        self.choice_of(match &self.model {
+            Some(Wish::Named(model)) => model.clone(),
+            Some(Wish::Sized(tier)) => Model::of_tier(*tier, env),
+            None => Model::of_tier(Tier::Mid, env),
+        })
+    }
+
+    fn choice_of(&self, model: Model) -> Choice {
         Choice {
-            model: self.model.clone().unwrap_or_else(usual),
+            model,
             base_url: self.base_url.clone(),
             price: self.price,
             context_window: self.context_window,

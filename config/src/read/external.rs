@@ -21,10 +21,14 @@ pub(super) fn read(section: Section<'_>, env: &Environment) -> Option<ExternalAg
     let command = section
         .read("command", |field| command(field, env))
         .or_else(|| known.map(KnownAgent::command))?;
+    warn_about_built_in_keys(section);
+    Some(ExternalAgent { known, command })
+}
+
+pub(super) fn warn_about_built_in_keys(section: Section<'_>) {
     for field in BUILT_IN_ONLY.into_iter().filter_map(|key| section.get(key)) {
         field.warn("has no effect on an external agent, which has its own settings; remove it");
     }
-    Some(ExternalAgent { known, command })
 }
 
 /// A program with a `/` in it is a path. Any other is looked for in `PATH`.

@@ -115,16 +115,20 @@ fn triggers_document(
         let resolved = daemon.env.resolve(file, daemon.env.current_dir());
         resolved.map_err(|problem| Diagnostic::new(format!("the path {problem}")).in_file(file))
     };
+    let parse = |file: &Path, yaml: &str| {
+        errand::warn_about_cut_goals(file, yaml, report);
+        Document::parse(file, yaml).map(Some)
+    };
     let file = match triggers_file {
         TriggersFile::Text { file, yaml } => {
-            return Document::parse(&absolute(file)?, yaml).map(Some);
+            return parse(&absolute(file)?, yaml);
         }
         TriggersFile::At(file) => Some(absolute(file)?),
         TriggersFile::Search => search(daemon, report),
     };
     let Some(file) = file else { return Ok(None) };
     let yaml = read_text(&file).map_err(|error| unreadable(&file, &error))?;
-    Document::parse(&file, &yaml).map(Some)
+    parse(&file, &yaml)
 }
 
 fn search(daemon: &Daemon<'_>, report: &Report) -> Option<PathBuf> {

@@ -73,16 +73,47 @@ impl Choice {
         }
     }
 
+    /// For a phase that asks for a size. It stays with the vendor, and with this model if the
+    /// vendor has no other that is known to be there.
+    pub fn of_size(&self, tier: Tier, env: &Environment) -> Self {
+        let Model { vendor, name } = &self.model;
+        let other = match vendor {
+            Vendor::Anthropic => Some(tier.on_anthropic().to_owned()),
+            Vendor::Bedrock => tier.on_bedrock_beside(name),
+            _ => return self.resized(tier, env).unwrap_or_else(|| self.clone()),
+        };
+        other.map_or_else(|| self.clone(), |name| Self::of(Model::new(*vendor, &name)))
+    }
+
+    /// The vendor's model of that size. Another server may not have it.
+    pub fn resized(&self, tier: Tier, env: &Environment) -> Option<Self> {
+        let Model { vendor, name } = &self.model;
+        // `complete` reports a wrong address.
+        let address = self.address(env).ok()?;
+        let host = address.host_str()?;
+        let is_vendors_server = match vendor {
+            Vendor::Anthropic => host == "api.anthropic.com",
+            Vendor::OpenAi => host == "api.openai.com",
+            Vendor::Gemini => host == "generativelanguage.googleapis.com",
+            Vendor::Bedrock => host.ends_with(".amazonaws.com"),
+            Vendor::Ollama => false,
+        };
+        let name = tier.in_place_of(*vendor, name)?;
+        is_vendors_server.then(|| Self::of(Model::new(*vendor, &name)))
+    }
+
+    fn address(&self, env: &Environment) -> Result<Url, Diagnostic> {
+        let written = self.base_url.clone();
+        written.map_or_else(|| usual_address(self.model.vendor, env), Ok)
+    }
+
     pub fn complete(
         self,
         limits: CallLimits,
         env: &Environment,
     ) -> Result<ModelSettings, Diagnostic> {
+        let base_url = self.address(env)?;
         let Model { vendor, name } = self.model;
-        let base_url = match self.base_url {
-            Some(url) => url,
-            None => usual_address(vendor, env)?,
-        };
         let key = vendor.key(env);
         let aws = (vendor == Vendor::Bedrock && key.is_none()).then(|| AwsLogin {
             region: region_in(&base_url).unwrap_or(region(env).1).to_owned(),
@@ -104,6 +135,26 @@ impl Choice {
     }
 }
 
+/// A block's `model`, or else its `modelTier`.
+#[derive(Clone)]
+pub(super) enum Wish {
+    Named(Model),
+    Sized(Tier),
+}
+
+impl Wish {
+    pub fn read(section: Section<'_>) -> Option<Self> {
+        let tier = section.get("modelTier");
+        let Some(field) = section.get("model") else {
+            return tier?.keyword().map(Self::Sized);
+        };
+        if let Some(tier) = tier {
+            tier.warn("has no effect beside `model`; remove one of them");
+        }
+        Model::read(field).map(Self::Named)
+    }
+}
+
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Model {
     pub vendor: Vendor,
@@ -111,18 +162,6 @@ pub(super) struct Model {
 }
 
 impl Model {
-    /// From a block's `model`, or else its `modelTier`.
-    pub fn chosen(section: Section<'_>, env: &Environment) -> Option<Self> {
-        let tier = section.get("modelTier");
-        let Some(field) = section.get("model") else {
-            return tier?.keyword().map(|tier| Self::of_tier(tier, env));
-        };
-        if let Some(tier) = tier {
-            tier.warn("has no effect beside `model`; remove one of them");
-        }
-        Self::read(field)
-    }
-
     /// Claude, on Bedrock for whoever has an AWS login and no Anthropic key.
     pub fn of_tier(tier: Tier, env: &Environment) -> Self {
         let has_aws = env.get("AWS_PROFILE").is_some() || env.get("AWS_ACCESS_KEY_ID").is_some();
@@ -132,23 +171,6 @@ impl Model {
             Vendor::Anthropic
         };
         Self::new(vendor, tier.keyword())
-    }
-
-    /// The vendor's model of that size. Another server may not have it.
-    pub fn resized(own: &ModelSettings, tier: Tier) -> Option<Self> {
-        let host = own.base_url.host_str()?;
-        let is_vendors_server = match own.vendor {
-            Vendor::Anthropic => host == "api.anthropic.com",
-            Vendor::OpenAi => host == "api.openai.com",
-            Vendor::Gemini => host == "generativelanguage.googleapis.com",
-            Vendor::Bedrock => host.ends_with(".amazonaws.com"),
-            Vendor::Ollama => false,
-        };
-        let name = tier.in_place_of(own.vendor, &own.name)?;
-        is_vendors_server.then_some(Self {
-            vendor: own.vendor,
-            name,
-        })
     }
 
     /// `name` may be a tier.

@@ -184,10 +184,7 @@ fn phases(
         let block = phase_section(section, phase);
         let (keys, names_workflow) = match phase {
             Phase::Workflow => (shared.clone(), has_errand),
-            _ => (
-                AgentKeys::read(block, daemon.env).over(&shared, daemon.env),
-                true,
-            ),
+            _ => (AgentKeys::of_phase(block, &shared, daemon.env), true),
         };
         let workflow_id = names_workflow
             .then(|| block.read("workflowId", Field::text))

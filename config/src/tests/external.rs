@@ -35,3 +35,10 @@ fn an_empty_command_is_an_error_and_a_model_beside_an_agent_is_a_warning() {
     let config = user.parse(&queue("agentConfig: {agent: codex, modelTier: mid}"));
     assert_found(&config.unwrap().warnings, &[(5, "external agent")]);
 }
+
+#[test]
+fn a_models_key_in_a_phase_that_inherits_an_agent_is_a_warning() {
+    let keys = "agentConfig: {agent: codex}\nphases: {coding: {maxOutputTokens: 100}}";
+    let warnings = User::new().parse(&queue(keys)).unwrap().warnings;
+    assert_found(&warnings, &[(6, "external agent")]);
+}

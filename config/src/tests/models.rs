@@ -36,6 +36,47 @@ fn built_in_tiers_stay_with_the_provider_and_never_replace_a_model_of_that_size(
 }
 
 #[test]
+fn a_phases_tier_stays_with_the_triggers_provider() {
+    for (keys, expected) in [
+        ("model: anthropic/heavy", "anthropic/claude-haiku-4-5"),
+        (
+            "baseUrl: 'http://model.invalid'",
+            "anthropic/claude-haiku-4-5",
+        ),
+        ("model: openai/gpt-5.1", "openai/gpt-5-mini"),
+        (
+            "model: openai/big, baseUrl: 'http://model.invalid'",
+            "openai/big",
+        ),
+        ("model: ollama/qwen3", "ollama/qwen3"),
+        (
+            "model: ollama/qwen3, tiers: {lightweight: ollama/tiny}",
+            "ollama/tiny",
+        ),
+        (
+            "model: amazon-bedrock/eu.anthropic.claude-sonnet-4-6",
+            "amazon-bedrock/eu.anthropic.claude-haiku-4-5-20251001-v1:0",
+        ),
+    ] {
+        let keys =
+            format!("agentConfig: {{{keys}}}\nphases: {{coding: {{modelTier: lightweight}}}}");
+        let model = coder(&User::new(), &keys).model;
+        assert_eq!(format!("{}/{}", model.vendor, model.name), expected);
+        assert_eq!(
+            model.base_url.host_str() == Some("model.invalid"),
+            keys.contains("baseUrl")
+        );
+    }
+}
+
+#[test]
+fn openais_address_may_come_from_its_variable() {
+    let user = User::new().with("OPENAI_BASE_URL", "http://model.invalid/v1");
+    let model = coder(&user, "agentConfig: {model: openai/big}").model;
+    assert_eq!(model.base_url.as_str(), "http://model.invalid/v1/");
+}
+
+#[test]
 fn another_server_has_only_the_tiers_that_are_written() {
     let keys = "baseUrl: 'http://model.invalid', tiers: {heavy: anthropic/big}";
     assert_eq!(tiers(keys), "- - big");

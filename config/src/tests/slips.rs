@@ -73,3 +73,20 @@ fn a_notice_format_with_no_webhook_is_a_warning() {
         &[(1, "has no effect without")],
     );
 }
+
+#[test]
+fn a_goal_that_a_comment_cuts_short_is_a_warning() {
+    let warnings = |goal: &str| {
+        let keys = format!(
+            "triggers:\n  - id: hook\n    provider: generic\n    workflowId: wr.fix\n    workspacePath: /\n    {goal}\n"
+        );
+        User::new().parse(&keys).unwrap().warnings
+    };
+    assert_found(&warnings("goal: Review PR #12 well"), &[(6, "quotes")]);
+    assert_found(
+        &warnings("goalTemplate: Fix #{{$.number}}"),
+        &[(6, "quotes")],
+    );
+    assert_found(&warnings("goal: 'Review PR #12' # weekly"), &[]);
+    assert_found(&warnings("goal: Review # weekly"), &[]);
+}
