@@ -89,6 +89,8 @@ pub enum Standing {
     Ordered,
     /// The daemon filed it, and no writer has queued it.
     OwnWork,
+    /// It is about a fork whose author nobody has checked, so it may only read.
+    Unvetted,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -157,7 +157,7 @@ pub fn allowed_tools(run: &Run, phase: Phase) -> Option<Vec<String>> {
         // It runs beside the pipeline, which is changing the worktree and will remove it.
         return Some(Vec::new());
     }
-    (run.work.access() == Access::Read).then(read_only_tools)
+    (run.access() == Access::Read).then(read_only_tools)
 }
 
 pub fn read_only_tools() -> Vec<String> {
@@ -273,7 +273,7 @@ fn occasion(run: &Run, assignment: &Assignment, trigger: &Trigger) -> String {
              proposal for each, ready to act on.\n\n{}",
             Contract::GroomingProposals.requirements()
         ),
-        (Purpose::Usual, _) if work.access() == Access::Read => {
+        (Purpose::Usual, _) if run.access() == Access::Read => {
             "This code is an outsider's. Read it; it cannot be run.".to_owned()
         }
         (Purpose::Usual, _) => String::new(),
@@ -310,5 +310,27 @@ fn fix(fix: &Fix) -> String {
             "People asked for these changes on the pull request. Your last notes are posted as the reply.\n\n{requests}"
         ),
         Fix::Secret { place } => format!("The uncommitted change holds {place}. Take it out."),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{Job, Origin};
+    use crate::policy::routing::review_route;
+    use crate::policy::samples::at;
+
+    #[test]
+    fn only_a_bump_that_met_no_critical_finding_is_reviewed_quickly() {
+        let depth = |only_bumps, ever_critical| {
+            let task = Task::new("Review pull request #9", "", Origin::Operator);
+            let mut run = Run::new("app", "acme/app", Job::Review { pull: 9 }, task, at(0));
+            run.work.route = Some(review_route(only_bumps));
+            run.ever_critical = ever_critical;
+            context(&run, "/worktree")["reviewDepth"].clone()
+        };
+        assert_eq!(depth(true, false), "quick");
+        assert_eq!(depth(true, true), "full");
+        assert_eq!(depth(false, false), "full");
     }
 }

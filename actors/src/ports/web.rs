@@ -22,6 +22,7 @@ pub struct GitLabMerge {
     pub title: String,
     pub url: String,
     pub author: String,
+    pub is_from_fork: bool,
     pub labels: Vec<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,

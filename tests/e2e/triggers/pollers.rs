@@ -16,6 +16,8 @@ use crate::harness::model::Reply;
 use crate::harness::{BODY, GREETING, Phase, Server, TITLE, World, assert_mentions};
 
 const GITLAB_TOKEN: &str = "gitlab-token-canary";
+const PROJECT: u64 = 7;
+const FORK: u64 = 8;
 
 #[test]
 fn each_issue_runs_once_from_any_page_and_across_a_restart() {
@@ -98,16 +100,19 @@ fn each_merge_request_runs_once_from_any_page_and_across_a_restart() {
             .with_state(gitlab.clone()),
     );
     let mut world = single_workflow_world("gitlab_poll");
+    let attempt = || [Reply::bash("printf 'it-%s' ran")];
+    world.script_first(Phase::Single, attempt());
     world.trigger["source"] = json!({
         "baseUrl": server.url(), "projectId": 7, "token": GITLAB_TOKEN, "pollIntervalSeconds": 0.2,
     });
     world.start();
     gitlab.after_polls(&world, 2);
-    gitlab.open("Opened while up");
+    gitlab.open("Opened while up", FORK);
     world.until_ended(1);
 
     world.kill();
-    gitlab.open("Opened while down");
+    world.script_first(Phase::Single, attempt());
+    gitlab.open("Opened while down", PROJECT);
     world.start();
     world.until_ended(2);
     gitlab.after_polls(&world, 3);
@@ -116,6 +121,10 @@ fn each_merge_request_runs_once_from_any_page_and_across_a_restart() {
     let openings = world.openings(Phase::Single);
     assert_mentions(&openings[0], &["Opened while up", "mrIid"]);
     assert_mentions(&openings[1], &["Opened while down"]);
+    let turns = world.turns(Phase::Single);
+    let has_run = |turn: usize| turns[turn].calls()[0].result.contains("it-ran");
+    assert!(!has_run(1), "a fork's run may only read");
+    assert!(has_run(turns.len() - 1));
 }
 
 fn reviewing_world() -> World {
@@ -136,13 +145,14 @@ struct Project {
 }
 
 impl GitLab {
-    fn open(&self, title: &str) {
+    fn open(&self, title: &str, source_project: u64) {
         let mut project = self.0.lock().unwrap();
         let (number, now) = (project.merge_requests.len() + 1, Utc::now());
         project.merge_requests.push(json!({
             "id": 100 + number, "iid": number, "title": title, "state": "opened",
             "web_url": format!("https://gitlab.invalid/merge_requests/{number}"),
             "author": { "username": "maintainer" }, "labels": [],
+            "source_project_id": source_project, "target_project_id": PROJECT,
             "created_at": now, "updated_at": now,
         }));
     }

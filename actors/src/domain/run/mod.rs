@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Activity, CommitId, Job, Origin, PipelineOutcome, RunId, RunState, RunSummary, Settlement,
-    Spend, Task, Timestamp, WaitingFor,
+    Spend, Standing, Task, Timestamp, WaitingFor,
 };
 
 pub(crate) use effect::{Assignment, Effect, Incoming, Parked, Pending, Purpose, Thread, Ticket};
@@ -224,6 +224,13 @@ impl Run {
         match (&self.job, &self.task.origin) {
             (Job::Review { pull: number }, _) | (_, Origin::Pull { number }) => Some(*number),
             _ => None,
+        }
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        match self.task.standing {
+            Standing::Unvetted => Access::Read,
+            Standing::Ordered | Standing::OwnWork => self.work.access(),
         }
     }
 

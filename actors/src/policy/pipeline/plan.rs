@@ -88,7 +88,7 @@ impl Transition<'_> {
         {
             return Some(next);
         }
-        let delivers = self.trigger.delivery.auto_commit && self.run.work.access() == Access::Push;
+        let delivers = self.trigger.delivery.auto_commit && self.run.access() == Access::Push;
         (!delivers).then(|| complete(wording::workflow_result(&self.run)))
     }
 
@@ -156,7 +156,7 @@ impl Transition<'_> {
     fn plan_merge(&mut self, branch: Branch) -> Next {
         let auto_merge = self.trigger.delivery.auto_merge;
         if matches!(self.run.job, Job::Review { .. }) {
-            if !auto_merge || self.run.work.access() < Access::Merge {
+            if !auto_merge || self.run.access() < Access::Merge {
                 return complete(wording::review_result(&self.run));
             }
             if let Some(next) = self.plan_checks() {

@@ -215,7 +215,7 @@ impl Transition<'_> {
 
     pub(super) fn may_fix(&self) -> bool {
         !matches!(self.run.job, Job::Review { .. })
-            || (self.trigger.delivery.auto_commit && self.run.work.access() == Access::Push)
+            || (self.trigger.delivery.auto_commit && self.run.access() == Access::Push)
     }
 
     pub(super) fn wait_for(&mut self, on: WaitingFor, detail: impl Into<String>) -> Next {

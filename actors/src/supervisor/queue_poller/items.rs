@@ -6,7 +6,7 @@ use worktrain_config::{GitLabSource, ItemPoll, Phase, QueuedBy};
 use super::poll::Poll;
 use super::preview::{Preview, Start};
 use crate::common::{lookup, memos};
-use crate::domain::{Job, Origin, RunSummary};
+use crate::domain::{Job, Origin, RunSummary, Standing};
 use crate::policy::items::{self, Baseline, Item};
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
@@ -192,9 +192,13 @@ impl Poll {
             .filter(|(_, item)| item.passes_filters(poll) && item.is_news(poll, &baseline))
         {
             if let Some(claim) = self.unclaimed(request.id.to_string()).await? {
+                let mut task = item.task(&poll.errand, Origin::Event);
+                if request.is_from_fork {
+                    task.standing = Standing::Unvetted;
+                }
                 let start = Start::New {
                     job: items::job_of(&self.site.trigger),
-                    task: item.task(&poll.errand, Origin::Event),
+                    task,
                     claim,
                 };
                 preview.add(Some(request.iid), &request.title, Maturity::Idea, Ok(start));
