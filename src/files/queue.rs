@@ -75,7 +75,7 @@ impl FrontMatter {
         // The blank line stands for the opening dashes, so that errors count lines as the file does.
         serde_saphyr::from_str::<Option<Self>>(&format!("\n{yaml}"))
             .map(Option::unwrap_or_default)
-            .map_err(|error| format!("its front matter is not valid: {error}"))
+            .map_err(|error| format!("its front matter is not valid: {error}\nPut quotes around a value that holds `: ` or starts with a sign."))
     }
 }
 

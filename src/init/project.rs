@@ -136,6 +136,41 @@ mod tests {
     }
 
     #[test]
+    fn go_is_vetted_and_tested_with_no_setup() {
+        let commands = guess(&[("go.mod", "module app\n")]);
+        assert!(commands.setup.is_empty());
+        assert_eq!(commands.checks, ["go vet ./...", "go test ./..."]);
+    }
+
+    #[test]
+    fn the_lock_file_of_poetry_outranks_a_list_of_requirements() {
+        let commands = guess(&[
+            ("pyproject.toml", ""),
+            ("poetry.lock", ""),
+            ("requirements.txt", ""),
+        ]);
+        assert_eq!(commands.setup, ["poetry install"]);
+        assert_eq!(commands.checks, ["poetry run pytest"]);
+    }
+
+    #[test]
+    fn pip_installs_the_requirements_and_the_project_only_if_it_is_a_package() {
+        let assert_installs = |files: &[(&str, &str)], packages: &str| {
+            let commands = guess(files);
+            let install = format!(".venv/bin/pip install {packages}");
+            assert_eq!(commands.setup, ["python3 -m venv .venv", install.as_str()]);
+            assert_eq!(commands.checks, [".venv/bin/python -m pytest"]);
+        };
+        assert_installs(
+            &[("requirements.txt", ""), ("requirements-dev.txt", "")],
+            "pytest -r requirements.txt -r requirements-dev.txt",
+        );
+        assert_installs(&[("setup.py", "")], "pytest -e .");
+        assert_installs(&[("pyproject.toml", "[project]\n")], "pytest -e .");
+        assert_installs(&[("pyproject.toml", "[tool.ruff]\n")], "pytest");
+    }
+
+    #[test]
     fn a_project_in_two_languages_gets_the_checks_of_both() {
         let commands = guess(&[("Cargo.toml", ""), ("pyproject.toml", ""), ("uv.lock", "")]);
         assert_eq!(commands.checks, ["cargo test", "uv run pytest"]);

@@ -11,11 +11,13 @@ const MODELS: [(Vendor, &str); 4] = [
     BEDROCK,
 ];
 const BEDROCK: (Vendor, &str) = (Vendor::Bedrock, "mid");
-/// Each with its program.
-const AGENTS: [(&str, &str); 3] = [
+/// Each with a program that shows it is here. `doctor` says how to install a missing adapter.
+const AGENTS: [(&str, &str); 5] = [
     ("claude", "claude-agent-acp"),
     ("codex", "codex-acp"),
     ("opencode", "opencode"),
+    ("claude", "claude"),
+    ("codex", "codex"),
 ];
 
 #[derive(Debug, Serialize)]
@@ -80,12 +82,14 @@ mod tests {
     #[test]
     fn an_installed_agent_is_offered_only_without_a_key() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("codex-acp"), "").unwrap();
+        std::fs::write(folder.path().join("claude"), "").unwrap();
         let yaml = |key: &str| {
             let path = ("PATH".to_owned(), folder.path().display().to_string());
             let key = ("OPENAI_API_KEY".to_owned(), key.to_owned());
             Worker::at_hand(&Environment::new([path, key], folder.path().to_owned())).yaml()
         };
+        assert!(yaml("").starts_with("agent: claude"));
+        std::fs::write(folder.path().join("codex-acp"), "").unwrap();
         assert!(yaml("").starts_with("agent: codex"));
         assert_eq!(yaml("hush"), "model: openai/gpt-5.1");
     }
