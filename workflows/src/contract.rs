@@ -215,6 +215,69 @@ mod tests {
         }
     }
 
+    fn complaints(contract: Contract, artifact: &Value) -> Vec<String> {
+        let blocked = contract.find(std::slice::from_ref(artifact)).err();
+        let blockers = blocked.into_iter().flat_map(|blocked| blocked.blockers);
+        blockers.map(|blocker| blocker.message).collect()
+    }
+
+    #[test]
+    fn a_coordinator_signal_needs_a_known_kind_and_a_payload() {
+        let contract = Contract::from_reference("wr.contracts.coordinator_signal").unwrap();
+        let mut signal = json!({"kind": "wr.coordinator_signal", "signalKind": "finding"});
+        assert_eq!(
+            complaints(contract, &signal),
+            ["In the wr.coordinator_signal artifact, `payload` is required."]
+        );
+        signal["payload"] = json!({"file": "a.rs"});
+        assert_eq!(complaints(contract, &signal), [""; 0]);
+
+        signal["signalKind"] = json!("gossip");
+        let found = complaints(contract, &signal);
+        assert_eq!(found.len(), 1, "{found:?}");
+        assert!(
+            found[0].contains("`signalKind` must be one of"),
+            "{found:?}"
+        );
+    }
+
+    #[test]
+    fn a_differentiation_handoff_is_checked_down_to_its_formats() {
+        let contract = Contract::from_reference("wr.contracts.differentiation_handoff").unwrap();
+        let time = "2026-01-02T03:04:05Z";
+        let shaping = json!({
+            "rawIdea": "Sync offline", "problem": "Edits are lost", "baseline": "Copies by hand",
+            "appetiteHint": "small_batch", "noGosHints": [],
+            "constraints": {"teamSize": 2, "technicalCapabilities": ["Rust"]},
+            "evidenceTopK": ["3f2b8c1e-5a47-4d09-9b6e-7c1d2e3f4a5b"],
+            "defensibilityClaim": {"power": "Switching Costs", "cannibalization": false},
+        });
+        let handoff = json!({
+            "kind": "wr.differentiation_handoff", "version": 1, "schemaVersion": "1.0.0",
+            "generatedAt": time, "validationChecklist": [], "shapingHandoff": shaping,
+            "evidenceFreshness": {"oldestCapturedAt": time, "newestCapturedAt": time},
+        });
+        assert_eq!(complaints(contract, &handoff), [""; 0]);
+
+        for (pointer, field) in [
+            ("/generatedAt", "`generatedAt`"),
+            (
+                "/shapingHandoff/evidenceTopK/0",
+                "`shapingHandoff.evidenceTopK[0]`",
+            ),
+            (
+                "/shapingHandoff/defensibilityClaim/power",
+                "`shapingHandoff.defensibilityClaim.power`",
+            ),
+        ] {
+            let mut wrong = handoff.clone();
+            *wrong.pointer_mut(pointer).unwrap() = json!("other");
+            let found = complaints(contract, &wrong);
+            assert_eq!(found.len(), 1, "{found:?}");
+            assert!(found[0].contains(field), "{found:?}");
+        }
+    }
+
     #[test]
     fn a_bad_grooming_proposal_does_not_block_the_rest() {
         let artifact = json!({"kind": "wr.grooming_proposals", "version": 1, "proposals": [{"action": "x"}, 3]});

@@ -62,11 +62,13 @@ pub(crate) fn render(text: &str, scope: &Scope<'_>) -> String {
 }
 
 /// A routine that runs by itself also takes its `{arguments}` from the context.
+/// With no caller to name it, its deliverable is "the result".
 pub(crate) fn render_routine(text: &str, scope: &Scope<'_>) -> String {
     let argument = |name: &str| {
         Some(scope.get(name))
             .filter(|value| !value.is_null())
             .map(display)
+            .or_else(|| (name == "deliverableName").then(|| "the result".to_owned()))
     };
     substitute(text, |path| Some(scope.show(path)), argument)
 }
@@ -170,5 +172,14 @@ mod tests {
             render_routine("{file} {other}", &Scope::new(&context)),
             "a.md {other}"
         );
+    }
+
+    #[test]
+    fn a_deliverable_that_nobody_named_is_the_result() {
+        let shown = |context: Value| {
+            render_routine("Write {deliverableName}.", &Scope::new(&object(context)))
+        };
+        assert_eq!(shown(json!({})), "Write the result.");
+        assert_eq!(shown(json!({"deliverableName": "a.md"})), "Write a.md.");
     }
 }

@@ -32,11 +32,12 @@ fn every_step_is_reached_and_no_variable_is_unset() {
                     "goal": "Fix the total", "is_autonomous": "true", "workspacePath": "/repository",
                     "taskComplexity": complexity, "reviewDepth": depth,
                 });
-                reached.extend(walk(
+                let steps = walk(
                     &catalog,
                     &workflow,
                     serde_json::from_value(context).unwrap(),
-                ));
+                );
+                reached.extend(steps.into_iter().map(|step| step.id));
             }
         }
         let all: BTreeSet<String> = workflow.outline().into_iter().map(|step| step.id).collect();
@@ -55,13 +56,82 @@ fn every_alias_leads_to_its_workflow() {
     }
 }
 
-/// Runs `workflow` and whatever it delegates to the end, and returns the ids of its steps.
-fn walk(catalog: &Catalog, workflow: &Workflow, context: Context) -> Vec<String> {
+#[test]
+fn the_earlier_ids_resolve() {
+    let catalog = Catalog::load(&[], None);
+    for (earlier, id) in [
+        ("bug-investigation-agentic", "wr.bug-investigation"),
+        ("classify-task-workflow", "wr.classify-task"),
+        ("coding-task-workflow-agentic", "wr.coding-task"),
+        ("design-thinking-workflow", "wr.discovery"),
+        ("document-creation-workflow", "wr.document-creation"),
+        ("documentation-update-workflow", "wr.documentation-update"),
+        ("exploration-workflow", "wr.discovery"),
+        ("mr-review-workflow-agentic", "wr.mr-review"),
+        ("ui-ux-design-workflow", "wr.ui-ux-design"),
+    ] {
+        assert_eq!(catalog.get(earlier).unwrap().id(), id);
+    }
+    for earlier in [
+        "architecture-scalability-audit",
+        "document-creation",
+        "documentation-update",
+        "intelligent-test-case-generation",
+        "production-readiness-audit",
+        "routine-context-gathering",
+        "routine-design-review",
+        "routine-execution-simulation",
+        "routine-final-verification",
+        "routine-hypothesis-challenge",
+        "routine-philosophy-alignment",
+        "routine-plan-analysis",
+        "routine-reviewer-family",
+        "routine-tension-driven-design",
+        "workflow-for-workflows",
+    ] {
+        assert_eq!(catalog.get(earlier).unwrap().id(), format!("wr.{earlier}"));
+    }
+}
+
+#[test]
+fn small_and_medium_tasks_reach_no_routine() {
+    let catalog = Catalog::load(&[], None);
+    for (id, complexity, expected) in [
+        ("wr.discovery", "small", vec!["decide"]),
+        ("wr.discovery", "medium", vec!["investigate", "decide"]),
+        ("wr.coding-task", "small", vec!["small-change"]),
+        (
+            "wr.coding-task",
+            "medium",
+            vec!["plan", "build-slice", "build-slice", "hand-over"],
+        ),
+    ] {
+        let workflow = catalog.bundled(id).unwrap();
+        let context = json!({"goal": "Fix the total", "workspacePath": "/repository", "taskComplexity": complexity});
+        let steps = walk(
+            &catalog,
+            &workflow,
+            serde_json::from_value(context).unwrap(),
+        );
+        let ids: Vec<&str> = steps.iter().map(|step| step.id.as_str()).collect();
+        assert_eq!(ids, expected, "{id}, {complexity}");
+        let outline = workflow.outline();
+        for step in &steps {
+            assert!(step.delegations.is_empty(), "{step:?}");
+            assert_eq!(outline[step.position - 1].injected_from, None);
+        }
+    }
+}
+
+/// Runs `workflow` and whatever it delegates to the end, and returns its own steps.
+fn walk(catalog: &Catalog, workflow: &Workflow, context: Context) -> Vec<PendingStep> {
     let mut progress = workflow.start(context).unwrap();
-    let mut ids = Vec::new();
+    let mut steps = Vec::new();
     while let Some(step) = workflow.pending(&progress) {
         let everything_shown = format!("{step:?}");
-        assert!(!everything_shown.contains("[unset:"), "{everything_shown}");
+        for unfilled in ["[unset:", "{deliverableName}"] {
+            assert!(!everything_shown.contains(unfilled), "{everything_shown}");
+        }
         for child in &step.delegations {
             let mut context = child.context.clone();
             context.insert("goal".to_owned(), json!(child.goal));
@@ -76,9 +146,9 @@ fn walk(catalog: &Catalog, workflow: &Workflow, context: Context) -> Vec<String>
             panic!("{}, step {}: {blocked}", workflow.id(), step.id);
         }
         workflow.apply(&mut progress, &submission);
-        ids.push(step.id);
+        steps.push(step);
     }
-    ids
+    steps
 }
 
 /// Like a model, the agent sets only the variables that the prompt names.

@@ -14,11 +14,19 @@ use worktrain_workflows::{Catalog, Context, Submission, Workflow};
 
 const MAX_PASSES: usize = 4;
 
-/// A top-level step, or a loop's settings with the conditions of its body's steps.
+/// A top-level step, or a loop with that step's condition, its own settings and a body.
 #[derive(Clone, Debug)]
 struct Shape {
+    step: Step,
+    repeat: Option<(Value, Vec<Step>)>,
+}
+
+#[derive(Clone, Debug)]
+struct Step {
     condition: Value,
-    repeat: Option<(Value, Vec<Value>)>,
+    gate: Value,
+    /// The conditions of a parallel step's delegations, and whether a synthesis follows.
+    parallel: Option<(Vec<Value>, bool)>,
 }
 
 proptest! {
@@ -48,14 +56,15 @@ proptest! {
             let accepted = workflow.check(&live, submission).unwrap();
             workflow.apply(&mut live, submission);
             prop_assert_eq!(accepted.finishes, workflow.pending(&live).is_none());
-            history.push((serde_json::to_string(submission).unwrap(), live.clone()));
+            history.push((serde_json::to_string(submission).unwrap(), accepted, live.clone()));
         }
 
         let restored = Workflow::from_pinned(workflow.pinned()).unwrap();
         prop_assert_eq!(restored.hash(), workflow.hash());
         let mut replayed = restored.start(context).unwrap();
-        for (stored, state) in &history {
+        for (stored, accepted, state) in &history {
             let submission: Submission = serde_json::from_str(stored).unwrap();
+            prop_assert_eq!(restored.check(&replayed, &submission).unwrap(), *accepted);
             restored.apply(&mut replayed, &submission);
             prop_assert_eq!(&replayed, state);
             prop_assert_eq!(restored.pending(&replayed), workflow.pending(state));
@@ -73,6 +82,22 @@ fn condition() -> impl Strategy<Value = Value> {
     ])
 }
 
+fn step() -> impl Strategy<Value = Step> {
+    let gate = select(vec![
+        json!(false),
+        json!(true),
+        json!({"var": "flag"}),
+        json!({"kind": "human_approval"}),
+        json!({"kind": "coordinator_eval", "condition": {"var": "number", "gt": 1}}),
+    ]);
+    let parallel = proptest::option::of((vec(condition(), 1..4), any::<bool>()));
+    (condition(), gate, parallel).prop_map(|(condition, gate, parallel)| Step {
+        condition,
+        gate,
+        parallel,
+    })
+}
+
 fn shape() -> impl Strategy<Value = Shape> {
     let decision = json!({"kind": "artifact_contract", "contractRef": "wr.contracts.loop_control"});
     let settings = select(vec![
@@ -83,8 +108,8 @@ fn shape() -> impl Strategy<Value = Shape> {
         json!({"type": "for", "count": "number"}),
         json!({"type": "forEach", "items": "list"}),
     ]);
-    let repeat = proptest::option::of((settings, vec(condition(), 1..4)));
-    (condition(), repeat).prop_map(|(condition, repeat)| Shape { condition, repeat })
+    let repeat = proptest::option::of((settings, vec(step(), 1..4)));
+    (step(), repeat).prop_map(|(step, repeat)| Shape { step, repeat })
 }
 
 fn submission() -> impl Strategy<Value = Submission> {
@@ -116,15 +141,34 @@ fn compile(shapes: &[Shape]) -> Arc<Workflow> {
 }
 
 fn write(id: &str, shape: &Shape) -> Value {
-    let plain = |id: &str, condition: &Value| json!({"id": id, "title": id, "prompt": "{{currentItem}}", "runCondition": condition});
-    let Some((mut settings, conditions)) = shape.repeat.clone() else {
-        return plain(id, &shape.condition);
+    let Some((mut settings, steps)) = shape.repeat.clone() else {
+        return write_step(id, &shape.step);
     };
     settings["maxIterations"] = json!(MAX_PASSES);
-    let body: Vec<Value> = conditions
+    let body: Vec<Value> = steps
         .iter()
         .enumerate()
-        .map(|(index, condition)| plain(&format!("{id}-{index}"), condition))
+        .map(|(index, step)| write_step(&format!("{id}-{index}"), step))
         .collect();
-    json!({"id": id, "title": id, "type": "loop", "runCondition": shape.condition, "loop": settings, "body": body})
+    json!({"id": id, "title": id, "type": "loop", "runCondition": shape.step.condition, "loop": settings, "body": body})
+}
+
+fn write_step(id: &str, step: &Step) -> Value {
+    let mut written = json!({"id": id, "title": id, "runCondition": step.condition, "requireConfirmation": step.gate});
+    let Some((conditions, has_synthesis)) = &step.parallel else {
+        written["prompt"] = json!("{{currentItem}}");
+        return written;
+    };
+    written["type"] = json!("parallel");
+    written["parallelDelegations"] = conditions
+        .iter()
+        .enumerate()
+        .map(|(index, condition)| {
+            json!({"workflowId": format!("child-{index}"), "goal": "{{currentItem}}", "runCondition": condition, "contextMapping": {"number": "size"}})
+        })
+        .collect();
+    if *has_synthesis {
+        written["synthesis"] = json!({"prompt": "Join."});
+    }
+    written
 }

@@ -56,8 +56,10 @@ impl LookupError {
 
 fn advice(id: &str, nearest: Option<&str>) -> String {
     let copy = "copy its JSON file into `workflows/` in the WorkTrain home, or add its folder to WORKFLOW_STORAGE_PATH";
+    // Many earlier ids end so, which makes one look like another workflow's alias.
+    let stem = bare(id).trim_end_matches("-workflow");
     match nearest {
-        _ if ONLY_IN_WORKRAIL.contains(&bare(id)) => {
+        _ if ONLY_IN_WORKRAIL.contains(&stem) => {
             format!("it is one of WorkRail's that WorkTrain does not bundle: {copy}")
         }
         Some(nearest) => format!("did you mean `{nearest}`?"),

@@ -127,11 +127,11 @@ impl Catalog {
         open: impl Fn(&Entry) -> Result<T, Vec<Problem>>,
     ) -> Result<T, LookupError> {
         let Some(id) = self.resolve(name, reach) else {
-            return Err(LookupError::unknown(
-                name,
-                self.within(reach)
-                    .map(|entry| entry.source.names.id.as_str()),
-            ));
+            let names = || self.within(reach).map(|entry| &entry.source.names);
+            let aliases = names().flat_map(|names| &names.aliases);
+            // Ids come last, so that one beats an alias that is as near.
+            let known = aliases.chain(names().map(|names| &names.id));
+            return Err(LookupError::unknown(name, known.map(String::as_str)));
         };
         let mut problems = Vec::new();
         for entry in self

@@ -143,6 +143,22 @@ fn an_unknown_id_gets_advice() {
 }
 
 #[test]
+fn a_near_alias_is_suggested_unless_an_id_is_as_near() {
+    let (_root, catalog) = load(&[]);
+    let advice = |id: &str| catalog.get(id).unwrap_err().to_string();
+    for (id, nearest) in [
+        ("exploration-workflw", "exploration-workflow"),
+        ("routine-plan-analysys", "wr.routine-plan-analysis"),
+    ] {
+        assert_eq!(
+            advice(id),
+            format!("there is no workflow `{id}`; did you mean `{nearest}`?")
+        );
+    }
+    assert!(advice("scoped-documentation-workflow").contains("does not bundle"));
+}
+
+#[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
     let hash = |text: String| {
         load(&[("low/a.json", text)])
