@@ -18,6 +18,9 @@ HANDOFF = {
     "testsAdded": [],
     "filesChanged": [],
 }
+FIRST_STEP = {"notes": "The repository holds a README and nothing else, so the file is new."}
+LAST_STEP = {"notes": "The greeting is written, and was looked over.", "artifacts": [HANDOFF]}
+QUESTION = {"kind": "needs_human", "severity": "warn", "summary": "Which language?"}
 
 
 def send(stream: IO[str], **message: object) -> None:
@@ -54,8 +57,8 @@ def run(command: str) -> None:
     update("tool_call_update", toolCallId="run", status="completed")
 
 
-def complete_step(server: Json) -> None:
-    """Does not wait for the result, which never comes for a workflow's last step."""
+def call_tool(server: Json, name: str, arguments: Json, *, is_answered: bool) -> None:
+    """No result comes for a workflow's last step or a question: the turn is cancelled."""
     variables = {variable["name"]: variable["value"] for variable in server["env"]}
     command, pipe = [server["command"], *server["args"]], subprocess.PIPE
     tools = subprocess.Popen(command, env=variables, stdin=pipe, stdout=pipe, text=True)
@@ -65,10 +68,11 @@ def complete_step(server: Json) -> None:
     send(tools.stdin, id=1, method="initialize", params=greeting)
     tools.stdout.readline()
     send(tools.stdin, method="notifications/initialized")
-    arguments = {"notes": "The greeting is written, and was looked over.", "artifacts": [HANDOFF]}
-    call = {"name": "complete_step", "arguments": arguments}
-    send(tools.stdin, id=2, method="tools/call", params=call)
-    await_cancel()
+    send(tools.stdin, id=2, method="tools/call", params={"name": name, "arguments": arguments})
+    if is_answered:
+        tools.stdout.readline()
+    else:
+        await_cancel()
 
 
 def await_cancel() -> None:
@@ -78,6 +82,7 @@ def await_cancel() -> None:
 
 def take_turn(prompt: str, opening: Json) -> Json:
     behaviour, *commands = sys.argv[1:]
+    server = opening["params"]["mcpServers"][0]
     if behaviour == "idle":
         say("All done.")
         return {"result": {"stopReason": "end_turn"}}
@@ -99,12 +104,16 @@ def take_turn(prompt: str, opening: Json) -> Json:
         for dollars in (0.5, 1.0, 1.5):
             report_cost(dollars)
         await_cancel()
+    elif behaviour == "ask" and "A person answered" not in prompt:
+        call_tool(server, "report_issue", QUESTION, is_answered=False)
     else:
         Path(os.environ["TMPDIR"], "prompt").write_text(prompt)
         os.environ["OPENED_BY"] = opening["method"]
+        if "Step 1 of 2" in prompt:
+            call_tool(server, "complete_step", FIRST_STEP, is_answered=True)
         for command in commands:
             run(command)
-        complete_step(opening["params"]["mcpServers"][0])
+        call_tool(server, "complete_step", LAST_STEP, is_answered=False)
         if behaviour == "work":
             report_cost(0.25)
     return {"result": {"stopReason": "cancelled"}}

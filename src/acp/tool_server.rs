@@ -147,3 +147,42 @@ impl ToolServer {
         answered.await.map_err(|_| interrupted)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+
+    use super::*;
+
+    /// Empty if the server hangs up.
+    async fn answer_to_greeting(address: SocketAddr, token: &str) -> String {
+        let client = json!({ "name": "scripted", "version": "1" });
+        let greeting = json!({
+            "jsonrpc": "2.0", "id": 1, "method": "initialize",
+            "params": { "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client },
+        });
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        let opening = format!("{token}{greeting}\n");
+        stream.write_all(opening.as_bytes()).await.unwrap();
+        let mut answer = String::new();
+        if let Err(error) = BufReader::new(stream).read_line(&mut answer).await {
+            assert_eq!(error.kind(), io::ErrorKind::ConnectionReset);
+        }
+        answer
+    }
+
+    #[tokio::test]
+    async fn a_wrong_token_is_dropped_and_the_right_one_is_still_served() {
+        let (events, _received) = Events::channel();
+        let (door, serving) = open(&[], events).await.unwrap();
+        tokio::spawn(serving);
+
+        let wrong = format!("{}x", &door.token[..door.token.len() - 1]);
+        assert_eq!(answer_to_greeting(door.address, &wrong).await, "");
+
+        let answer = answer_to_greeting(door.address, &door.token).await;
+        let answer: Value = serde_json::from_str(&answer).unwrap();
+        assert_eq!(answer["result"]["serverInfo"]["name"], NAME);
+    }
+}

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
+use chrono::{Datelike, Utc};
 use reqwest::Method;
 use reqwest::header::HeaderMap;
 use serde_json::json;
@@ -103,6 +104,61 @@ fn an_approval_leads_to_a_merge_whose_story_outlives_the_daemon() {
     assert_mentions(&console.page(&format!("{run}/diff")), &["+hello"]);
     let session = address_in(&console.page(&run), "/sessions/").unwrap();
     assert_mentions(&console.page(&session), &["The step", "complete_step"]);
+}
+
+#[test]
+fn reject_retry_tell_and_cancel_each_take_effect() {
+    const ANSWER: &str = "Use Cornish";
+    let mut world = World::short_route();
+    world.script(Phase::Coding, |turn| {
+        if turn.text().contains(ANSWER) {
+            Reply::hang()
+        } else {
+            Reply::ask("Which language?")
+        }
+    });
+    world.queue_issue();
+    let console = Console::open(&world);
+    world.start();
+    let run = world.until_waiting_for("person");
+    let orders = format!("/runs/{}/orders", run["id"].as_str().unwrap());
+    let order = |form: &str| console.post(&orders, form).status;
+
+    assert_eq!(order("order=reject&text=Not+now"), 200);
+    assert_eq!(
+        world.until_ended(1)[0]["outcome"],
+        json!({ "kind": "cancelled", "reason": "rejected by the operator: Not now" })
+    );
+
+    world.until("the retry to be taken", || order("order=retry") == 200);
+    assert_eq!(world.until_waiting_for("person")["id"], run["id"]);
+
+    assert_eq!(order("order=tell&text=Use+Cornish"), 200);
+    world.until("the agent to hear the answer", || {
+        let turns = world.turns(Phase::Coding);
+        turns.iter().any(|turn| turn.text().contains(ANSWER))
+    });
+
+    assert_eq!(order("order=cancel&text=Too+slow"), 200);
+    assert_eq!(
+        world.until_ended(1)[0]["outcome"],
+        json!({ "kind": "cancelled", "reason": "Too slow" })
+    );
+}
+
+#[test]
+fn the_schedules_page_shows_the_next_firing() {
+    let mut world = World::new();
+    let mut schedule = world.single_workflow_trigger("yearly", "schedule");
+    schedule["cron"] = json!("0 0 1 1 *");
+    schedule["timezone"] = json!("UTC");
+    schedule["goal"] = json!(TITLE);
+    world.other_triggers.push(schedule);
+    let console = Console::open(&world);
+
+    let year = Utc::now().year() + 1;
+    let next = format!("Next</span> · <time datetime=\"{year}-01-01T00:00:00+00:00\"");
+    assert_mentions(&console.page("/schedules"), &["yearly", &next]);
 }
 
 #[test]

@@ -45,6 +45,20 @@ fn advice_interrupts_the_turn_and_is_the_next_prompt() {
 }
 
 #[test]
+fn an_agents_question_waits_for_a_person_whose_answer_is_the_next_prompt() {
+    let mut world = coded_by(&["ask", KEEP_PROMPT]);
+    let issue = world.queue_issue();
+    world.start();
+    world.until_waiting_for("person");
+    world.until_commented(issue, "Which language?");
+
+    world.on_the_run("tell", &["Use Cornish"]).success();
+
+    world.assert_merged_once(issue);
+    assert_mentions(&file(&world, "prompt.txt"), &["Use Cornish"]);
+}
+
+#[test]
 fn an_agent_works_without_bubblewrap() {
     let mut world = coded_by(&["work", GREET]);
     world.trigger["sandbox"] = json!({ "mode": "off" });
@@ -130,7 +144,7 @@ fn what_an_agent_said_before_it_died_is_stored_and_its_cost_is_unknown() {
 
 #[test]
 fn after_a_crash_the_conversation_is_loaded_again() {
-    let world = merged_after_a_crash("work");
+    let world = merged_after_a_crash(World::short_route(), "work");
     assert_eq!(file(&world, "opened.txt"), "session/load");
     assert_mentions(&file(&world, "prompt.txt"), &["Step 1 of 1"]);
     assert_omits(&file(&world, "prompt.txt"), &[TITLE]);
@@ -138,10 +152,27 @@ fn after_a_crash_the_conversation_is_loaded_again() {
 
 #[test]
 fn an_agent_that_cannot_load_starts_at_the_current_step_and_its_cost_is_unknown() {
-    let world = merged_after_a_crash("forget");
+    let world = merged_after_a_crash(World::short_route(), "forget");
     assert_eq!(file(&world, "opened.txt"), "session/new");
     assert_mentions(&file(&world, "prompt.txt"), &[TITLE, "Step 1 of 1"]);
     assert!(world.only_run()["costUsd"].is_null());
+}
+
+#[test]
+fn an_agent_that_cannot_load_goes_on_from_step_two_with_the_notes_of_step_one() {
+    let world = World::short_route();
+    let mut workflow = Phase::Coding.workflow();
+    let first = json!({ "id": "survey", "title": "Survey", "prompt": "List what is there." });
+    workflow["steps"].as_array_mut().unwrap().insert(0, first);
+    world.add_workflow(&workflow);
+
+    let world = merged_after_a_crash(world, "forget");
+
+    assert_eq!(file(&world, "opened.txt"), "session/new");
+    let prompt = file(&world, "prompt.txt");
+    let notes = "The repository holds a README and nothing else, so the file is new.";
+    assert_mentions(&prompt, &[TITLE, notes, "Step 2 of 2: The step"]);
+    assert_omits(&prompt, &["Step 1 of 2"]);
 }
 
 #[test]
@@ -213,10 +244,10 @@ fn coding(world: &mut World) -> &mut Value {
 }
 
 #[track_caller]
-fn merged_after_a_crash(behaviour: &str) -> World {
+fn merged_after_a_crash(mut world: World, behaviour: &str) -> World {
     let tether = Tether::new();
     let hang = format!("{}\nsleep 100", tether.command());
-    let mut world = coded_by(&[behaviour, GREET, &hang]);
+    behave(&mut world, &[behaviour, GREET, &hang]);
     let issue = world.queue_issue();
     world.start();
     let process = tether.until_started(&world);

@@ -1,6 +1,8 @@
 //! What the operator reads in the morning, with or without a daemon.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
+use std::process::Child;
 
 use serde_json::{Value, json};
 
@@ -83,6 +85,26 @@ fn a_merged_run_can_be_read_in_full_after_the_daemon_has_gone() {
         .cli(&["report", "--until", "2020-01-01", "--json"])
         .json();
     assert_eq!(before["total"]["runs"], 0);
+}
+
+#[test]
+fn following_the_log_prints_a_new_line_once() {
+    let world = World::new();
+    let log = world.home.join("logs/daemon.2026-03-01.jsonl");
+    let line = |level: &str, message: &str| json!({ "level": level, "message": message });
+    world.write(&log, &format!("{}\n", line("INFO", "earlier")));
+    let screen = world.root().join("screen.txt");
+    let mut command = world.command(&["logs", "--follow"]);
+    command.stdout(File::create(&screen).unwrap());
+    let _follower = Follower(command.spawn().unwrap());
+    let printed = || fs::read_to_string(&screen).unwrap();
+    world.until("the earlier line", || printed().contains("earlier\n"));
+
+    let mut log = File::options().append(true).open(&log).unwrap();
+    writeln!(log, "{}", line("WARN", "later")).unwrap();
+
+    world.until("the later line", || printed().contains("later\n"));
+    assert_eq!(printed(), "INFO  earlier\nWARN  later\n");
 }
 
 #[test]
@@ -181,4 +203,13 @@ fn session_of(story: &Value, phase: Phase) -> &str {
     let mut sessions = story["sessions"].as_array().unwrap().iter();
     let session = sessions.find(|session| session["phase"] == phase.name());
     session.unwrap()["id"].as_str().unwrap()
+}
+
+struct Follower(Child);
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
 }

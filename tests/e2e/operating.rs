@@ -74,17 +74,14 @@ fn a_reload_refuses_a_wrong_file_takes_a_right_one_and_spares_the_session_at_wor
     );
     assert_eq!(world.actors("QueuePoller").len(), 1);
 
-    let folder = world.root().join("files");
-    std::fs::create_dir(&folder).unwrap();
-    let added = json!({
-        "id": "files", "provider": "local_queue_poll",
-        "workspacePath": world.checkout.path(), "source": {"dir": folder},
-    });
-    world.other_triggers.push(added);
-    world.write_settings();
+    add_local_queue(&mut world, "files");
     let daemon = Pid::from_raw(i32::try_from(world.pid()).unwrap()).unwrap();
     kill_process(daemon, Signal::HUP).unwrap();
     world.until("a second poller", || world.actors("QueuePoller").len() == 2);
+
+    add_local_queue(&mut world, "notes");
+    assert_eq!(world.cli(&["daemon", "reload"]).success(), "Reloaded.\n");
+    world.until("a third poller", || world.actors("QueuePoller").len() == 3);
 
     latch.open();
     world.assert_merged_once(issue);
@@ -155,4 +152,15 @@ fn init_names_gitea_for_an_origin_on_another_host() {
     let origin = "https://git.invalid/acme/app.git";
     world.checkout.run(&["remote", "set-url", "origin", origin]);
     assert_mentions(&world.cli(&["init", "-w", "app"]).failure(), &["--gitea"]);
+}
+
+fn add_local_queue(world: &mut World, id: &str) {
+    let folder = world.root().join(id);
+    std::fs::create_dir(&folder).unwrap();
+    let added = json!({
+        "id": id, "provider": "local_queue_poll",
+        "workspacePath": world.checkout.path(), "source": {"dir": folder},
+    });
+    world.other_triggers.push(added);
+    world.write_settings();
 }

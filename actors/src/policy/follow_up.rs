@@ -61,3 +61,102 @@ fn failure(outcome: &PipelineOutcome) -> Option<&str> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use worktrain_config::{Config, Environment, Home};
+
+    use super::*;
+    use crate::domain::Activity;
+    use crate::policy::samples::at;
+
+    fn errand(run_on: &str) -> Errand {
+        let yaml = format!(
+            "triggers: [{{id: app, provider: generic, workspacePath: /, workflowId: wr.discovery, \
+             onComplete: {{runOn: {run_on}, workflowId: wr.shaping, goal: Look back}}}}]"
+        );
+        let home = Home::at("/nonexistent".into());
+        let env = Environment::new([], "/".into());
+        let config = Config::parse(&home, &env, Path::new("/triggers.yml"), &yaml).unwrap();
+        config.triggers[0].provider.errand().unwrap().clone()
+    }
+
+    fn workflow(id: &str) -> Job {
+        Job::Workflow { id: id.into() }
+    }
+
+    fn run_from(origin: Origin) -> Run {
+        let task = Task::new("Tidy", "The cache.", origin);
+        Run::new("app", "acme/app", workflow("wr.discovery"), task, at(0))
+    }
+
+    fn escalated(reason: &str) -> PipelineOutcome {
+        PipelineOutcome::Escalated {
+            phase: Activity::Checks,
+            reason: reason.into(),
+        }
+    }
+
+    #[test]
+    fn run_on_chooses_the_outcomes_that_have_a_sequel() {
+        let run = run_from(Origin::Event);
+        let outcomes = [
+            PipelineOutcome::Merged,
+            PipelineOutcome::Completed {
+                result: "tidied".into(),
+            },
+            escalated("it broke"),
+            PipelineOutcome::Cancelled {
+                reason: "not wanted".into(),
+            },
+        ];
+        for (run_on, expected) in [
+            ("success", [true, true, false, false]),
+            ("failure", [false, false, true, false]),
+            ("always", [true, true, true, false]),
+        ] {
+            let errand = errand(run_on);
+            let has_sequel = |outcome: &PipelineOutcome| sequel(&run, outcome, &errand).is_some();
+            assert_eq!(outcomes.each_ref().map(has_sequel), expected, "{run_on}");
+        }
+    }
+
+    #[test]
+    fn a_sequel_is_told_the_outcome_and_has_none_of_its_own() {
+        let (errand, outcome) = (errand("always"), escalated("it broke"));
+        let body = "The cache.\n\nThe run before this one ended so: escalated in checks: it broke";
+        let task = Task::new("Look back", body, Origin::Sequel);
+        assert_eq!(
+            sequel(&run_from(Origin::Event), &outcome, &errand),
+            Some((workflow("wr.shaping"), task))
+        );
+        assert_eq!(sequel(&run_from(Origin::Sequel), &outcome, &errand), None);
+    }
+
+    #[test]
+    fn a_failed_runs_callback_gives_the_kind_of_failure_and_its_reason() {
+        let run = run_from(Origin::Event);
+        for (reason, tag) in [
+            ("it broke", "error"),
+            ("timed out after an hour", "timeout"),
+            ("stuck on one call", "stuck"),
+        ] {
+            assert_eq!(
+                callback(&run, &escalated(reason), &Secrets::default()),
+                json!({
+                    "_tag": tag,
+                    "workflowId": "wr.discovery",
+                    "stopReason": tag,
+                    "sessionId": run.id,
+                    "lastStepNotes": "",
+                    "lastStepArtifacts": [],
+                    "message": reason,
+                    "reason": reason,
+                    "outcome": {"kind": "escalated", "phase": "checks", "reason": reason},
+                })
+            );
+        }
+    }
+}

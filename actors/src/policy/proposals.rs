@@ -323,9 +323,13 @@ impl fmt::Display for Proposal {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use serde_json::{Value, json};
+    use worktrain_config::{Config, Environment, Home};
 
     use super::*;
+    use crate::domain::{Origin, Task};
     use crate::policy::samples::{commit, issue, pull, roster, trigger};
 
     fn check(
@@ -418,5 +422,33 @@ mod tests {
             create("cache the index.", &[filed]),
             Err("it was filed before")
         );
+    }
+
+    #[test]
+    fn shapings_are_capped_across_batches_and_apart_from_writes() {
+        let yaml = "triggers: [{id: groom, provider: grooming, workspacePath: /, \
+                    source: {repo: acme/app, token: dummy, baseUrl: 'http://127.0.0.1:1'}, \
+                    cron: '0 3 * * *', timezone: UTC, maxShapings: 3, maxWrites: 1}]";
+        let home = Home::at("/nonexistent".into());
+        let env = Environment::new([], "/".into());
+        let config = Config::parse(&home, &env, Path::new("/triggers.yml"), yaml).unwrap();
+        let may_shape = |in_earlier_batches: usize, in_this_batch: usize| {
+            let pass = Pass {
+                shapings: in_earlier_batches,
+                writes: 1,
+                ..Pass::default()
+            };
+            let tally = Tally {
+                to_shape: vec![Task::new("An idea", "", Origin::Event); in_this_batch],
+                ..Tally::default()
+            };
+            let shape = Action::Shape(issue(1, "writer"));
+            shape.is_within_cap(&config.triggers[0].provider, &pass, &tally)
+        };
+        assert!(may_shape(0, 2));
+        assert!(may_shape(2, 0));
+        assert!(!may_shape(0, 3));
+        assert!(!may_shape(3, 0));
+        assert!(!may_shape(2, 1));
     }
 }

@@ -260,6 +260,24 @@ mod tests {
     }
 
     #[test]
+    fn a_label_a_folder_or_the_pitch_can_say_that_a_task_touches_the_ui() {
+        let classification = Classification {
+            complexity: Complexity::Small,
+            touches_ui: false,
+        };
+        let touches = |body: &str, label: &str, pitch| {
+            let mut task = Task::new("Tidy up", body, Origin::Operator);
+            task.labels = vec![label.to_owned()];
+            touches_ui(&task, classification, pitch)
+        };
+        assert!(!touches("In reviews/a.rb", "bug", Some("Rename it")));
+        assert!(touches("In app/views/a.erb", "bug", None));
+        assert!(touches("", "ui", None));
+        assert!(touches("", "frontend", None));
+        assert!(touches("", "bug", Some("It needs interaction design")));
+    }
+
+    #[test]
     fn a_link_into_the_repository_gives_the_specs_path() {
         for body in [
             "[spec](./docs/a.md#goals)",

@@ -191,7 +191,7 @@ pub fn is_recent(moved_at: Timestamp, now: Timestamp) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::samples::{issue, trigger};
+    use crate::policy::samples::{commit, issue, pull, trigger};
 
     #[test]
     fn priority_comes_before_maturity_and_a_persons_label_wins() {
@@ -243,5 +243,20 @@ mod tests {
             blockers_named_in("Like #1. Blocked by #2, #3 and #4."),
             [2, 3, 4]
         );
+    }
+
+    #[test]
+    fn a_pull_request_is_a_rival_six_days_after_it_moved_and_not_eight() {
+        let pull = Pull {
+            body: "Fixes #1".into(),
+            updated_at: Timestamp::UNIX_EPOCH + TimeDelta::days(30),
+            ..pull(9, commit(1))
+        };
+        let is_rival_after = |days| {
+            let now = pull.updated_at + TimeDelta::days(days);
+            is_rival_pull(&pull, &issue(1, "writer"), now)
+        };
+        assert!(is_rival_after(6));
+        assert!(!is_rival_after(8));
     }
 }

@@ -215,7 +215,7 @@ pub fn approval_in(event: &IssueEvent) -> Option<Approval> {
 mod tests {
     use super::*;
     use crate::domain::Activity;
-    use crate::policy::samples::{at, issue, roster, user};
+    use crate::policy::samples::{at, issue, roster, trigger, user};
 
     fn dossier(events: &[(&str, Change)]) -> Dossier {
         let event = |((actor, change), id): (&(&str, Change), u64)| IssueEvent {
@@ -262,6 +262,34 @@ mod tests {
         assert!(dossier.queued(&queue()).is_some());
         dossier.own_labels.push("go".into());
         assert!(dossier.queued(&queue()).is_none());
+    }
+
+    #[test]
+    fn our_own_issue_stops_at_a_draft_until_a_writer_queues_it() {
+        let trigger = trigger("workOnAll: true");
+        let swept = Queue {
+            by: queue(),
+            ..trigger.provider.queue().unwrap().clone()
+        };
+        let judge = |labeller: Option<&str>| {
+            let events = Vec::from_iter(labeller.map(|login| (login, labelled())));
+            let filed = Dossier {
+                issue: Issue {
+                    body: Marker::new("filed:1").body("Cache the index", ""),
+                    labels: Vec::from_iter(labeller.map(|_| "go".to_owned())),
+                    ..issue(1, "daemon")
+                },
+                ..dossier(&events)
+            };
+            let task = Task {
+                standing: filed.standing(&swept).unwrap(),
+                ..filed.task()
+            };
+            (task.standing, is_unasked_work(&task, &trigger))
+        };
+        assert_eq!(judge(None), (Standing::OwnWork, true));
+        assert_eq!(judge(Some("outsider")), (Standing::OwnWork, true));
+        assert_eq!(judge(Some("writer")), (Standing::Ordered, false));
     }
 
     #[test]

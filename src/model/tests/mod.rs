@@ -182,6 +182,27 @@ async fn an_overload_is_an_outage_with_its_wait() {
 }
 
 #[tokio::test]
+async fn a_vendors_own_overload_error_is_an_outage_in_its_words() {
+    for vendor in VENDORS {
+        let words = match vendor {
+            Vendor::Anthropic => "Overloaded",
+            Vendor::OpenAi => "That model is currently overloaded with other requests.",
+            Vendor::Gemini => "The model is overloaded. Please try again later.",
+            Vendor::Bedrock => "Bedrock is unable to process your request.",
+            Vendor::Ollama => "server busy, please try again. maximum pending requests exceeded",
+        };
+        let (status, body) = wire::overload(vendor);
+        let answer = Answer::Error(StatusCode::from_u16(status).unwrap(), body);
+        match outcome(vendor, answer).await {
+            Err(ModelError::Unavailable { reason, .. }) => {
+                assert_eq!(reason, format!("HTTP {status}: {words}"))
+            }
+            other => panic!("{vendor}: {other:?}"),
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_context_error_is_too_long() {
     for vendor in VENDORS {
         let answer = Answer::Error(StatusCode::BAD_REQUEST, wire::context_error(vendor));

@@ -141,6 +141,38 @@ pub(super) fn bedrock_thinking() -> Frames {
     [thought, tool_call(Vendor::Bedrock)].concat()
 }
 
+/// The status and the body.
+pub(super) fn overload(vendor: Vendor) -> (u16, Value) {
+    match vendor {
+        Vendor::Anthropic => {
+            let error = json!({ "type": "overloaded_error", "message": "Overloaded" });
+            (529, json!({ "type": "error", "error": error }))
+        }
+        Vendor::OpenAi => {
+            let error = json!({
+                "message": "That model is currently overloaded with other requests.",
+                "type": "server_error", "param": null, "code": null
+            });
+            (503, json!({ "error": error }))
+        }
+        Vendor::Gemini => {
+            let error = json!({
+                "code": 503, "status": "UNAVAILABLE",
+                "message": "The model is overloaded. Please try again later."
+            });
+            (503, json!({ "error": error }))
+        }
+        Vendor::Bedrock => {
+            let message = "Bedrock is unable to process your request.";
+            (503, json!({ "message": message }))
+        }
+        Vendor::Ollama => {
+            let error = "server busy, please try again.  maximum pending requests exceeded";
+            (503, json!({ "error": error }))
+        }
+    }
+}
+
 pub(super) fn context_error(vendor: Vendor) -> Value {
     match vendor {
         Vendor::Anthropic => json!({ "error": { "message": "prompt is too long: 9 tokens > 8" } }),

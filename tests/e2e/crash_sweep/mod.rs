@@ -6,6 +6,7 @@
 mod panics;
 mod scenario;
 
+use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::{env, fs};
 
@@ -16,6 +17,8 @@ use crate::harness::github::Fault;
 use scenario::{Scenario, Trial};
 
 const SAMPLE: usize = 4;
+/// The crash points around a merge with no forge. Every sample has them.
+const LANDING: &str = "git.land";
 
 #[test]
 fn a_plain_merge_survives_a_crash_anywhere() {
@@ -38,6 +41,16 @@ fn a_design_and_a_question_survive_a_crash_anywhere() {
 }
 
 #[test]
+fn a_local_merge_survives_a_crash_anywhere() {
+    sweep_crashes(Scenario::LocalMerge);
+}
+
+#[test]
+fn a_conflict_and_a_request_for_changes_survive_a_crash_anywhere() {
+    sweep_crashes(Scenario::ConflictAndRequest);
+}
+
+#[test]
 fn a_plain_merge_survives_any_lost_reply() {
     sweep_lost_replies(Scenario::PlainMerge);
 }
@@ -50,6 +63,11 @@ fn three_fixes_survive_any_lost_reply() {
 #[test]
 fn an_approval_survives_any_lost_reply() {
     sweep_lost_replies(Scenario::ApprovedCritical);
+}
+
+#[test]
+fn a_design_and_a_question_survive_any_lost_reply() {
+    sweep_lost_replies(Scenario::DesignAndQuestion);
 }
 
 /// What a run with no fault comes to.
@@ -84,7 +102,7 @@ impl Calm {
         trial.finish(self.comments);
         let world = &trial.world;
         let mut strays = world.origin.branches();
-        let ours = world.github.only_pull().branch;
+        let ours = trial.branch();
         strays.retain(|branch| branch != "main" && *branch != ours);
         assert!(strays.is_empty(), "stray branches: {strays:?}");
         assert_eq!(world.github.comment_count(), self.comments);
@@ -99,7 +117,16 @@ impl Calm {
 
 fn sweep_crashes(scenario: Scenario) {
     let calm = Calm::measure(scenario);
-    let points = chosen(scenario, calm.points.len());
+    let mut points: BTreeSet<usize> = (1..=calm.points.len())
+        .filter(|point| calm.points[point - 1] == LANDING)
+        .collect();
+    let landings = if scenario == Scenario::LocalMerge {
+        2
+    } else {
+        0
+    };
+    assert_eq!(points.len(), landings, "{:?}", calm.points);
+    points.extend(chosen(scenario, calm.points.len()));
     let mut crashes = 0;
     for &point in &points {
         eprintln!(

@@ -2,15 +2,18 @@
 //! so a request that is sent again gets the same answer.
 
 use std::cell::Cell;
+use std::sync::Once;
 
 use serde_json::json;
 
 use crate::harness::github::{Ci, GitHub};
 use crate::harness::model::Reply;
-use crate::harness::{DONE, Git, Phase, World, finding};
+use crate::harness::{BODY, DONE, GREETING, Git, Phase, TITLE, World, finding};
 
 const QUESTION: &str = "Which language?";
 const ANSWER: &str = "In English.";
+const REQUEST: &str = "Give the greeting a file of its own.";
+const RESOLVED: &str = "hello, bonjour";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scenario {
@@ -21,13 +24,18 @@ pub enum Scenario {
     ApprovedCritical,
     /// A design that the operator approves, and then a question that a writer answers.
     DesignAndQuestion,
+    /// A local queue's issue, which git alone merges into the origin.
+    LocalMerge,
+    /// A conflict with the base, and then a writer's request for changes, each fixed in turn.
+    ConflictAndRequest,
 }
 
 /// One run of a scenario.
 pub struct Trial {
     pub world: World,
     scenario: Scenario,
-    issue: u64,
+    /// None with a local queue.
+    issue: Option<u64>,
     approved: Cell<bool>,
 }
 
@@ -40,13 +48,18 @@ impl Scenario {
             Self::PlainMerge => {}
             Self::ThreeFixes => arrange_three_fixes(&mut world),
             Self::DesignAndQuestion => arrange_design_and_question(&world),
+            Self::ConflictAndRequest => arrange_conflict_and_request(&world),
+            Self::LocalMerge => {
+                let queue = world.use_local_queue();
+                world.write(queue.join("greet.md"), &format!("# {TITLE}\n\n{BODY}\n"));
+            }
             Self::ApprovedCritical => {
                 world.script(Phase::Review, |_| {
                     finding("critical", "security", "The greeting names a secret")
                 });
             }
         }
-        let issue = world.queue_issue();
+        let issue = (self != Self::LocalMerge).then(|| world.queue_issue());
         Trial {
             world,
             scenario: self,
@@ -57,9 +70,11 @@ impl Scenario {
 
     fn merged_files(self) -> &'static [&'static str] {
         match self {
-            Self::PlainMerge | Self::ApprovedCritical | Self::DesignAndQuestion => {
-                &["README.md", "greeting.txt"]
-            }
+            Self::PlainMerge
+            | Self::ApprovedCritical
+            | Self::DesignAndQuestion
+            | Self::LocalMerge
+            | Self::ConflictAndRequest => &["README.md", "greeting.txt"],
             Self::ThreeFixes => &["README.md", "checked", "green", "greeting.txt", "reviewed"],
         }
     }
@@ -69,6 +84,10 @@ impl Trial {
     /// Plays the operator, and says whether the run is settled with at least so many comments.
     pub fn advance(&self, comments: usize) -> bool {
         let world = &self.world;
+        let Some(issue) = self.issue else {
+            let runs = world.cli(&["runs", "--json"]);
+            return runs.succeeded() && runs.json()[0]["state"] == "ended";
+        };
         let needs_approval = matches!(
             self.scenario,
             Scenario::ApprovedCritical | Scenario::DesignAndQuestion
@@ -79,25 +98,83 @@ impl Trial {
             let runs = world.cli(&["runs", "--json"]);
             if runs.succeeded() && runs.json()[0]["waitingFor"] == "person" {
                 self.approved
-                    .set(world.cli(&["approve", &self.issue.to_string()]).succeeded());
+                    .set(world.cli(&["approve", &issue.to_string()]).succeeded());
             }
         }
-        let said = |text: &str| world.github.issue(self.issue).comments_containing(text) > 0;
+        let said = |text: &str| world.github.issue(issue).comments_containing(text) > 0;
         if said(QUESTION) && !said(ANSWER) {
-            world.github.maintainer().comment(self.issue, ANSWER);
+            world.github.maintainer().comment(issue, ANSWER);
         }
-        world.is_settled(self.issue, DONE) && world.github.comment_count() >= comments
+        world.is_settled(issue, DONE) && world.github.comment_count() >= comments
     }
 
     pub fn finish(&self, comments: usize) {
         self.world
             .until("the run to be settled", || self.advance(comments));
-        self.world.assert_merged_once(self.issue);
+        match self.issue {
+            Some(issue) => self.world.assert_merged_once(issue),
+            None => assert_landed_once(&self.world),
+        }
         assert_eq!(
             self.world.origin.files("main"),
             self.scenario.merged_files()
         );
+        if self.scenario == Scenario::ConflictAndRequest {
+            assert_eq!(
+                self.world.origin.file("main", "README.md").unwrap(),
+                RESOLVED
+            );
+        }
     }
+
+    pub fn branch(&self) -> String {
+        match self.issue {
+            Some(_) => self.world.github.only_pull().branch,
+            None => self.world.only_run()["branch"].as_str().unwrap().to_owned(),
+        }
+    }
+}
+
+fn assert_landed_once(world: &World) {
+    world.until("the run to leave the tree", || {
+        world.actors("PipelineCoordinator").is_empty()
+    });
+    let run = world.only_run();
+    assert_eq!(run["outcome"]["kind"], "merged", "{run:#}");
+    assert_eq!(world.origin.run(&["rev-list", "--count", "main"]), "2");
+    assert_eq!(world.model.refusals(), [""; 0]);
+}
+
+/// The writer acts while a review waits for its reply, so the run always hears of it at one place.
+fn arrange_conflict_and_request(world: &World) {
+    world.script(
+        Phase::Coding,
+        Phase::Coding.after_running("echo hello > README.md"),
+    );
+    world.script(Phase::Fix, |turn| {
+        let command = if turn.first_message().contains(REQUEST) {
+            format!("echo hello > {GREETING}")
+        } else {
+            format!("echo {RESOLVED} > README.md")
+        };
+        Phase::Fix.run_then_finish(turn, &command)
+    });
+
+    let (github, origin) = (world.github.clone(), world.origin.clone());
+    let (conflict, request, approval) = (Once::new(), Once::new(), Once::new());
+    world.script(Phase::Review, move |_| {
+        let (pull, writer) = (github.only_pull(), github.maintainer());
+        if origin.file(&pull.head, GREETING).is_some() {
+            approval.call_once(|| writer.approve(pull.number));
+        } else if origin.file(&pull.head, "README.md").unwrap() == RESOLVED {
+            request.call_once(|| writer.request_changes(pull.number, REQUEST, &[]));
+        } else {
+            conflict.call_once(|| {
+                writer.push("main", "README.md", "bonjour\n");
+            });
+        }
+        Phase::Review.finish()
+    });
 }
 
 fn arrange_design_and_question(world: &World) {

@@ -45,6 +45,33 @@ fn an_uncertain_judge_asks_a_person_even_after_a_blocked_attempt() {
 }
 
 #[test]
+fn a_person_decides_a_human_approval_and_a_gate_whose_judge_failed() {
+    let mut world = gated_world("evaluate");
+    let mut workflow = PARENT.workflow();
+    let prompt = workflow["steps"][0]["prompt"].take();
+    workflow["steps"] = json!([
+        { "id": "signed", "title": "Signed", "prompt": prompt, "requireConfirmation": { "kind": "human_approval" } },
+        { "id": "judged", "title": "Judged", "prompt": prompt, "requireConfirmation": true },
+    ]);
+    world.add_workflow(&workflow);
+    world.script(Phase::Gate, |_| Reply::fail(400));
+    begin(&mut world);
+    world.until_waiting_for("person");
+    assert_eq!(world.phases(), [PARENT]);
+    assert_eq!(world.turns(PARENT).len(), 1);
+
+    world.on_the_run("approve", &[]).success();
+    world.until_begun(Phase::Gate);
+    world.until_waiting_for("person");
+    assert_mentions(&world.cli(&["inbox"]).success(), &["Its judge failed"]);
+
+    world.on_the_run("approve", &[]).success();
+    assert_completes(&world);
+    assert_eq!(world.phases(), [PARENT, Phase::Gate]);
+    assert_eq!(world.turns(PARENT).len(), 2);
+}
+
+#[test]
 fn a_person_decides_a_gate_that_asks_also_after_a_restart() {
     let mut world = gated_world("ask");
     begin(&mut world);

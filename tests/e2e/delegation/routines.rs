@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{PARENT, assert_completes, begin, run_to_the_end};
 use crate::harness::model::{Latch, Reply, Turn};
-use crate::harness::{Phase, World, assert_mentions};
+use crate::harness::{Phase, World, assert_mentions, assert_omits};
 
 /// Routines borrow the workflows of two phases that hand over only notes.
 const CHILD: Phase = Phase::ProductionAudit;
@@ -65,6 +65,8 @@ fn the_engine_starts_a_parallel_steps_children_with_only_their_allowed_tools() {
         ],
         "synthesis": { "prompt": format!("Weigh the reports. {}", PARENT.marker()) },
     }]);
+    let guidance = "Trust no report that names no file.";
+    workflow["metaGuidance"] = json!([guidance]);
     world.add_workflow(&workflow);
     let command = || Reply::bash("printf 'it-%s' ran");
     world.script_first(CHILD, [command(), childs_report()]);
@@ -76,12 +78,14 @@ fn the_engine_starts_a_parallel_steps_children_with_only_their_allowed_tools() {
     assert!(tools.iter().all(|tool| tool["name"] != "Bash"));
     assert!(!child.text().contains("it-ran"));
     assert_mentions(&last_turn(&world, SIBLING).text(), &["it-ran"]);
-    assert_mentions(&world.until_begun(PARENT).text(), &[CHILDS_NOTES]);
+    assert_mentions(&world.until_begun(PARENT).text(), &[CHILDS_NOTES, guidance]);
+    assert_omits(&child.text(), &[guidance]);
 }
 
 #[test]
-fn after_a_kill_a_child_goes_on_and_a_finished_one_is_not_run_again() {
+fn a_child_has_only_its_parents_time_and_after_a_kill_goes_on_unless_finished() {
     let mut world = World::new();
+    world.trigger["agentConfig"] = json!({ "maxSessionMinutes": 30 });
     let agents = json!({ "agents": [agent(CHILD), agent(SIBLING)] });
     world.script_first(PARENT, [Reply::call("spawn_agent", agents)]);
     let replies = [Reply::bash("echo begun"), Reply::hang(), childs_report()];
@@ -95,12 +99,40 @@ fn after_a_kill_a_child_goes_on_and_a_finished_one_is_not_run_again() {
     let sessions = world.actors("SessionRunner");
     let is_parent = |id: &Value| sessions.iter().any(|session| session["parent"] == *id);
     assert!(sessions.iter().any(|session| is_parent(&session["id"])));
+    let seconds_of = |parent: bool| {
+        let session = sessions.iter().find(|it| is_parent(&it["id"]) == parent);
+        session.unwrap()["budget"]["limitSeconds"].as_f64().unwrap()
+    };
+    assert_eq!(seconds_of(true), 30.0 * 60.0);
+    // The child gets what is left, however little the parent has used.
+    assert!(seconds_of(false) < seconds_of(true), "{sessions:#?}");
 
     world.restart();
     assert_completes(&world);
     let sessions = [PARENT, CHILD, SIBLING].map(|phase| world.sessions(phase));
     assert_eq!(sessions, [1, 1, 1]);
     assert_mentions(&last_turn(&world, PARENT).text(), &[CHILDS_NOTES]);
+}
+
+#[test]
+fn a_child_spends_from_its_parents_budget() {
+    let mut world = World::new();
+    // Each call reserves ten cents. The parent's costs five, and each of the child's all ten.
+    world.trigger["agentConfig"] =
+        json!({ "price": { "input": 0, "output": 1_000 }, "maxOutputTokens": 100 });
+    world.trigger["budget"] = json!({ "maxCostUsd": 0.5 });
+    world.script_first(PARENT, [Reply::call("spawn_agent", agent(CHILD))]);
+    world.script(CHILD, |turn| {
+        Reply::bash(&format!("echo {}", turn.calls().len())).output_tokens(100)
+    });
+    begin(&mut world);
+
+    let run = &world.until_ended(1)[0];
+    assert_eq!(run["outcome"]["kind"], "escalated", "{run:#}");
+    assert_mentions(&run["outcome"].to_string(), &["the run's budget"]);
+    assert_eq!(run["costUsd"], 0.45);
+    let turns = [PARENT, CHILD].map(|phase| world.turns(phase).len());
+    assert_eq!(turns, [1, 4]);
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! Starting and stopping the daemon, and the commands that need none.
 
-use serde_json::json;
+use std::fs::{self, File};
 
+use serde_json::{Value, json};
+
+use crate::harness::model::Reply;
 use crate::harness::{Phase, World, assert_mentions};
 
 /// Stops a daemon that is no child of the test, also when the test fails.
@@ -28,6 +31,63 @@ fn a_background_daemon_is_healthy_on_return_works_and_stops() {
     world.cli(&["daemon", "stop"]).success();
     world.cli(&["daemon", "status"]).failure();
     assert_mentions(&world.cli(&["status"]).failure(), &["daemon start"]);
+}
+
+#[test]
+fn a_daemon_on_another_triggers_file_is_started_watched_and_stopped_in_json() {
+    let world = World::short_route();
+    world.script(Phase::Classify, |_| Reply::hang());
+    world.write_settings();
+    let (config, output) = (world.root().join("other.yml"), world.root().join("watched"));
+    fs::rename(world.home.join("triggers.yml"), &config).unwrap();
+    world.write("home/triggers.yml", "triggers: []\n");
+    let _background = Background(&world);
+
+    let start = [
+        "daemon",
+        "start",
+        "--json",
+        "--config",
+        config.to_str().unwrap(),
+    ];
+    let started = world.cli(&start).json();
+    let pid = world.status()["pid"].as_u64().unwrap();
+    assert_eq!(started, json!({ "running": true, "pid": pid }));
+
+    let mut watch = world
+        .command(&["status", "--watch", "--json"])
+        .stdout(File::create(&output).unwrap())
+        .spawn()
+        .unwrap();
+    let lines = || -> Vec<Value> {
+        let text = fs::read_to_string(&output).unwrap();
+        text.split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    };
+    let has_session = |status: &Value| {
+        let actors = status["actors"].as_array().unwrap();
+        actors.iter().any(|actor| actor["kind"] == "SessionRunner")
+    };
+    let first = world.until_some("the first line", || lines().into_iter().next());
+    assert_eq!(first["pid"], pid);
+    assert!(!has_session(&first), "{first:#}");
+    world.queue_issue();
+    world.until("a line with the session", || {
+        lines().iter().any(has_session)
+    });
+    assert!(lines().windows(2).all(|pair| pair[0] != pair[1]));
+    assert_eq!(world.only_run()["trigger"], "app");
+
+    for was_running in [true, false] {
+        assert_eq!(
+            world.cli(&["daemon", "stop", "--json"]).json(),
+            json!({ "running": false, "wasRunning": was_running })
+        );
+    }
+    world.until("the watch to end", || watch.try_wait().unwrap().is_some());
+    assert_eq!(watch.wait().unwrap().code(), Some(1));
 }
 
 #[test]

@@ -58,6 +58,27 @@ fn status_shows_the_tree_and_the_budget_in_force() {
 }
 
 #[test]
+fn a_restart_does_not_refill_a_sessions_time() {
+    let mut world = World::short_route();
+    world.script(Phase::Classify, |_| Reply::hang());
+    world.queue_issue();
+    world.start();
+    let used_beyond = |world: &World, seconds: f64| {
+        world.until_some("the session's clock", || {
+            let used = world.actors("SessionRunner").pop()?["budget"]["usedSeconds"].as_f64()?;
+            (used > seconds).then_some(used)
+        })
+    };
+    let before = used_beyond(&world, 2.0);
+    // A reading is in the store by the time that the next one shows.
+    used_beyond(&world, before);
+
+    world.restart();
+    let after = used_beyond(&world, 0.0);
+    assert!(after >= before, "{before} seconds became {after}");
+}
+
+#[test]
 fn a_timeout_escalates_once_and_the_issue_is_never_picked_again() {
     let mut world = World::new();
     world.trigger["phases"]["discovery"]["maxSessionMinutes"] = json!(0.01);
@@ -188,4 +209,33 @@ fn no_more_runs_are_at_work_than_max_concurrent() {
     }
     assert_eq!(world.github.merges().len(), 3);
     assert_eq!(world.origin.files("main").len(), 4);
+}
+
+#[test]
+fn max_concurrent_sessions_binds_across_triggers() {
+    let mut world = World::short_route();
+    world.config = json!({ "maxConcurrentSessions": 1 });
+    let mut other = world.queue_trigger("other");
+    other["queueLabel"] = json!("robot work");
+    other["mode"] = json!("implement");
+    world.other_triggers.push(other);
+    let latch = Latch::closed();
+    world.script_first(Phase::Classify, [Phase::Classify.finish().held_by(&latch)]);
+    world.script(
+        Phase::Coding,
+        Phase::Coding.after_running("echo hello > $(mktemp note-XXXXXXXX)"),
+    );
+    world.queue("One", "Leave a note.");
+    let maintainer = world.github.maintainer();
+    maintainer.open_issue("Two", "Leave a note.", &["robot work"]);
+    world.start();
+    world.until_begun(Phase::Classify);
+    world.until("both runs", || world.runs().len() == 2);
+    world.until_status_names(&["1 of 1 slots in use"]);
+    world.until_quiet();
+    assert_eq!(world.phases(), [Phase::Classify]);
+
+    latch.open();
+    world.until_ended(2);
+    assert_eq!(world.github.merges().len(), 2);
 }

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::CONTINUE;
 use super::client::{Client, start_arguments};
 use super::scene::{Scene, write_workflow};
+use super::{CONTINUE, WORKFLOW};
 
 #[test]
 fn bad_input_is_refused_by_name_and_the_server_goes_on() {
@@ -39,7 +39,93 @@ fn bad_input_is_refused_by_name_and_the_server_goes_on() {
         json!({"name": CONTINUE, "arguments": arguments}),
     );
     assert_eq!(oversized["error"]["code"], -32600);
-    assert_eq!(client.advance(&first, "red")["kind"], "ok");
+    let mut reply = client.advance(&first, "red");
+    assert_eq!(reply["kind"], "ok");
+
+    for key in ["__proto__", "constructor", "prototype"] {
+        let arguments =
+            json!({"continueToken": reply["continueToken"], "notes": "Done.", "context": {key: 1}});
+        reply = client.call(CONTINUE, arguments);
+        let blocker = &reply["blockers"]["blockers"][0];
+        assert_eq!(blocker["code"], "INVALID_CONTEXT");
+        assert_eq!(
+            blocker["message"],
+            format!("The context key `{key}` is reserved. Use another name.")
+        );
+    }
+    assert_eq!(client.advance(&reply, "red")["isComplete"], true);
+}
+
+#[test]
+fn a_workflow_is_found_by_its_tag_and_its_folder_and_inspected() {
+    let scene = Scene::new();
+    let mut client = scene.connect();
+    let workspace = scene.workspace();
+    let listed = client.call(
+        "list_workflows",
+        json!({"workspacePath": workspace, "includeSources": true}),
+    );
+    assert_eq!(listed["workflows"], json!([]));
+    let tags = listed["tagSummary"].as_array().unwrap();
+    let other = tags.iter().find(|tag| tag["id"] == "other").unwrap();
+    assert_eq!(other["count"], 1);
+    assert_eq!(other["workflowIds"], json!([WORKFLOW]));
+    assert_eq!(listed["sources"][0]["kind"], "bundled");
+    assert_eq!(
+        listed["sources"][1],
+        json!({"kind": "folder", "path": scene.home().join("workflows"), "workflowIds": [WORKFLOW]})
+    );
+
+    let tagged = client.call(
+        "list_workflows",
+        json!({"workspacePath": workspace, "tags": ["other"]}),
+    );
+    assert_eq!([tagged.get("tagSummary"), tagged.get("sources")], [None; 2]);
+
+    let mut inspect = |mode: &str| {
+        let arguments = json!({"workflowId": WORKFLOW, "workspacePath": workspace, "mode": mode});
+        client.call("inspect_workflow", arguments)
+    };
+    assert_eq!(
+        tagged["workflows"],
+        json!([inspect("metadata")["compiled"]])
+    );
+    let preview = inspect("preview");
+    assert_eq!(preview["workflowId"], WORKFLOW);
+    assert_eq!(preview["compiled"]["description"], "Plans, then paints.");
+    let steps = preview["compiled"]["steps"].as_array().unwrap();
+    let gates: Value = steps
+        .iter()
+        .map(|step| json!([step["id"], step["gate"]]))
+        .collect();
+    assert_eq!(gates, json!([["plan", false], ["paint", true]]));
+}
+
+#[test]
+fn the_workspaces_bindings_rebind_a_delegation() {
+    let scene = Scene::new();
+    let workflow = json!({
+        "id": WORKFLOW, "name": "Sample", "description": "Has the plan audited.", "version": "1.0.0",
+        "extensionPoints": [{"slotId": "auditor", "purpose": "Audits", "default": "wr.routine-plan-analysis"}],
+        "steps": [{
+            "id": "audit", "title": "Audit", "type": "parallel",
+            "parallelDelegations": [{"workflowId": "{{wr.bindings.auditor}}"}],
+        }],
+    });
+    fs::write(
+        scene.home().join("workflows/sample.json"),
+        workflow.to_string(),
+    )
+    .unwrap();
+    let mut client = scene.connect();
+    let mut auditor = || client.begin()["pending"]["delegations"][0]["workflowId"].clone();
+    assert_eq!(auditor(), "wr.routine-plan-analysis");
+
+    let folder = scene.workspace().join(".workrail");
+    let bindings = json!({WORKFLOW: {"auditor": "wr.routine-design-review"}});
+    fs::create_dir(&folder).unwrap();
+    fs::write(folder.join("bindings.json"), bindings.to_string()).unwrap();
+    assert_eq!(auditor(), "wr.routine-design-review");
 }
 
 #[test]

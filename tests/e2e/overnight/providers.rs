@@ -134,19 +134,26 @@ fn the_newest_message_is_marked_for_the_prompt_cache() {
 
 #[test]
 fn a_history_near_the_context_window_is_compacted_before_it_is_refused() {
+    const PLAN: &str = "The greeting goes into a file of its own, and the README stays as it is.";
     let mut world = World::short_route();
     world.trigger["agentConfig"] = json!({ "contextWindow": 20_000, "maxOutputTokens": 1_000 });
-    world.script_first(
-        Phase::Coding,
-        (1..=8).map(|start| Reply::bash(&format!("seq {start} 3000"))),
-    );
+    let mut workflow = Phase::Coding.workflow();
+    let prompt = format!("Make a plan. {}", Phase::Coding.marker());
+    let step = json!({ "id": "the-plan", "title": "The plan", "prompt": prompt });
+    workflow["steps"].as_array_mut().unwrap().insert(0, step);
+    world.add_workflow(&workflow);
+    let planned = Reply::call("complete_step", json!({ "notes": PLAN, "artifacts": [] }));
+    let bulk = (1..=8).map(|start| Reply::bash(&format!("seq {start} 3000")));
+    world.script_first(Phase::Coding, [planned].into_iter().chain(bulk));
     let issue = world.queue_issue();
     world.start();
     world.assert_merged_once(issue);
 
     let turns = world.turns(Phase::Coding);
     assert!(turns.iter().all(|turn| turn.input_tokens < 20_000));
-    let sent = turns[8].body.to_string();
+    let sent = turns[9].body.to_string();
     assert_mentions(&sent, &[TITLE, "seq 8 3000"]);
     assert!(!sent.contains("seq 1 3000"));
+    assert_mentions(&turns[9].first_message(), &[PLAN, "Step 2 of 2"]);
+    assert_eq!(sent.matches(PLAN).count(), 1);
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::results_of;
 use crate::harness::model::Reply;
-use crate::harness::{Phase, Tether, World, assert_mentions, assert_omits, snapshot};
+use crate::harness::{DONE, Phase, Tether, World, assert_mentions, assert_omits, snapshot};
 
 const PRIVATE: &str = "for-the-operator-only";
 
@@ -33,6 +33,8 @@ under_both_sandboxes!(
     no_process_outlives_its_command_or_a_killed_daemon,
     a_cargo_project_builds_with_no_setting,
     npm_and_python_work_with_no_setting,
+    download_caches_last_from_one_run_to_the_next,
+    a_readable_folder_can_be_read_and_not_written,
 );
 
 fn sandboxed(mode: &str) -> World {
@@ -156,4 +158,57 @@ fn npm_and_python_work_with_no_setting(mut world: World) {
     let results = results_of(&world, [Reply::bash(npm), Reply::bash(python)]);
     assert_mentions(&results.concat(), &["42042", "54054"]);
     assert_eq!(fs::read_dir(world.root().join("user")).unwrap().count(), 0);
+}
+
+fn download_caches_last_from_one_run_to_the_next(mut world: World) {
+    let download = r#"mkdir -p "$CARGO_HOME" "$npm_config_cache" "$PIP_CACHE_DIR"
+        echo crate > "$CARGO_HOME/download"
+        echo tarball > "$npm_config_cache/download"
+        echo wheel > "$PIP_CACHE_DIR/download"
+        echo hello > greeting.txt"#;
+    world.script(Phase::Coding, Phase::Coding.after_running(download));
+    let first = world.queue_issue();
+    world.start();
+    world.assert_merged_once(first);
+
+    let reuse = r#"cat "$CARGO_HOME/download" "$npm_config_cache/download" "$PIP_CACHE_DIR/download" > found.txt"#;
+    world.script(Phase::Coding, Phase::Coding.after_running(reuse));
+    let second = world.queue("List the downloads", "Put them in a file.");
+    world.until_settled(second, DONE);
+    assert_eq!(
+        world.origin.file("main", "found.txt").unwrap(),
+        "crate\ntarball\nwheel"
+    );
+}
+
+fn a_readable_folder_can_be_read_and_not_written(mut world: World) {
+    const MANUAL: &str = "for-every-command";
+    let (shared, unlisted) = (world.root().join("shared"), world.root().join("diary.txt"));
+    let manual = shared.join("manual.txt");
+    world.write(&manual, MANUAL);
+    world.write(&unlisted, PRIVATE);
+    world.trigger["sandbox"]["readable"] = json!([shared]);
+    let before = snapshot(&shared);
+    world.start();
+
+    let command = format!(
+        "cat {0} {1}; echo x > {0}",
+        manual.display(),
+        unlisted.display()
+    );
+    let results = results_of(
+        &world,
+        [
+            Reply::bash(&command),
+            Reply::call("Read", json!({ "filePath": manual })),
+            Reply::call(
+                "Write",
+                json!({ "filePath": shared.join("new.txt"), "content": "x" }),
+            ),
+        ],
+    );
+    assert_mentions(&results[0], &[MANUAL]);
+    assert_mentions(&results[1], &[MANUAL]);
+    assert_omits(&results[0], &[PRIVATE]);
+    assert_eq!(snapshot(&shared), before);
 }

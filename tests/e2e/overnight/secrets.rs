@@ -1,5 +1,7 @@
 //! The daemon's secrets go nowhere, and nobody's secret is pushed.
 
+use serde_json::json;
+
 use crate::harness::github::TOKEN;
 use crate::harness::model::{KEY, Latch, Reply};
 use crate::harness::{Phase, World, assert_mentions, assert_omits, snapshot};
@@ -20,6 +22,22 @@ fn a_secret_in_the_diff_stops_the_push_and_is_named_by_its_place_alone() {
     for text in [reason, comments, world.log()] {
         assert_omits(&text, &[&value]);
     }
+}
+
+#[test]
+fn without_the_secret_scan_what_looks_like_a_secret_is_merged() {
+    let mut world = World::short_route();
+    world.trigger["secretScan"] = json!(false);
+    let value = "a1B2".repeat(9);
+    let command = format!("printf 'token = ghp_%s\\n' {value} > settings.ini");
+    world.script(Phase::Coding, Phase::Coding.after_running(&command));
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    assert_eq!(
+        world.origin.file("main", "settings.ini").unwrap(),
+        format!("token = ghp_{value}")
+    );
 }
 
 #[test]

@@ -15,6 +15,20 @@ fn repeating_one_call_is_nudged_and_then_escalates() {
 }
 
 #[test]
+fn with_notify_only_a_session_that_repeats_one_call_is_nudged_and_goes_on() {
+    let mut world = World::short_route();
+    world.trigger["agentConfig"] = json!({ "stuckAbortPolicy": "notify_only" });
+    world.script_first(Phase::Coding, vec![Reply::bash("cat README.md"); 10]);
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+
+    let turns = world.turns(Phase::Coding);
+    assert_eq!(turns.len(), 12);
+    assert_mentions(&turns[10].text(), &["repeating the same call"]);
+}
+
+#[test]
 fn finishing_no_step_in_most_of_the_turns_is_nudged_and_then_escalates() {
     let mut world = World::short_route();
     world.trigger["phases"]["coding"]["maxTurns"] = json!(15);

@@ -1,5 +1,6 @@
 //! Which issue runs next, and why the others do not.
 
+use chrono::{TimeDelta, Utc};
 use serde_json::json;
 
 use crate::harness::model::Reply;
@@ -57,6 +58,23 @@ fn each_skipped_issue_has_its_reason() {
 }
 
 #[test]
+fn a_branch_that_moved_six_days_ago_skips_its_issue_and_one_of_eight_does_not() {
+    let world = World::new();
+    let [taken, abandoned] = [(); 2].map(|()| world.queue_issue());
+    let branch = format!("fix/{taken}-greeting");
+    add_old_branch(&world, &branch, 6);
+    add_old_branch(&world, &format!("fix/{abandoned}-greeting"), 8);
+
+    assert_eq!(world.picked(), [abandoned]);
+    let report = world.trigger_test();
+    assert_eq!(report["skipped"][0]["issue"], taken);
+    assert_eq!(
+        report["skipped"][0]["reason"],
+        format!("the branch {branch} names it, and moved in the last seven days")
+    );
+}
+
+#[test]
 fn with_room_for_one_run_the_operators_own_priorities_decide() {
     let mut world = World::new();
     world.trigger["priorityLabels"] = json!(["on fire", "soon"]);
@@ -69,4 +87,18 @@ fn with_room_for_one_run_the_operators_own_priorities_decide() {
     world.start();
     world.until_begun(Phase::Classify);
     assert_eq!(world.only_run()["issue"], urgent);
+}
+
+/// The commit is written by hand, since no option of git sets a committer's date.
+fn add_old_branch(world: &World, branch: &str, days_ago: i64) {
+    let origin = &world.origin;
+    let [tree, parent] = ["main^{tree}", "main"].map(|name| origin.run(&["rev-parse", name]));
+    let seconds = (Utc::now() - TimeDelta::days(days_ago)).timestamp();
+    let stamp = format!("Maintainer <maintainer@example.invalid> {seconds} +0000");
+    let text =
+        format!("tree {tree}\nparent {parent}\nauthor {stamp}\ncommitter {stamp}\n\nA start\n");
+    let file = world.root().join("commit.txt");
+    world.write(&file, &text);
+    let commit = origin.run(&["hash-object", "-w", "-t", "commit", file.to_str().unwrap()]);
+    origin.run(&["branch", branch, &commit]);
 }

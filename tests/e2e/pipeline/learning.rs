@@ -42,6 +42,17 @@ fn misses_are_grouped_by_gap_and_only_an_accepted_lesson_is_taught() {
     world.github.set_ci(|_| Ci::Passed);
     world.assert_merged_once(issue);
 
+    let shown = world.on_the_run("show", &["--json"]).json();
+    let mut analyses = shown["sessions"].as_array().unwrap().clone();
+    analyses.retain(|session| session["phase"] == Phase::RootCause.name());
+    assert_eq!(analyses.len(), 2, "{shown:#}");
+    let story = world.on_the_run("show", &[]).success();
+    for analysis in &analyses {
+        assert_eq!(analysis["workflowId"], Phase::RootCause.workflow_id());
+        assert_eq!(analysis["state"], "finished");
+        assert_mentions(&story, &[analysis["id"].as_str().unwrap()]);
+    }
+
     let lesson = &groups[0]["lessons"][0];
     let proposal = lesson["proposal"].as_str().unwrap();
     assert_eq!(lesson["accepted"], false);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::open_pull;
+use super::{assert_held_for_a_person, open_pull};
 use crate::harness::{GREETING, Phase, TITLE, World, assert_mentions, finding};
 
 #[test]
@@ -48,6 +48,52 @@ fn a_review_fixes_and_merges_only_a_writers_change_or_a_bots_bump() {
     let writers = open_pull(&world.github.maintainer(), "greet", GREETING);
     assert_eq!(review(&world, writers), "merged");
     assert_eq!(world.origin.file("main", GREETING).unwrap(), "hello");
+}
+
+#[test]
+fn a_critical_finding_posts_its_trail_and_holds_a_later_clean_review_for_a_person() {
+    let mut world = World::new();
+    world.trigger["autoMerge"] = json!(false);
+    world.script_first(Phase::Review, [finding("critical", "security", "It leaks")]);
+    let audit = "The audit followed the leak to the greeting, and found no other way out for it.";
+    world.script(Phase::ProductionAudit, move |_| {
+        Phase::ProductionAudit.finish_with_notes(audit)
+    });
+    let number = open_pull(&world.github.maintainer(), "greet", GREETING);
+    assert_eq!(review(&world, number), "completed");
+
+    assert_eq!(
+        world.phases(),
+        [Phase::Review, Phase::Review, Phase::ProductionAudit]
+    );
+    let reviews = world.github.only_pull().reviews;
+    assert_eq!(reviews.len(), 1);
+    assert_mentions(
+        &reviews[0].comment.body,
+        &[
+            "First review",
+            "It leaks",
+            "Second review",
+            "Production readiness audit",
+            audit,
+        ],
+    );
+
+    world.trigger["autoMerge"] = json!(true);
+    world.start();
+    let later = world.dispatch(&["Look again", "--pr", &number.to_string()]);
+    assert_held_for_a_person(&world);
+    assert_eq!(world.phases()[3..], [Phase::Review]);
+    let held = world.until_waiting_for("person");
+    assert_eq!(held["id"], later["id"]);
+    assert_eq!(
+        held["detail"],
+        "a person must merge or approve: a review met a critical finding"
+    );
+
+    let id = later["id"].as_str().unwrap();
+    world.cli(&["approve", id]).success();
+    assert_eq!(world.until_ended(2)[0]["outcome"]["kind"], "merged");
 }
 
 /// Reviews a pull request to the end, and gives the kind of the outcome.

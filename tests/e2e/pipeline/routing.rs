@@ -1,6 +1,7 @@
 //! Which of the four routes a task takes, and `dispatch` in its forms.
 
 use super::{classify_as, open_pull};
+use crate::harness::model::Reply;
 use crate::harness::{GREETING, Phase, TITLE, World, assert_mentions};
 
 const IMPLEMENT_ROUTE: [Phase; 3] = [Phase::Classify, Phase::Coding, Phase::Review];
@@ -61,4 +62,30 @@ fn a_dispatched_task_is_merged_with_no_daemon() {
     let run = world.dispatch(&[TITLE, "--wait"]);
     assert_eq!(run["outcome"]["kind"], "merged", "{run:#}");
     assert_eq!(world.origin.file("main", GREETING).unwrap(), "hello");
+}
+
+#[test]
+fn a_wait_that_times_out_exits_2_and_leaves_the_run_open() {
+    let world = World::new();
+    world.script(Phase::Classify, |_| Reply::hang());
+    world.write_settings();
+    let checkout = world.checkout.path().to_str().unwrap();
+    let output = world.cli(&[
+        "dispatch",
+        TITLE,
+        "-w",
+        checkout,
+        "--wait",
+        "--timeout",
+        "1s",
+    ]);
+
+    assert_eq!(output.code, Some(2), "{output:#?}");
+    let run = world.only_run();
+    assert!(run["outcome"].is_null(), "{run:#}");
+    let id = run["id"].as_str().unwrap();
+    assert_eq!(
+        output.stdout.trim_end(),
+        format!("Run {id} has not ended. A running daemon goes on with it.")
+    );
 }

@@ -3,6 +3,7 @@
 mod autonomy;
 mod grooming;
 mod notices;
+mod poll_filters;
 mod pollers;
 mod results;
 mod schedules;

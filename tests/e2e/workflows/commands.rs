@@ -74,6 +74,24 @@ fn files_that_are_validated_together_may_use_each_other() {
 }
 
 #[test]
+fn the_whole_workflows_in_the_docs_are_valid_with_no_warning() {
+    let world = World::new();
+    let mut ids = Vec::new();
+    let page = include_str!("../../../docs/workflows.md");
+    for block in page.split("```json").skip(1) {
+        let (text, _) = block.split_once("```").unwrap();
+        let example: Value = serde_json::from_str(text).unwrap();
+        if example.get("steps").is_some() {
+            world.write("example.json", text);
+            let verdict = world.cli(&["workflow", "validate", "--json", "example.json"]);
+            assert_eq!(verdict.json(), json!({"valid": true, "problems": []}));
+            ids.push(example["id"].clone());
+        }
+    }
+    assert_eq!(ids, ["team.upgrade"]);
+}
+
+#[test]
 fn schema_prints_a_json_schema() {
     let schema = World::new().cli(&["workflow", "schema"]).json();
     assert!(schema["properties"]["steps"].is_object());

@@ -19,6 +19,8 @@ pub struct Witness {
     pub reached: BTreeSet<Milestone>,
     commits: BTreeMap<CommitId, Facts>,
     met_critical: bool,
+    is_large_ui_task: bool,
+    design: Design,
     newest_ticket: Ticket,
 }
 
@@ -34,6 +36,14 @@ struct Facts {
     approved: bool,
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Design {
+    #[default]
+    Missing,
+    Proposed,
+    Approved,
+}
+
 /// What some history must reach, or the invariants would hold for want of a test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Milestone {
@@ -42,6 +52,7 @@ pub enum Milestone {
     CriticalWait,
     CriticalMerge,
     MergeOverCancel,
+    CodingFromApprovedDesign,
     Retry,
     CheckFix,
     ReviewFix,
@@ -52,12 +63,13 @@ pub enum Milestone {
 }
 
 impl Milestone {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Merge,
         Self::Landing,
         Self::CriticalWait,
         Self::CriticalMerge,
         Self::MergeOverCancel,
+        Self::CodingFromApprovedDesign,
         Self::Retry,
         Self::CheckFix,
         Self::ReviewFix,
@@ -91,6 +103,7 @@ impl Witness {
         self.a_life_has_one_outcome(before, event, after);
         self.no_ticket_is_used_twice(before, after);
         self.only_a_proven_commit_merges(after, scenario);
+        self.a_large_ui_task_is_coded_only_from_an_approved_design(after);
         self.a_waiting_run_holds_no_slot(after);
         the_outcome_is_true_to_the_merge(after, is_merged);
         self.reached
@@ -210,6 +223,16 @@ impl Witness {
             .extend(self.met_critical.then_some(Milestone::CriticalMerge));
     }
 
+    fn a_large_ui_task_is_coded_only_from_an_approved_design(&mut self, run: &Run) {
+        let is_coding = run.main_effect().is_some_and(
+            |pending| matches!(&pending.effect, Effect::Session(it) if it.phase == Phase::Coding),
+        );
+        if is_coding && self.is_large_ui_task {
+            assert_eq!(self.design, Design::Approved, "coding began too early");
+            self.reached.insert(Milestone::CodingFromApprovedDesign);
+        }
+    }
+
     /// A woken session still shows as waiting for its provider while it has a slot to try again.
     fn a_waiting_run_holds_no_slot(&mut self, run: &Run) {
         let on = run.wait().map(|wait| wait.on);
@@ -252,8 +275,11 @@ impl Witness {
             (Effect::Session(assignment), Report::SessionEnded(SessionEnd::Finished(handoff))) => {
                 self.sessions
                     .extend(Some(assignment.phase).filter(|phase| *phase != Phase::RootCause));
-                if assignment.phase == Phase::Review && assignment.purpose == Purpose::Usual {
-                    self.see_review(handoff);
+                match (assignment.phase, &assignment.purpose) {
+                    (Phase::Classify, _) => self.see_classification(handoff),
+                    (Phase::Ux, Purpose::Usual) => self.design = Design::Proposed,
+                    (Phase::Review, Purpose::Usual) => self.see_review(handoff),
+                    _ => {}
                 }
             }
             (_, Report::Sighted(sighting)) => {
@@ -273,6 +299,20 @@ impl Witness {
         if self.head.is_some() {
             self.facts().approved = true;
         }
+    }
+
+    /// One that comes before the design is not for it.
+    pub fn see_design_approval(&mut self) {
+        if self.design == Design::Proposed {
+            self.design = Design::Approved;
+        }
+    }
+
+    fn see_classification(&mut self, handoff: &Handoff) {
+        let classification = &handoff.artifacts[0];
+        self.is_large_ui_task =
+            classification["complexity"] == "large" && classification["touchesUI"] == true;
+        self.design = Design::Missing;
     }
 
     fn see_review(&mut self, handoff: &Handoff) {

@@ -269,6 +269,7 @@ impl World {
     }
 
     fn see_approval(&mut self) {
+        self.witness.see_design_approval();
         if !matches!(
             self.run.stage,
             Stage::AwaitingApproval(Subject::Design | Subject::WorkflowFiles)

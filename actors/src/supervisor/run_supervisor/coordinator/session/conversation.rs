@@ -294,7 +294,7 @@ impl Conversation {
         let workflow = sections([
             ("The workflow", self.workflow.preamble()),
             (
-                "So far (earlier turns were dropped to save room)",
+                "So far (earlier turns are left out)",
                 abridge(&self.memory.join("\n\n"), 24_000),
             ),
         ]);
