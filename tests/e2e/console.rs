@@ -1,7 +1,7 @@
 //! The console over HTTP. `tests/browser/` drives it in Chromium.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use chrono::{Datelike, Utc};
 use reqwest::Method;
@@ -10,7 +10,9 @@ use serde_json::json;
 use tokio::runtime::Builder;
 
 use crate::harness::model::Reply;
-use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions, assert_omits, finding};
+use crate::harness::{
+    BODY, Phase, QUEUED, Running, TITLE, World, assert_mentions, assert_omits, finding,
+};
 
 const MARKUP: &str = "Greet <img src=x onerror=alert(1)> newcomers";
 
@@ -231,7 +233,7 @@ fn address_in(page: &str, prefix: &str) -> Option<String> {
 }
 
 struct Console {
-    process: Child,
+    process: Running,
     origin: String,
     token: String,
 }
@@ -247,11 +249,11 @@ impl Console {
         world.write_settings();
         let mut command = world.command(&["console", "--port", "0"]);
         let mut console = Self {
-            process: command.stdout(Stdio::piped()).spawn().unwrap(),
+            process: Running(command.stdout(Stdio::piped()).spawn().unwrap()),
             origin: String::new(),
             token: String::new(),
         };
-        let mut output = BufReader::new(console.process.stdout.take().unwrap());
+        let mut output = BufReader::new(console.process.0.stdout.take().unwrap());
         let mut url = String::new();
         output.read_line(&mut url).unwrap();
         let (origin, token) = url.trim().split_once("/?token=").unwrap();
@@ -305,12 +307,5 @@ impl Console {
                 text: response.text().await.unwrap(),
             }
         })
-    }
-}
-
-impl Drop for Console {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
     }
 }

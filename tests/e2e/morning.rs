@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::process::Child;
 
 use serde_json::{Value, json};
 
 use crate::harness::model::Reply;
-use crate::harness::{GREETING, Phase, TITLE, World, assert_mentions, assert_omits, finding};
+use crate::harness::{
+    GREETING, Phase, Running, TITLE, World, assert_mentions, assert_omits, finding,
+};
 
 #[test]
 fn a_home_that_never_ran_has_an_empty_history_whatever_its_triggers_say() {
@@ -96,7 +97,7 @@ fn following_the_log_prints_a_new_line_once() {
     let screen = world.root().join("screen.txt");
     let mut command = world.command(&["logs", "--follow"]);
     command.stdout(File::create(&screen).unwrap());
-    let _follower = Follower(command.spawn().unwrap());
+    let _follower = Running(command.spawn().unwrap());
     let printed = || fs::read_to_string(&screen).unwrap();
     world.until("the earlier line", || printed().contains("earlier\n"));
 
@@ -203,13 +204,4 @@ fn session_of(story: &Value, phase: Phase) -> &str {
     let mut sessions = story["sessions"].as_array().unwrap().iter();
     let session = sessions.find(|session| session["phase"] == phase.name());
     session.unwrap()["id"].as_str().unwrap()
-}
-
-struct Follower(Child);
-
-impl Drop for Follower {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
-    }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -14,7 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::harness::reserve_port;
+use crate::harness::{Running, reserve_port};
 
 pub const MAINTAINER: &str = "maintainer";
 pub const OPERATOR: &str = "operator";
@@ -26,7 +26,7 @@ pub struct Server {
     /// Such as `127.0.0.1:3000`.
     pub host: String,
     tokens: HashMap<&'static str, String>,
-    process: Child,
+    process: Running,
     client: reqwest::Client,
     runtime: Runtime,
     folder: TempDir,
@@ -64,7 +64,7 @@ impl Server {
                 .build()
                 .unwrap(),
             runtime: Runtime::new().unwrap(),
-            process: web.spawn().unwrap(),
+            process: Running(web.spawn().unwrap()),
             folder,
         };
         server.until_healthy();
@@ -79,7 +79,7 @@ impl Server {
             .is_err()
         {
             assert!(
-                self.process.try_wait().unwrap().is_none() && start.elapsed() < LONGEST_START,
+                self.process.0.try_wait().unwrap().is_none() && start.elapsed() < LONGEST_START,
                 "Gitea did not start:\n{}",
                 fs::read_to_string(self.folder.path().join("web.log")).unwrap()
             );
@@ -108,13 +108,6 @@ impl Server {
         });
         assert!(status.is_success(), "{path} gave {status}: {text}");
         serde_json::from_str(&text).unwrap_or(Value::String(text))
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command};
+use std::process::{ChildStdout, Command};
 
 use serde_json::{Value, json};
 
 use super::{CONTINUE, WORKFLOW};
+use crate::harness::Running;
 
 /// Speaks JSON-RPC, one request at a time. Anything else on stdout fails the test.
 pub struct Client {
@@ -96,16 +97,6 @@ impl Client {
     fn send(&mut self, message: &Value) {
         let input = self.server.0.stdin.as_mut().unwrap();
         input.write_all(format!("{message}\n").as_bytes()).unwrap();
-    }
-}
-
-/// Killed when it is dropped.
-pub struct Running(pub Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().unwrap();
-        self.0.wait().unwrap();
     }
 }
 

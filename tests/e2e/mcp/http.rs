@@ -4,8 +4,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Stdio;
 
-use super::client::{Running, greeting, message};
+use super::client::{greeting, message};
 use super::scene::Scene;
+use crate::harness::Running;
 
 #[test]
 fn http_serves_only_local_names_and_pages() {
