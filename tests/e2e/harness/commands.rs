@@ -2,14 +2,14 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::World;
 use super::waiting::poll;
+use super::{Running, World};
 
 /// Asking whether a command has ended costs nothing, and most end soon.
 const INTERVAL: Duration = Duration::from_millis(10);
@@ -136,12 +136,12 @@ impl World {
         command
             .stdout(stdout.reopen().unwrap())
             .stderr(stderr.reopen().unwrap());
-        let mut child = command.spawn().unwrap();
+        let mut child = Running(command.spawn().unwrap());
         let status = poll(INTERVAL, || {
             meanwhile();
-            child.try_wait().unwrap()
+            child.0.try_wait().unwrap()
         });
-        end(child);
+        drop(child);
         let output = Output {
             code: status.and_then(|status| status.code()),
             stdout: read(stdout.path()),
@@ -150,12 +150,6 @@ impl World {
         assert!(status.is_some(), "{arguments:?} never ended: {output:#?}");
         output
     }
-}
-
-/// Does nothing to a child that has been reaped.
-pub(super) fn end(mut child: Child) {
-    child.kill().unwrap();
-    child.wait().unwrap();
 }
 
 pub(super) fn read(path: &Path) -> String {

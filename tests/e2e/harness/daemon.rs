@@ -5,8 +5,8 @@ use std::process::ExitStatus;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::commands::{end, read};
-use super::{World, lock};
+use super::commands::read;
+use super::{Running, World, lock};
 
 impl World {
     /// Returns once it answers.
@@ -31,14 +31,12 @@ impl World {
             .stdout(log.try_clone().unwrap())
             .stderr(log)
             .spawn();
-        *lock(&self.daemon) = Some(child.unwrap());
+        *lock(&self.daemon) = Some(Running(child.unwrap()));
     }
 
     /// SIGKILL.
     pub fn kill(&mut self) {
-        if let Some(child) = lock(&self.daemon).take() {
-            end(child);
-        }
+        *lock(&self.daemon) = None;
     }
 
     /// SIGKILL, and a fresh start.
@@ -63,7 +61,7 @@ impl World {
     pub fn terminate(&mut self) -> ExitStatus {
         assert!(self.is_running(), "the daemon has ended already");
         kill_process(
-            Pid::from_child(lock(&self.daemon).as_ref().unwrap()),
+            Pid::from_child(&lock(&self.daemon).as_ref().unwrap().0),
             Signal::TERM,
         )
         .unwrap();
@@ -71,7 +69,7 @@ impl World {
     }
 
     pub fn pid(&self) -> u32 {
-        lock(&self.daemon).as_ref().unwrap().id()
+        lock(&self.daemon).as_ref().unwrap().0.id()
     }
 
     pub fn is_running(&self) -> bool {
@@ -81,7 +79,7 @@ impl World {
 
     /// Set once the daemon has ended by itself.
     pub fn exit_status(&self) -> Option<ExitStatus> {
-        lock(&self.daemon).as_mut()?.try_wait().unwrap()
+        lock(&self.daemon).as_mut()?.0.try_wait().unwrap()
     }
 
     /// What every start so far has printed.

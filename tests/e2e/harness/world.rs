@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::process::Child;
 use std::sync::{Arc, Mutex};
 use std::{env, thread};
 
@@ -16,7 +15,7 @@ use super::git::write_file;
 use super::github::{self, GitHub};
 use super::model::{self, Model, Reply, Script, Turn};
 use super::server::{Server, reserve_port};
-use super::{Git, Phase, lock};
+use super::{Git, Phase, Running, lock};
 
 pub const QUEUED: &str = "worktrain";
 pub const IN_PROGRESS: &str = "worktrain:in-progress";
@@ -46,7 +45,7 @@ pub struct World {
     pub config: Value,
     pub webhook_port: u16,
     pub(super) environment: BTreeMap<String, String>,
-    pub(super) daemon: Mutex<Option<Child>>,
+    pub(super) daemon: Mutex<Option<Running>>,
     scripts: Arc<Mutex<HashMap<Phase, Script>>>,
     _servers: [Server; 2],
     _reservation: TcpSocket,
