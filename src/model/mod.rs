@@ -2,7 +2,9 @@
 
 mod aws;
 mod failure;
+mod ollama;
 mod overlooked;
+mod relay;
 mod reply;
 mod request;
 mod target;
@@ -15,14 +17,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::StreamExt;
-use genai::chat::{ChatStream, ChatStreamEvent, StreamEnd};
+use genai::chat::{ChatRequest, ChatStream, ChatStreamEvent, StreamEnd};
 use tokio::sync::Mutex;
 use url::{Origin, Url};
+use worktrain_actors::domain::Message;
 use worktrain_actors::ports::{Model, ModelError, Prompt, Reply};
 use worktrain_config::{ModelSettings, Vendor};
 
 use failure::Progress;
 use overlooked::Overlooked;
+use relay::Relay;
 use thought::Thought;
 
 #[derive(Default)]
@@ -56,24 +60,32 @@ impl Model for Providers {
         prompt: Prompt<'_>,
     ) -> Result<Reply, ModelError> {
         let http = self.client(&settings.base_url).await?;
-        let Some(login) = &settings.aws else {
-            return ask(http, settings, prompt).await;
+        let request = request::build(settings, prompt);
+        let amendment = match (&settings.aws, settings.vendor) {
+            (Some(login), _) => {
+                let keys = self.keychain.keys(&login.env).await?;
+                Some(aws::signing(&login.region, keys))
+            }
+            (None, Vendor::Ollama) => ollama::thinking(&request),
+            (None, _) => None,
         };
-        let keys = self.keychain.keys(&login.env).await?;
-        let relay = aws::Relay::open(http, settings, &login.region, keys).await?;
+        let Some(amendment) = amendment else {
+            return ask(http, settings, request, prompt.messages).await;
+        };
+        let relay = Relay::open(http, settings, amendment).await?;
         let http = target::http_client(&relay.settings.base_url)?;
-        ask(http, &relay.settings, prompt).await
+        ask(http, &relay.settings, request, prompt.messages).await
     }
 }
 
 async fn ask(
     http: reqwest::Client,
     settings: &ModelSettings,
-    prompt: Prompt<'_>,
+    request: ChatRequest,
+    earlier: &[Message],
 ) -> Result<Reply, ModelError> {
     let target = target::resolve(settings)?;
     let client = target::client(http)?;
-    let request = request::build(settings, prompt);
     let overlooked = Arc::new(Overlooked::default());
     let options = request::options(settings).with_raw_frame_sink_arc(overlooked.clone());
     let response = client
@@ -81,7 +93,7 @@ async fn ask(
         .await
         .map_err(|error| failure::classify(&error, settings, Progress::NoOutput))?;
     let end = read_to_end(response.stream, settings, &overlooked).await?;
-    let mut reply = reply::read(end, settings.vendor, prompt.messages);
+    let mut reply = reply::read(end, settings.vendor, earlier);
     if let Some(text) = overlooked.take_reasoning() {
         let server = target::server(settings);
         let thought = Thought::Unsigned { server, text };

@@ -17,6 +17,9 @@ const MAX_ARGUMENT_DEPTH: usize = 64;
 pub(super) fn read(end: StreamEnd, vendor: Vendor, earlier: &[Message]) -> Reply {
     let mut taken = call_ids(earlier);
     let mut parts = Vec::new();
+    if let (Vendor::Ollama, Some(text)) = (vendor, end.captured_reasoning_content) {
+        parts.push(Thought::Reasoning(text).seal(vendor));
+    }
     for part in end.captured_content.into_iter().flatten() {
         match part {
             ContentPart::Text(text) if !text.trim().is_empty() => parts.push(Part::Text(text)),

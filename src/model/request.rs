@@ -4,6 +4,7 @@ use genai::chat::{
     self, CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ContentPart, Tool,
     ToolResponse,
 };
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use worktrain_actors::domain::{Message, Part};
 use worktrain_actors::ports::{Prompt, ToolDefinition};
@@ -47,6 +48,9 @@ pub(super) fn options(settings: &ModelSettings) -> ChatOptions {
     if is_openai_itself(settings) {
         // Without a cache key, genai turns off the automatic caching of OpenAI's newer models.
         options.with_prompt_cache_key("worktrain")
+    } else if let (Vendor::Ollama, Some(key)) = (settings.vendor, &settings.key) {
+        // genai sends Ollama no key, and the relay wants its own.
+        options.with_extra_headers(("authorization", format!("Bearer {}", key.expose_secret())))
     } else {
         options
     }

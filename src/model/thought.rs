@@ -10,7 +10,7 @@ use worktrain_config::Vendor;
 #[serde(rename_all = "camelCase")]
 pub(super) enum Thought {
     Signature(String),
-    /// The text that the signature before it signs.
+    /// The text that the signature before it signs, or Ollama's, which has none.
     Reasoning(String),
     /// A block in the vendor's own format, such as redacted thinking.
     Block(Value),

@@ -10,7 +10,8 @@ use worktrain_actors::ports::ModelError;
 use worktrain_config::{AwsKeys, AwsLogin, Environment, Vendor};
 
 use super::{Answer, Server, USAGE, last_call, settings, wire};
-use crate::model::aws::Relay;
+use crate::model::aws::signing;
+use crate::model::relay::Relay;
 use crate::model::target::http_client;
 
 const TOKEN: &str = "a-session-token-that-is-long-enough-to-hide";
@@ -70,7 +71,7 @@ async fn the_relay_signs_nothing_for_a_caller_without_its_key() {
     let upstream = settings(Vendor::Bedrock, server.settings.base_url.as_str());
     let http = http_client(&upstream.base_url).unwrap();
     let keys = AwsKeys::stored(&login().env).unwrap().unwrap();
-    let relay = Relay::open(http.clone(), &upstream, "eu-west-1", keys).await;
+    let relay = Relay::open(http.clone(), &upstream, signing("eu-west-1", keys)).await;
     let relay = relay.unwrap();
 
     let url = relay.settings.base_url.join(wire::path(Vendor::Bedrock));

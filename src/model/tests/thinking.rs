@@ -1,7 +1,9 @@
 //! Thinking goes back as its vendor wants it, after it has been stored.
 
+use http::StatusCode;
 use serde_json::json;
 use worktrain_actors::domain::Message;
+use worktrain_actors::ports::ModelError;
 use worktrain_config::Vendor;
 
 use super::{Answer, Server, replayed, result, wire};
@@ -58,4 +60,26 @@ async fn a_fallback_does_not_get_another_servers_reasoning() {
 
     assert_eq!(request["messages"][2]["role"], "assistant");
     assert!(request["messages"][2]["reasoning_content"].is_null());
+}
+
+#[tokio::test]
+async fn ollamas_thinking_goes_back_on_its_own_message() {
+    let request = replayed(Vendor::Ollama, wire::ollama_thinking()).await;
+    let messages = request["messages"].as_array().unwrap();
+    let thinking: Vec<_> = messages.iter().map(|it| it["thinking"].as_str()).collect();
+    assert_eq!(thinking, [None, None, Some("Hm, so."), None]);
+    assert_eq!(messages[2]["tool_calls"][0]["function"]["name"], "read");
+}
+
+#[tokio::test]
+async fn ollamas_overload_is_waited_out_after_thinking_too() {
+    let thinker = Server::start(Vendor::Ollama, Answer::Stream(wire::ollama_thinking())).await;
+    let reply = thinker.ask(&[]).await.unwrap();
+    let later = [Message::Assistant(reply.parts), result("c1")];
+
+    let busy = Answer::Error(StatusCode::SERVICE_UNAVAILABLE, json!({ "error": "busy" }));
+    let server = Server::start(Vendor::Ollama, busy).await;
+    let error = server.ask(&later).await.unwrap_err();
+    assert!(matches!(error, ModelError::Unavailable { .. }), "{error:?}");
+    assert!(error.to_string().contains("busy"), "{error}");
 }

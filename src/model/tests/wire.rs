@@ -86,6 +86,13 @@ pub(super) fn tool_call(vendor: Vendor) -> Frames {
     }
 }
 
+pub(super) fn ollama_thinking() -> Frames {
+    let lines =
+        ["Hm,", " so."].map(|piece| json!({ "message": { "thinking": piece }, "done": false }));
+    let thinking = lines.map(|line| format!("{line}\n").into_bytes());
+    [thinking.into(), tool_call(Vendor::Ollama)].concat()
+}
+
 /// Whole `blocks`, and then a call of `read` whose arguments come in `pieces`.
 pub(super) fn anthropic(blocks: &[Value], pieces: &[&str], stop_reason: &str) -> Frames {
     let usage = json!({ "input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 1 });

@@ -1,7 +1,7 @@
-//! Signs one call on its way to Bedrock.
+//! Amends one call on its way to the vendor.
 //!
-//! A signature covers the body, which genai shows to nobody but a server. So genai calls this one,
-//! on loopback and with a random key, and it passes the request on.
+//! genai shows a request's body to nobody but a server. So genai calls this one, on loopback and
+//! with a random key, and it passes the request on.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -12,10 +12,9 @@ use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use chrono::Utc;
 use http::header::{AUTHORIZATION, RETRY_AFTER};
 use http::{HeaderMap, StatusCode, Uri};
-use secrecy::ExposeSecret;
+use reqwest::{Client, RequestBuilder};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -23,10 +22,20 @@ use url::Url;
 use uuid::Uuid;
 use worktrain_actors::Secrets;
 use worktrain_actors::ports::ModelError;
-use worktrain_config::{AwsKeys, ModelSettings};
+use worktrain_config::ModelSettings;
 
-use super::signature::{Headers, Signer};
-use crate::model::target::unusable;
+use super::target::unusable;
+
+/// What a vendor needs done to a call, and genai cannot do.
+pub trait Amendment: Send + Sync + 'static {
+    /// The one route that is passed on.
+    fn route(&self) -> &'static str;
+
+    fn request(&self, http: &Client, url: Url, body: Bytes) -> anyhow::Result<RequestBuilder>;
+
+    /// What the request adds, and a refusal must not quote.
+    fn secrets(&self) -> Secrets;
+}
 
 /// Dropping it closes the port.
 pub struct Relay {
@@ -36,17 +45,16 @@ pub struct Relay {
 }
 
 struct Upstream {
-    http: reqwest::Client,
+    http: Client,
     base_url: Url,
-    signer: Signer,
+    amendment: Box<dyn Amendment>,
 }
 
 impl Relay {
     pub async fn open(
-        http: reqwest::Client,
+        http: Client,
         settings: &ModelSettings,
-        region: &str,
-        keys: AwsKeys,
+        amendment: Box<dyn Amendment>,
     ) -> Result<Self, ModelError> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
         let listener = listener.map_err(|error| unusable(&error))?;
@@ -56,14 +64,10 @@ impl Relay {
         let upstream = Upstream {
             http,
             base_url: settings.base_url.clone(),
-            signer: Signer {
-                keys,
-                region: region.to_owned(),
-                service: "bedrock",
-            },
+            amendment,
         };
         let router = Router::new()
-            .route("/model/{model}/converse-stream", post(pass_on))
+            .route(upstream.amendment.route(), post(pass_on))
             .layer(DefaultBodyLimit::disable())
             .layer(middleware::from_fn_with_state(
                 format!("Bearer {key}"),
@@ -106,12 +110,7 @@ async fn pass_on(State(upstream): State<Arc<Upstream>>, uri: Uri, body: Bytes) -
 impl Upstream {
     async fn call(&self, path: &str, body: Bytes) -> anyhow::Result<Response> {
         let url = self.base_url.join(path.trim_start_matches('/'))?;
-        let headers = Headers::from([("content-type", "application/json".to_owned())]);
-        let headers = self.signer.sign(&url, headers, &body, Utc::now());
-        let mut request = self.http.post(url).body(body);
-        for (name, value) in headers {
-            request = request.header(name, value);
-        }
+        let request = self.amendment.request(&self.http, url, body)?;
         let response = request.send().await?;
         let status = response.status();
         if status.is_success() {
@@ -119,10 +118,7 @@ impl Upstream {
         }
         let wait = response.headers().get(RETRY_AFTER).cloned();
         let headers = HeaderMap::from_iter(wait.map(|wait| (RETRY_AFTER, wait)));
-        // AWS quotes the session token when it refuses a signature.
-        let secrets = self.signer.keys.secrets().into_iter();
-        let secrets = Secrets::new(secrets.map(|secret| secret.expose_secret().to_owned()));
-        let text = secrets.redact(&response.text().await?);
+        let text = self.amendment.secrets().redact(&response.text().await?);
         Ok((status, headers, text).into_response())
     }
 }
