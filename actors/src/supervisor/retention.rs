@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::{TimeDelta, Utc};
 
 use crate::domain::{Job, PipelineOutcome, RunSummary};
-use crate::runtime::{Setback, World};
+use crate::runtime::{Setback, World, outside_write};
 
 pub async fn enforce(world: Arc<World>) {
     loop {
@@ -35,9 +35,8 @@ async fn expire(world: &World, run: &RunSummary) -> Result<(), Setback> {
     if let Some(site) = world.site(&run.trigger) {
         let is_spent = run.outcome == Some(PipelineOutcome::Merged) && run.job == Job::Pipeline;
         if is_spent && let (Some(branch), Some(head)) = (&run.branch, &run.head) {
-            match site
-                .workspace
-                .delete_branch(branch, head)
+            let deletion = site.workspace.delete_branch(branch, head);
+            match outside_write("git.delete", deletion)
                 .await
                 .map_err(Setback::from)
             {

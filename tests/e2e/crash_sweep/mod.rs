@@ -1,5 +1,5 @@
-//! Kills the daemon at its crash points, and loses GitHub's replies, one at a time. Each run must
-//! still end as a calm one does.
+//! Kills the daemon at its crash points, and loses GitHub's replies, one at a time, and those to
+//! pushes. Each run must still end as a calm one does.
 //!
 //! A fixed sample is tried by default; `WORKTRAIN_SWEEP=all` tries everything.
 
@@ -68,6 +68,21 @@ fn an_approval_survives_any_lost_reply() {
 #[test]
 fn a_design_and_a_question_survive_any_lost_reply() {
     sweep_lost_replies(Scenario::DesignAndQuestion);
+}
+
+#[test]
+fn a_conflict_and_a_request_for_changes_survive_any_lost_reply() {
+    sweep_lost_replies(Scenario::ConflictAndRequest);
+}
+
+#[test]
+fn three_fixes_survive_losing_every_pushs_reply() {
+    lose_every_pushs_reply(Scenario::ThreeFixes);
+}
+
+#[test]
+fn a_local_merge_survives_losing_every_pushs_reply() {
+    lose_every_pushs_reply(Scenario::LocalMerge);
 }
 
 /// What a run with no fault comes to.
@@ -183,6 +198,29 @@ fn sweep_lost_replies(scenario: Scenario) {
         writes.len()
     );
     assert!(losses > 0, "no reply was lost");
+}
+
+/// The origin's `receive-pack` is ended once it has moved the branch, and before it can say so.
+fn lose_every_pushs_reply(scenario: Scenario) {
+    let calm = Calm::measure(scenario);
+    let mut trial = scenario.prepare();
+    let origin = trial.world.origin.path().to_owned();
+    let cut = r#"[ "$1" = committed ] && [ -e "receiver-$PPID" ] || exit 0
+        echo >> lost; kill -9 $PPID"#;
+    for (hook, script) in [
+        ("pre-receive", "touch receiver-$PPID"),
+        ("reference-transaction", cut),
+    ] {
+        trial
+            .world
+            .write_program(origin.join("hooks").join(hook), script);
+    }
+    trial.world.start();
+    calm.assert_matched_by(&trial, 0);
+
+    let pushes = calm.points.iter().filter(|point| point.starts_with("git."));
+    let lost = fs::read_to_string(origin.join("lost")).unwrap();
+    assert_eq!(lost.lines().count(), pushes.count() / 2);
 }
 
 /// All of `1..=count`, or a sample that depends on nothing but the scenario and the count.

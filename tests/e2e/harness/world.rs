@@ -1,8 +1,8 @@
 //! A scratch home, checkout, origin, GitHub and model around one daemon.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{env, thread};
@@ -121,6 +121,21 @@ impl World {
     /// Writes a file, and the folders it needs; a relative path starts at the root.
     pub fn write(&self, path: impl AsRef<Path>, text: &str) {
         write_file(&self.root().join(path), text);
+    }
+
+    /// Writes a shell script that can be run.
+    pub fn write_program(&self, path: impl AsRef<Path>, script: &str) {
+        self.write(&path, &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(self.root().join(path), Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Puts a shell script first on the `PATH`, and returns where it is.
+    pub fn install_program(&mut self, name: &str, script: &str) -> PathBuf {
+        let folder = self.root().join("bin");
+        self.write_program(folder.join(name), script);
+        let path = format!("{}:{}", folder.display(), self.environment["PATH"]);
+        self.set_env("PATH", &path);
+        folder.join(name)
     }
 
     /// Adds it to the home, or replaces the one with its id.

@@ -1,7 +1,6 @@
 //! Git as people have it. No work is lost, and nothing is left behind.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::sync::Once;
 
 use serde_json::json;
@@ -33,9 +32,7 @@ fn a_checkouts_unpushed_work_hooks_and_locks_are_left_alone_and_left_out() {
     world.checkout.run(&["add", "."]);
     world.write("app/README.md", "Unstaged\n");
     world.write("app/.git/config.lock", "");
-    let hook = world.checkout.path().join(".git/hooks/pre-commit");
-    world.write(&hook, "#!/bin/sh\nexit 1\n");
-    fs::set_permissions(hook, Permissions::from_mode(0o755)).unwrap();
+    world.write_program("app/.git/hooks/pre-commit", "exit 1");
     let before = snapshot(world.checkout.path());
     let issue = world.queue_issue();
     world.start();

@@ -70,29 +70,14 @@ fn a_failing_webhook_changes_nothing_and_its_address_is_not_logged() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_desktop_gets_the_text_as_one_argument_and_no_token() {
-    use std::os::unix::fs::PermissionsExt;
-    use std::{env, fs};
-
     let mut world = single_workflow_world("generic");
-    let (folder, script) = (
-        world.root().join("bin"),
-        "#!/bin/sh\nprintf '%s\\n' \"$#\" \"$4$GITHUB_TOKEN\" > \"$0.heard\"\n",
-    );
-    world.write("bin/notify-send", script);
-    fs::set_permissions(
-        folder.join("notify-send"),
-        fs::Permissions::from_mode(0o755),
-    )
-    .unwrap();
-    world.set_env(
-        "PATH",
-        &format!("{}:{}", folder.display(), env::var("PATH").unwrap()),
-    );
+    let script = r#"printf '%s\n' "$#" "$4$GITHUB_TOKEN" > "$0.heard""#;
+    let program = world.install_program("notify-send", script);
     world.config = json!({"WORKTRAIN_NOTIFY_DESKTOP": true});
 
     run_errand(&world, "Say \"$(echo hi)\" in <b>");
 
-    let heard = fs::read_to_string(folder.join("notify-send.heard")).unwrap();
+    let heard = std::fs::read_to_string(program.with_extension("heard")).unwrap();
     assert!(heard.starts_with("4\n"), "{heard}");
     assert_mentions(&heard, &["Say \"$(echo hi)\" in &lt;b&gt;"]);
     assert_omits(&heard, &[crate::harness::github::TOKEN]);
