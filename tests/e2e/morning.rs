@@ -89,6 +89,19 @@ fn a_merged_run_can_be_read_in_full_after_the_daemon_has_gone() {
 }
 
 #[test]
+fn fourteen_days_of_logs_are_kept() {
+    let mut world = World::new();
+    let logs = world.home.join("logs");
+    for day in 10..30 {
+        world.write(logs.join(format!("daemon.2020-01-{day}.jsonl")), "");
+    }
+    world.start();
+    assert_eq!(fs::read_dir(&logs).unwrap().count(), 14);
+    assert!(!logs.join("daemon.2020-01-10.jsonl").exists());
+    assert!(logs.join("daemon.2020-01-29.jsonl").exists());
+}
+
+#[test]
 fn following_the_log_prints_a_new_line_once() {
     let world = World::new();
     let log = world.home.join("logs/daemon.2026-03-01.jsonl");

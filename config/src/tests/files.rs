@@ -102,6 +102,16 @@ fn workrails_other_files_take_effect() {
 }
 
 #[test]
+fn the_queue_files_concurrency_has_a_newer_name() {
+    let user = User::new();
+    user.write(
+        ".workrail/queue-config.json",
+        r#"{"queue": {"maxTotalConcurrentSessions": 3}}"#,
+    );
+    assert_eq!(user.clean(&queue("")).triggers[0].max_concurrent.get(), 3);
+}
+
+#[test]
 fn a_mistake_in_config_json_has_its_file_and_line() {
     let user = User::new();
     user.write(".workrail/config.json", "{\n  \"maxDailyCostUsd\": -1\n}");

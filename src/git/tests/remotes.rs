@@ -167,6 +167,11 @@ impl Doorman {
 async fn the_token_goes_to_the_origins_host_only_and_is_stored_nowhere() {
     let world = World::new();
     world.shell(".", "git config --global credential.helper store");
+    // The trace holds the command line of git and of each of its children.
+    world.shell(
+        ".",
+        "git config --global trace2.normalTarget \"$HOME/trace\"",
+    );
     let (origin, other) = (Doorman::start().await, Doorman::start().await);
     let url = format!("http://{}/app.git", origin.host);
     let token: Arc<dyn TokenSource> = Arc::new(Renewing::default());
@@ -182,6 +187,7 @@ async fn the_token_goes_to_the_origins_host_only_and_is_stored_nowhere() {
     let fetched = workspace.fetch_ref(&submodule, "HEAD", "refs/copy").await;
     assert!(fetched.unwrap_err().to_string().contains("Username"));
     assert_eq!(other.last_login(), None);
+    assert!(text(world.path("trace")).contains("ls-remote"));
     assert_eq!(world.shell(".", "grep -rl canary . || true"), "");
 }
 

@@ -46,6 +46,18 @@ fn an_assignee_queue_takes_what_is_assigned_to_the_tokens_user() {
 }
 
 #[test]
+fn an_assignee_queue_may_name_another_user() {
+    let mut world = World::new();
+    world.trigger["queueType"] = json!("assignee");
+    world.trigger["queueUser"] = json!(MAINTAINER);
+    let maintainer = world.github.maintainer();
+    maintainer.assign(world.queue("The token's own", BODY), OPERATOR);
+    let issue = maintainer.open_issue(TITLE, BODY, &[]);
+    maintainer.assign(issue, MAINTAINER);
+    assert_eq!(world.picked(), [issue]);
+}
+
+#[test]
 fn an_issue_on_a_middle_page_is_found() {
     let mut world = World::new();
     let maintainer = world.github.maintainer();

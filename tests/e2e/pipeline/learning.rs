@@ -1,9 +1,11 @@
 //! What one run passes on to the next: notes, and lessons from what it missed.
 
+use serde_json::json;
+
 use super::short_pipeline;
 use crate::harness::github::Ci;
 use crate::harness::model::Reply;
-use crate::harness::{BODY, Phase, TITLE, World, assert_mentions, finding};
+use crate::harness::{BODY, Phase, TITLE, World, assert_mentions, assert_omits, finding};
 
 #[test]
 fn a_session_opens_with_the_diffs_size_and_a_bounded_share_of_earlier_notes() {
@@ -26,6 +28,24 @@ fn a_session_opens_with_the_diffs_size_and_a_bounded_share_of_earlier_notes() {
     let sessions = opening.matches("keepsake").count();
     assert!((1..=3).contains(&sessions), "{opening}");
     assert!(opening.matches('~').count() <= 8 * 1024);
+}
+
+#[test]
+fn a_session_starts_without_a_source_of_context_that_fails() {
+    let mut world = World::short_route();
+    world.trigger["checks"] = json!(["sleep 100"]);
+    let issue = world.queue_issue();
+    world.start();
+    // The commit needs the diff, and the daemon remembers it. So git fails after a restart.
+    world.until("the commit", || world.log().contains("committed"));
+    let no_stat = r#"case "$*" in *--stat*) exit 128 ;; esac; PATH=${PATH#*:} exec git "$@""#;
+    world.install_program("git", no_stat);
+    world.trigger["checks"] = json!(["true"]);
+    world.restart();
+    world.assert_merged_once(issue);
+
+    assert_mentions(&world.log(), &["the session starts without the diff"]);
+    assert_omits(&world.openings(Phase::Review)[0], &["1 file changed"]);
 }
 
 #[test]

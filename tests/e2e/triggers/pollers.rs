@@ -71,6 +71,32 @@ fn each_new_head_of_a_pull_request_is_reviewed_once() {
 }
 
 #[test]
+fn a_pull_request_on_a_middle_page_is_reviewed() {
+    let mut world = reviewing_world();
+    world.trigger["source"]["notLabels"] = json!(["noise"]);
+    world.start();
+    world.after_polls(2);
+    world.kill();
+    let maintainer = world.github.maintainer();
+    maintainer.push("noise", GREETING, "hi\n");
+    maintainer.push("greet", GREETING, "hello\n");
+    let fill_a_page = || {
+        for _ in 0..101 {
+            maintainer.label(maintainer.open_pull("noise", "Noise", BODY), "noise");
+        }
+    };
+    fill_a_page();
+    maintainer.open_pull("greet", TITLE, BODY);
+    fill_a_page();
+    world.start();
+    world.until_ended(1);
+
+    let pulls = world.github.pulls().into_iter();
+    let reviewed = pulls.filter(|pull| !pull.reviews.is_empty());
+    assert_eq!(Vec::from_iter(reviewed.map(|pull| pull.branch)), ["greet"]);
+}
+
+#[test]
 fn an_outsiders_fork_is_read_and_never_run() {
     let mut world = reviewing_world();
     world.trigger["setup"] = json!(["false"]);
