@@ -180,7 +180,7 @@ fn validate(files: &[PathBuf], invocation: &Invocation) -> Result<ExitCode> {
     let catalog = catalog(invocation, files)?;
     let (mut problems, mut lines, mut valid) = (Vec::new(), Vec::new(), true);
     for file in files {
-        let found = catalog.validate(file);
+        let found = catalog.validate(file, &crate::tools::names());
         lines.extend(found.iter().map(Problem::to_string));
         if found.iter().any(|problem| problem.level == Level::Error) {
             valid = false;

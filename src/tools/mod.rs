@@ -28,6 +28,10 @@ use files::BoundedFiles;
 /// An error may quote the model's own input, of any size.
 const MAX_ERROR_BYTES: usize = 2000;
 
+pub fn names() -> Vec<&'static str> {
+    TOOLS.iter().map(|tool| tool.definition.name).collect()
+}
+
 pub struct Toolbox {
     sandbox: Sandbox,
 }

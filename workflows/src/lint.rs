@@ -19,20 +19,12 @@ const PROVIDED: [&str; 7] = [
     "reviewDepth",
 ];
 
-/// The tools that the daemon gives to sessions.
-const TOOLS: [&str; 9] = [
-    "complete_step",
-    "Bash",
-    "Read",
-    "Write",
-    "Edit",
-    "Glob",
-    "Grep",
-    "spawn_agent",
-    "report_issue",
-];
-
-pub(crate) fn warnings(compiled: &Compiled, workflow_exists: impl Fn(&str) -> bool) -> Vec<Fault> {
+pub(crate) fn warnings(
+    compiled: &Compiled,
+    workflow_exists: impl Fn(&str) -> bool,
+    worktree_tools: &[&str],
+) -> Vec<Fault> {
+    let tools = session_tools(worktree_tools);
     let prose = prose(&compiled.plan);
     // Only a model sets a variable, so one that no prose names is one that nothing sets.
     let words = prose.split(|character: char| !character.is_alphanumeric() && character != '_');
@@ -60,7 +52,7 @@ pub(crate) fn warnings(compiled: &Compiled, workflow_exists: impl Fn(&str) -> bo
             warn(&step.id, ignored_tests(&conditions_of_step(step)));
             warn(&step.id, unfilled(step));
             warn(&step.id, unknown_workflows(step, &workflow_exists));
-            warn(&step.id, unknown_tools(step));
+            warn(&step.id, unknown_tools(step, &tools));
         }
     }
     warnings
@@ -101,15 +93,23 @@ fn unknown_workflows(step: &Step, exists: &dyn Fn(&str) -> bool) -> Vec<String> 
         .collect()
 }
 
-fn unknown_tools(step: &Step) -> Vec<String> {
+/// All that a session may be given. Those named here move the workflow or the run.
+fn session_tools<'a>(worktree_tools: &[&'a str]) -> Vec<&'a str> {
+    let mut tools = vec!["complete_step"];
+    tools.extend_from_slice(worktree_tools);
+    tools.extend(["spawn_agent", "report_issue"]);
+    tools
+}
+
+fn unknown_tools(step: &Step, tools: &[&str]) -> Vec<String> {
     let unknown: BTreeSet<&str> = step
         .delegations
         .iter()
         .flat_map(|rule| rule.allowed_tools.iter().flatten())
         .map(String::as_str)
-        .filter(|tool| !TOOLS.contains(tool))
+        .filter(|tool| !tools.contains(tool))
         .collect();
-    let tools = TOOLS.join(", ");
+    let tools = tools.join(", ");
     unknown
         .into_iter()
         .map(|tool| format!("allows `{tool}`, which is not a tool; the tools are {tools}"))
@@ -214,7 +214,7 @@ mod tests {
         );
         let compiled =
             compile_with(&document(json!([plan, each]), json!({})), &Value::Null).unwrap();
-        let found = warnings(&compiled, |_| true);
+        let found = warnings(&compiled, |_| true, &[]);
         assert_eq!(found.len(), 1, "{found:?}");
         assert_eq!(found[0].pointer, "/steps/1/body/0");
         assert!(found[0].message.contains("`curentIndex`"));
@@ -222,7 +222,11 @@ mod tests {
 
     fn about_a_step(fields: Value) -> Vec<Fault> {
         let workflow = document(json!([step("only", fields)]), json!({}));
-        warnings(&compile_with(&workflow, &Value::Null).unwrap(), |_| true)
+        warnings(
+            &compile_with(&workflow, &Value::Null).unwrap(),
+            |_| true,
+            &[],
+        )
     }
 
     #[test]
@@ -248,7 +252,7 @@ mod tests {
         let fan =
             json!({"id": "fan", "title": "Fan", "type": "parallel", "parallelDelegations": [rule]});
         let compiled = compile_with(&document(json!([fan]), json!({})), &Value::Null).unwrap();
-        let found = warnings(&compiled, |_| true);
+        let found = warnings(&compiled, |_| true, &["Bash", "Read"]);
         assert_eq!(found.len(), 1, "{found:?}");
         assert!(found[0].message.contains("`bash`") && found[0].message.contains("Bash, Read"));
     }

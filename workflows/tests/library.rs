@@ -13,7 +13,7 @@ use worktrain_workflows::{Catalog, Context, PendingStep, Submission, Workflow};
 fn every_file_fits_the_schema_and_has_no_warning() {
     let catalog = Catalog::load(&[], None);
     for file in library_files() {
-        let problems = catalog.validate(&file);
+        let problems = catalog.validate(&file, &["Bash", "Read", "Glob", "Grep"]);
         assert!(problems.is_empty(), "{problems:#?}");
     }
 }

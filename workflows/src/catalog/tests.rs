@@ -192,7 +192,7 @@ fn files_past_a_limit_are_refused_by_name() {
 fn validate_places_every_error() {
     let text = "{\"id\": \"sample\", \"name\": \"S\", \"description\": \"S\",\n \"version\": \"one\",\n \"steps\": [{\"id\": \"only\", \"title\": \"T\",\n   \"promt\": \"x\"}]}";
     let (root, catalog) = load(&[("draft.json", text.to_owned())]);
-    let problems = catalog.validate(&root.path().join("draft.json"));
+    let problems = catalog.validate(&root.path().join("draft.json"), &[]);
     let places: Vec<_> = problems
         .iter()
         .map(|problem| (problem.line, problem.column))
@@ -234,7 +234,7 @@ fn bindings_reach_a_users_injected_routine() {
 
 fn messages(document: &Value) -> Vec<String> {
     let (root, catalog) = load(&[("a.json", document.to_string())]);
-    let problems = catalog.validate(&root.path().join("a.json"));
+    let problems = catalog.validate(&root.path().join("a.json"), &[]);
     problems
         .into_iter()
         .map(|problem| problem.message)

@@ -11,25 +11,25 @@ use crate::{Level, Problem, lint};
 const UNFINISHED: &str = "step ids, bindings, routines and features are not checked yet; correct the errors and validate again";
 
 impl Catalog {
-    /// Every error and warning in `file`, which need not be in the catalog.
-    pub fn validate(&self, file: &Path) -> Vec<Problem> {
+    /// Every error and warning in `file`, which need not be in the catalog. A delegation may
+    /// allow any of `worktree_tools`.
+    pub fn validate(&self, file: &Path, worktree_tools: &[&str]) -> Vec<Problem> {
         Source::read(file, file.parent().unwrap_or(file))
-            .and_then(|source| self.examine(&source))
+            .and_then(|source| self.examine(&source, worktree_tools))
             .unwrap_or_else(|problem| vec![problem])
     }
 
     /// Goes on past the schema's errors, as long as the document can still be read.
-    fn examine(&self, source: &Source) -> Result<Vec<Problem>, Problem> {
+    fn examine(&self, source: &Source, worktree_tools: &[&str]) -> Result<Vec<Problem>, Problem> {
         let document = source.document()?;
         let faults = Definition::schema_faults(&document);
         let definition = match Definition::read(document) {
             Ok(definition) => definition,
             Err(obstacles) => return Ok(unfinished(source, faults, obstacles)),
         };
+        let exists = |id: &str| self.resolve(id, Reach::Everything).is_some();
         let mut later = match self.compile_definition(source, &definition, Reach::Everything) {
-            Ok(compiled) => lint::warnings(&compiled, |id| {
-                self.resolve(id, Reach::Everything).is_some()
-            }),
+            Ok(compiled) => lint::warnings(&compiled, exists, worktree_tools),
             Err(errors) => errors,
         };
         let refused: HashSet<&str> = faults.iter().map(|fault| fault.pointer.as_str()).collect();
