@@ -76,19 +76,10 @@ pub(super) async fn last_days(
     let Some(store) = invocation.history().await? else {
         return Ok(Report::new(&[], Vec::new(), since, until));
     };
-    let Some(workflow) = workflow else {
-        return history::report(&store, since, until, runs_listed(invocation.json)).await;
-    };
-    let mut runs = Vec::new();
-    for run in store.runs_since(since).await? {
-        let sessions = store.sessions_of(&run.id).await?;
-        if sessions.iter().any(|it| it.workflow_id == workflow) {
-            runs.push(run);
-        }
+    match workflow {
+        Some(workflow) => history::report_on_workflow(&store, workflow, since, until).await,
+        None => history::report(&store, since, until, runs_listed(invocation.json)).await,
     }
-    let mut needs = history::inbox(&store).await?;
-    needs.retain(|need| runs.iter().any(|run| need.run.as_ref() == Some(&run.id)));
-    Ok(Report::new(&runs, needs, since, until))
 }
 
 fn runs_listed(is_for_a_program: bool) -> usize {

@@ -8,7 +8,7 @@ use chrono::{Local, NaiveDate, TimeDelta, Weekday};
 use serde::Serialize;
 use worktrain_actors::domain::{OutcomeKind, RunSummary, Spend, Timestamp};
 
-use super::inbox::{Need, inbox_among, runs_of_concern};
+use super::inbox::{Need, inbox, inbox_among, runs_of_concern};
 use super::run::as_views;
 use crate::store::{Batch, SqlStore};
 
@@ -89,6 +89,25 @@ pub async fn report(
         needs_you: inbox_among(store, &concerns).await?,
         ..Report::counting(&batches, since, until)
     })
+}
+
+/// Counts only the runs that had a session of `workflow`.
+pub async fn report_on_workflow(
+    store: &SqlStore,
+    workflow: &str,
+    since: Timestamp,
+    until: Timestamp,
+) -> Result<Report> {
+    let mut runs = Vec::new();
+    for run in store.runs_since(since).await? {
+        let sessions = store.sessions_of(&run.id).await?;
+        if sessions.iter().any(|it| it.workflow_id == workflow) {
+            runs.push(run);
+        }
+    }
+    let mut needs = inbox(store).await?;
+    needs.retain(|need| runs.iter().any(|run| need.run.as_ref() == Some(&run.id)));
+    Ok(Report::new(&runs, needs, since, until))
 }
 
 /// The runs that ended within these times, and those of `concerns` that had begun and go on.

@@ -7,6 +7,7 @@ use worktrain_actors::domain::{
 };
 use worktrain_actors::ports::Store;
 use worktrain_config::Phase;
+use worktrain_workflows::Workflow;
 
 use crate::store::SqlStore;
 
@@ -66,6 +67,24 @@ pub async fn transcript(store: &SqlStore, session: &SessionId) -> Result<Transcr
             .flat_map(|(at, entry)| events(at, entry))
             .collect(),
     })
+}
+
+/// Those that are done and then the pending one, found by replaying the pinned workflow.
+pub async fn step_titles(store: &SqlStore, id: &SessionId) -> Result<Vec<String>> {
+    let stored = store.session(id).await?.context("the session is gone")?;
+    let workflow = Workflow::from_pinned(&stored.workflow)?;
+    let Ok(mut progress) = workflow.start(stored.input.context) else {
+        // The transcript says why it could not start.
+        return Ok(Vec::new());
+    };
+    let mut titles = Vec::from_iter(workflow.pending(&progress).map(|step| step.title));
+    for entry in &stored.entries {
+        if let Entry::Advanced { submission, .. } = entry {
+            workflow.apply(&mut progress, submission);
+            titles.extend(workflow.pending(&progress).map(|step| step.title));
+        }
+    }
+    Ok(titles)
 }
 
 fn events(at: Timestamp, entry: Entry) -> Vec<Event> {

@@ -3,16 +3,13 @@
 use anyhow::{Context, Result};
 use chrono::Local;
 use maud::{Markup, html};
-use worktrain_actors::domain::{Entry, SessionId};
 use worktrain_actors::ports::Store;
-use worktrain_workflows::Workflow;
 
 use super::Missing;
 use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{Tone, empty, pill, run_link, section, segment};
 use crate::console::scene::Scene;
 use crate::history::{self, Event, EventKind};
-use crate::store::SqlStore;
 
 const GLIMPSE_CHARACTERS: usize = 90;
 
@@ -27,7 +24,7 @@ pub async fn page(scene: &Scene, id: &str) -> Result<Page> {
     let run = store.summary(&transcript.run).await?;
     let run = run.as_ref();
     let is_going = summary.end.is_none() && run.is_some_and(|run| run.outcome.is_none());
-    let titles = step_titles(store, &summary.id).await?;
+    let titles = history::step_titles(store, &summary.id).await?;
     Ok(Page {
         section: Section::Runs,
         refresh: if is_going {
@@ -54,24 +51,6 @@ pub async fn page(scene: &Scene, id: &str) -> Result<Page> {
             }
         },
     })
-}
-
-/// Those that are done and then the pending one, found by replaying the pinned workflow.
-async fn step_titles(store: &SqlStore, id: &SessionId) -> Result<Vec<String>> {
-    let stored = store.session(id).await?.context("the session is gone")?;
-    let workflow = Workflow::from_pinned(&stored.workflow)?;
-    let Ok(mut progress) = workflow.start(stored.input.context) else {
-        // The transcript says why it could not start.
-        return Ok(Vec::new());
-    };
-    let mut titles = Vec::from_iter(workflow.pending(&progress).map(|step| step.title));
-    for entry in &stored.entries {
-        if let Entry::Advanced { submission, .. } = entry {
-            workflow.apply(&mut progress, submission);
-            titles.extend(workflow.pending(&progress).map(|step| step.title));
-        }
-    }
-    Ok(titles)
 }
 
 fn steps(titles: &[String], events: &[Event]) -> Markup {
