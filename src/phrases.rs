@@ -1,10 +1,24 @@
 //! What the terminal and the console both say of a run, or of the daemon.
 
 use worktrain_actors::domain::{PipelineOutcome, RunState, RunSummary, WaitingFor};
-use worktrain_actors::{ActorKind, ActorState, ActorStatus};
+use worktrain_actors::{ActorKind, ActorState, ActorStatus, Order};
 use worktrain_config::Phase;
 
 use crate::history::{Need, Story};
+
+/// The reason that a run is given when the operator gives none.
+pub const CANCELLED: &str = "the operator cancelled it";
+
+/// The word that reports an order as taken.
+pub fn acknowledgement(order: &Order) -> &'static str {
+    match order {
+        Order::Approve => "Approved",
+        Order::Reject { .. } => "Rejected",
+        Order::Tell { .. } => "Told",
+        Order::Cancel { .. } => "Cancelled",
+        Order::Retry(_) => "Retrying",
+    }
+}
 
 /// Where a run stands, in a few words.
 pub fn standing(run: &RunSummary) -> String {

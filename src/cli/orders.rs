@@ -15,6 +15,7 @@ use worktrain_config::Phase;
 use super::{Invocation, output, view};
 use crate::control::{Request, SavedWork};
 use crate::history::RunView;
+use crate::phrases;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -103,19 +104,18 @@ pub struct Triggers {
 }
 
 pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
-    let (run, order, done) = match command {
-        Command::Approve(run) => (run, Order::Approve, "Approved"),
-        Command::Reject { run, reason } => (run, Order::Reject { reason }, "Rejected"),
+    let (run, order) = match command {
+        Command::Approve(run) => (run, Order::Approve),
+        Command::Reject { run, reason } => (run, Order::Reject { reason }),
         Command::Tell(advice) => {
             let (run, text) = advice.addressed()?;
-            (run, Order::Tell { text }, "Told")
+            (run, Order::Tell { text })
         }
         Command::Cancel(run) => (
             run,
             Order::Cancel {
-                reason: "the operator cancelled it".to_owned(),
+                reason: phrases::CANCELLED.to_owned(),
             },
-            "Cancelled",
         ),
         Command::Retry {
             run,
@@ -130,7 +130,6 @@ pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> 
                 budget,
                 task: None,
             }),
-            "Retrying",
         ),
         Command::Takeover(run) => return take_over(&run.run, invocation).await,
         Command::Pause(Triggers { trigger }) => {
@@ -141,6 +140,7 @@ pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> 
         }
     };
     let (store, before) = invocation.find_run(&run.run).await?;
+    let done = phrases::acknowledgement(&order);
     give(&before, order, invocation).await?;
     if !invocation.is_daemon_running().await {
         output::note(

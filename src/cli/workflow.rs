@@ -79,11 +79,7 @@ impl<'a> Summary<'a> {
             name: workflow.name(),
             description: workflow.description(),
             version: workflow.version(),
-            kind: if workflow.is_routine() {
-                "routine"
-            } else {
-                "workflow"
-            },
+            kind: workflow.kind(),
             tags: workflow.tags(),
             file: workflow.origin(),
         }

@@ -12,6 +12,7 @@ use worktrain_config::Phase;
 
 use super::Console;
 use crate::control::Request;
+use crate::phrases;
 
 type Answer = (StatusCode, String);
 
@@ -49,8 +50,8 @@ async fn order(
     Path(name): Path<String>,
     Form(fields): Form<Fields>,
 ) -> Answer {
-    let (order, done) = match fields.read() {
-        Ok(understood) => understood,
+    let order = match fields.read() {
+        Ok(order) => order,
         Err(error) => {
             return (
                 StatusCode::UNPROCESSABLE_ENTITY,
@@ -58,6 +59,7 @@ async fn order(
             );
         }
     };
+    let done = phrases::acknowledgement(&order);
     let give = move |console: Console| async move {
         let (_, summary) = console.invocation.find_run(&name).await?;
         let request = Request::Order {
@@ -105,24 +107,23 @@ fn answer(result: Result<String>) -> Answer {
 }
 
 impl Fields {
-    /// The order, and the word that reports it.
-    fn read(&self) -> Result<(Order, &'static str)> {
+    fn read(&self) -> Result<Order> {
         let words = Some(self.text.trim().replace("\r\n", "\n")).filter(|text| !text.is_empty());
         Ok(match self.order {
             Verb::Approve if words.is_some() => {
                 bail!("an approval carries no words; send them with Tell first, or clear the box")
             }
-            Verb::Approve => (Order::Approve, "Approved"),
-            Verb::Reject => (Order::Reject { reason: words }, "Rejected"),
+            Verb::Approve => Order::Approve,
+            Verb::Reject => Order::Reject { reason: words },
             Verb::Tell => {
                 let text = words.context("write what to tell the run")?;
-                (Order::Tell { text }, "Told")
+                Order::Tell { text }
             }
             Verb::Cancel => {
-                let reason = words.unwrap_or_else(|| "the operator cancelled it".to_owned());
-                (Order::Cancel { reason }, "Cancelled")
+                let reason = words.unwrap_or_else(|| phrases::CANCELLED.to_owned());
+                Order::Cancel { reason }
             }
-            Verb::Retry => (Order::Retry(self.retry()?), "Retrying"),
+            Verb::Retry => Order::Retry(self.retry()?),
         })
     }
 
@@ -155,7 +156,7 @@ mod tests {
     use super::*;
 
     fn read(fields: Value) -> Result<Order> {
-        Ok(serde_json::from_value::<Fields>(fields)?.read()?.0)
+        serde_json::from_value::<Fields>(fields)?.read()
     }
 
     #[test]

@@ -104,17 +104,12 @@ fn locate(reference: &Reference, workspace: &Path) -> Value {
 }
 
 fn describe(workflow: &Workflow) -> Value {
-    let kind = if workflow.is_routine() {
-        "routine"
-    } else {
-        "workflow"
-    };
     json!({
         "workflowId": workflow.id(),
         "name": workflow.name(),
         "description": workflow.description(),
         "version": workflow.version(),
-        "kind": kind,
+        "kind": workflow.kind(),
         "workflowHash": hash(workflow),
         "tags": tags_of(workflow),
         "examples": workflow.examples(),

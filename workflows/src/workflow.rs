@@ -103,6 +103,15 @@ impl Workflow {
         self.plan.is_routine
     }
 
+    /// [`Workflow::is_routine`], as a word for listings.
+    pub fn kind(&self) -> &'static str {
+        if self.is_routine() {
+            "routine"
+        } else {
+            "workflow"
+        }
+    }
+
     /// The file that the workflow came from; none if it is bundled.
     pub fn origin(&self) -> Option<&Path> {
         self.origin.as_deref()
