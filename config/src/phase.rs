@@ -6,52 +6,200 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::keyword::{Keyword, keywords};
+use crate::keyword::Keyword;
 
+/// Declares `Phase` from its table, so that no list of the phases can miss one.
 macro_rules! phases {
-    ($($(#[$doc:meta])* $variant:ident => $word:literal, $workflow:expr, $minutes:literal;)+) => {
+    ($($(#[$doc:meta])* $variant:ident => $facts:expr,)+) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(rename_all = "camelCase")]
         pub enum Phase {
             $($(#[$doc])* $variant,)+
         }
 
-        keywords!(Phase { $($variant => $word),+ });
-
         impl Phase {
-            pub const ALL: [Phase; [$($word),+].len()] = [$(Self::$variant),+];
+            pub const ALL: [Phase; [$(stringify!($variant)),+].len()] = [$(Self::$variant),+];
 
-            pub fn bundled_workflow(self) -> Option<&'static str> {
+            fn facts(self) -> Facts {
                 match self {
-                    $(Self::$variant => $workflow,)+
+                    $(Self::$variant => $facts,)+
                 }
-            }
-
-            pub(crate) fn default_time(self) -> Duration {
-                Duration::from_mins(match self {
-                    $(Self::$variant => $minutes,)+
-                })
             }
         }
     };
 }
 
-// Each phase's keyword, bundled workflow and minutes.
+// A route's phases run in this order. A new one goes between `Classify` and `Coding`.
 phases! {
-    Classify => "classify", Some("wr.classify-task"), 5;
-    Discovery => "discovery", Some("wr.discovery"), 55;
-    Shaping => "shaping", Some("wr.shaping"), 35;
-    Ux => "ux", Some("wr.ui-ux-design"), 25;
-    Coding => "coding", Some("wr.coding-task"), 65;
-    Fix => "fix", Some("wr.fix"), 65;
-    Review => "review", Some("wr.mr-review"), 25;
-    ProductionAudit => "productionAudit", Some("wr.production-readiness-audit"), 25;
-    ArchitectureAudit => "architectureAudit", Some("wr.architecture-scalability-audit"), 25;
-    Gate => "gate", Some("wr.gate-eval-generic"), 10;
-    RootCause => "rootCause", Some("wr.root-cause"), 15;
-    Grooming => "grooming", Some("wr.grooming"), 30;
+    Classify => Facts {
+        place: Place::EveryTask,
+        contract: Some("task_classification"),
+        ..Facts::new("classify", Some("wr.classify-task"), 5)
+    },
+    Discovery => Facts {
+        place: Place::FullRoute,
+        contract: Some("discovery_handoff"),
+        ..Facts::new("discovery", Some("wr.discovery"), 55)
+    },
+    Shaping => Facts {
+        place: Place::FullRoute,
+        contract: Some("shaping_handoff"),
+        handoff_role: Some("the pitch"),
+        ..Facts::new("shaping", Some("wr.shaping"), 35)
+    },
+    Ux => Facts {
+        place: Place::UiTask,
+        handoff_role: Some("the design, which is the spec"),
+        ..Facts::new("ux", Some("wr.ui-ux-design"), 25)
+    },
+    Coding => Facts {
+        place: Place::EveryTask,
+        contract: Some("coding_handoff"),
+        writes: true,
+        ..Facts::new("coding", Some("wr.coding-task"), 65)
+    },
+    Fix => Facts {
+        contract: Some("coding_handoff"),
+        writes: true,
+        sees_patch: true,
+        ..Facts::new("fix", Some("wr.fix"), 65)
+    },
+    Review => Facts {
+        place: Place::EveryTask,
+        contract: Some("review_verdict"),
+        sees_patch: true,
+        ..Facts::new("review", Some("wr.mr-review"), 25)
+    },
+    ProductionAudit => Facts::new("productionAudit", Some("wr.production-readiness-audit"), 25),
+    ArchitectureAudit =>
+        Facts::new("architectureAudit", Some("wr.architecture-scalability-audit"), 25),
+    Gate => Facts {
+        contract: Some("gate_verdict"),
+        ..Facts::new("gate", Some("wr.gate-eval-generic"), 10)
+    },
+    RootCause => Facts {
+        place: Place::Beside,
+        contract: Some("root_cause"),
+        sees_patch: true,
+        ..Facts::new("rootCause", Some("wr.root-cause"), 15)
+    },
+    Grooming => Facts {
+        contract: Some("grooming_proposals"),
+        ..Facts::new("grooming", Some("wr.grooming"), 30)
+    },
     /// The one session of a run of one workflow. It is no key of `phases`.
-    Workflow => "workflow", None, 60;
+    Workflow => Facts {
+        writes: true,
+        ..Facts::new("workflow", None, 60)
+    },
+}
+
+/// A phase's row. The methods of [`Phase`] say what each field means.
+struct Facts {
+    keyword: &'static str,
+    workflow: Option<&'static str>,
+    minutes: u64,
+    place: Place,
+    contract: Option<&'static str>,
+    handoff_role: Option<&'static str>,
+    writes: bool,
+    sees_patch: bool,
+}
+
+/// Which runs have the phase.
+#[derive(PartialEq)]
+enum Place {
+    EveryTask,
+    FullRoute,
+    /// On either route, if the task touches the UI.
+    UiTask,
+    /// Those in which something calls for it, such as a failed check.
+    OnDemand,
+    /// Likewise, but the run does not wait for it.
+    Beside,
+}
+
+impl Facts {
+    /// A phase on no route, which changes no file and owes only its notes.
+    fn new(keyword: &'static str, workflow: Option<&'static str>, minutes: u64) -> Self {
+        Self {
+            keyword,
+            workflow,
+            minutes,
+            place: Place::OnDemand,
+            contract: None,
+            handoff_role: None,
+            writes: false,
+            sees_patch: false,
+        }
+    }
+}
+
+impl Phase {
+    /// The phases that routes are made of, in order. `retry --from` accepts each of them.
+    pub fn on_routes() -> impl Iterator<Item = Self> {
+        let is_on_a_route = |phase: &Self| match phase.facts().place {
+            Place::EveryTask | Place::FullRoute | Place::UiTask => true,
+            Place::OnDemand | Place::Beside => false,
+        };
+        Self::ALL.into_iter().filter(is_on_a_route)
+    }
+
+    /// [`Phase::on_routes`], as "a, b or c".
+    pub fn on_routes_in_words() -> String {
+        let mut words: Vec<_> = Self::on_routes().map(Keyword::keyword).collect();
+        let last = words.pop().unwrap_or_default();
+        format!("{} or {last}", words.join(", "))
+    }
+
+    pub fn is_only_on_full_route(self) -> bool {
+        self.facts().place == Place::FullRoute
+    }
+
+    pub fn is_only_for_ui(self) -> bool {
+        self.facts().place == Place::UiTask
+    }
+
+    /// Whether it runs while the run goes on, and so without the worktree.
+    pub fn is_beside(self) -> bool {
+        self.facts().place == Place::Beside
+    }
+
+    pub fn bundled_workflow(self) -> Option<&'static str> {
+        self.facts().workflow
+    }
+
+    /// The name of the contract that its handoff must meet, whichever workflow runs it.
+    pub fn contract(self) -> Option<&'static str> {
+        self.facts().contract
+    }
+
+    /// What later phases are told that its handoff is.
+    pub fn handoff_role(self) -> Option<&'static str> {
+        self.facts().handoff_role
+    }
+
+    /// After a session that does not write, the worktree is put back.
+    pub fn writes(self) -> bool {
+        self.facts().writes
+    }
+
+    /// Whether its brief holds the run's whole change.
+    pub fn sees_patch(self) -> bool {
+        self.facts().sees_patch
+    }
+
+    pub(crate) fn default_time(self) -> Duration {
+        Duration::from_mins(self.facts().minutes)
+    }
+}
+
+impl Keyword for Phase {
+    const ALL: &'static [Self] = &Phase::ALL;
+
+    fn keyword(self) -> &'static str {
+        self.facts().keyword
+    }
 }
 
 impl fmt::Display for Phase {
@@ -82,5 +230,14 @@ mod tests {
             assert_eq!(serde_json::json!(phase), phase.to_string());
             assert_eq!(phase.to_string().parse::<Phase>(), Ok(phase));
         }
+    }
+
+    /// Work is committed only after coding, so a phase that followed a writer would undo its work.
+    #[test]
+    fn routes_begin_with_classify_and_end_with_their_only_writer_and_its_review() {
+        let phases: Vec<_> = Phase::on_routes().collect();
+        assert!(phases.starts_with(&[Phase::Classify]));
+        assert!(phases.ends_with(&[Phase::Coding, Phase::Review]));
+        assert_eq!(phases.iter().filter(|phase| phase.writes()).count(), 1);
     }
 }

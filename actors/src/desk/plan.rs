@@ -49,7 +49,7 @@ impl Plan {
     fn along(route: Route) -> Self {
         Self {
             route: route.kind.name().to_owned(),
-            phases: routing::phases(route.kind).to_vec(),
+            phases: routing::phases(route.kind),
             reason: route.reason,
         }
     }

@@ -52,10 +52,7 @@ pub fn brief(
     background: &Background,
 ) -> String {
     let task = subject(run);
-    let sees_patch = matches!(
-        assignment.phase,
-        Phase::Review | Phase::Fix | Phase::RootCause
-    ) || assignment.purpose == Purpose::Inquiry;
+    let sees_patch = assignment.phase.sees_patch() || assignment.purpose == Purpose::Inquiry;
     let patch = background
         .diff
         .as_ref()
@@ -137,24 +134,16 @@ pub fn context(run: &Run, worktree: &str) -> Context {
 
 /// What a phase must hand over, whichever workflow runs it.
 pub fn required(phase: Phase, trigger: &Trigger) -> Option<Contract> {
-    match phase {
-        Phase::Classify => Some(Contract::TaskClassification),
-        Phase::Discovery => Some(Contract::DiscoveryHandoff),
-        Phase::Shaping => Some(Contract::ShapingHandoff),
-        Phase::Coding | Phase::Fix => Some(Contract::CodingHandoff),
-        Phase::Review => Some(Contract::ReviewVerdict),
-        Phase::Gate => Some(Contract::GateVerdict),
-        Phase::RootCause => Some(Contract::RootCause),
-        Phase::Grooming => Some(Contract::GroomingProposals),
-        Phase::Workflow if backlog::files_issues(trigger) => Some(Contract::GroomingProposals),
-        Phase::Workflow | Phase::Ux | Phase::ProductionAudit | Phase::ArchitectureAudit => None,
+    if phase == Phase::Workflow && backlog::files_issues(trigger) {
+        return Some(Contract::GroomingProposals);
     }
+    serde_json::from_value(json!(phase.contract()?)).ok()
 }
 
 /// `None` allows every tool.
 pub fn allowed_tools(run: &Run, phase: Phase) -> Option<Vec<String>> {
-    if phase == Phase::RootCause {
-        // It runs beside the pipeline, which is changing the worktree and will remove it.
+    if phase.is_beside() {
+        // The pipeline is changing the worktree and will remove it.
         return Some(Vec::new());
     }
     (run.access() == Access::Read).then(read_only_tools)
@@ -197,11 +186,10 @@ fn handoffs(run: &Run, assignment: &Assignment) -> String {
         .iter()
         .filter(|(phase, _)| **phase != assignment.phase || **phase == Phase::Fix);
     let section = |(phase, handed): (&Phase, &Handoff)| {
-        let role = match phase {
-            Phase::Shaping => " (the pitch)",
-            Phase::Ux => " (the design, which is the spec)",
-            _ => "",
-        };
+        let role = phase
+            .handoff_role()
+            .map(|role| format!(" ({role})"))
+            .unwrap_or_default();
         format!("### {phase}{role}\n\n{}\n\n", handoff(handed))
     };
     earlier.map(section).collect()
@@ -318,7 +306,15 @@ mod tests {
     use super::*;
     use crate::domain::{Job, Origin};
     use crate::policy::routing::review_route;
-    use crate::policy::samples::at;
+    use crate::policy::samples::{at, trigger};
+
+    #[test]
+    fn each_contract_that_a_phase_names_exists() {
+        let trigger = trigger("");
+        for phase in Phase::ALL {
+            assert_eq!(json!(required(phase, &trigger)), json!(phase.contract()));
+        }
+    }
 
     #[test]
     fn only_a_bump_that_met_no_critical_finding_is_reviewed_quickly() {

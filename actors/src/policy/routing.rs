@@ -83,18 +83,13 @@ pub fn review_route(only_bumps: bool) -> Route {
 }
 
 /// The sessions of a run that needs no design and no fix.
-pub fn phases(route: RouteKind) -> &'static [Phase] {
-    match route {
-        RouteKind::Full => &[
-            Phase::Classify,
-            Phase::Discovery,
-            Phase::Shaping,
-            Phase::Coding,
-            Phase::Review,
-        ],
-        RouteKind::Implement => &[Phase::Classify, Phase::Coding, Phase::Review],
-        RouteKind::ReviewOnly | RouteKind::QuickReview => &[Phase::Review],
-    }
+pub fn phases(route: RouteKind) -> Vec<Phase> {
+    let is_on_it = |phase: &Phase| match route {
+        RouteKind::Full => !phase.is_only_for_ui(),
+        RouteKind::Implement => !phase.is_only_for_ui() && !phase.is_only_on_full_route(),
+        RouteKind::ReviewOnly | RouteKind::QuickReview => *phase == Phase::Review,
+    };
+    Phase::on_routes().filter(is_on_it).collect()
 }
 
 pub fn is_dependency_bot(login: &str) -> bool {

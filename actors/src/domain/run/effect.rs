@@ -95,7 +95,7 @@ impl Effect {
 
     pub fn needs_worktree(&self) -> bool {
         match self {
-            Self::Session(assignment) => assignment.phase != Phase::RootCause,
+            Self::Session(assignment) => !assignment.phase.is_beside(),
             effect => matches!(
                 effect,
                 Self::Commit { .. }
@@ -135,11 +135,6 @@ impl Assignment {
             phase,
             purpose: Purpose::Usual,
         }
-    }
-
-    /// After a session that does not write, the worktree is put back.
-    pub fn writes(&self) -> bool {
-        matches!(self.phase, Phase::Coding | Phase::Fix | Phase::Workflow)
     }
 }
 

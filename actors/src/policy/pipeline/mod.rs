@@ -11,6 +11,7 @@ mod grooming;
 mod orders;
 mod plan;
 mod record;
+mod refusal;
 mod retry;
 mod review;
 mod watch;
@@ -26,7 +27,7 @@ use crate::domain::run::{Effect, Run, Stage, Subject, Thread, Ticket};
 use crate::domain::{Activity, PipelineOutcome, Timestamp};
 
 pub(crate) use event::{Committed, Event, ForeignPull, Prepared, Report, Sighting};
-pub use orders::Refusal;
+pub use refusal::Refusal;
 
 /// An effect that starts this often with nothing recorded between is killing the daemon.
 const MAX_FRUITLESS_STARTS: u32 = 25;

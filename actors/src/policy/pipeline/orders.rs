@@ -2,32 +2,9 @@
 
 use worktrain_config::Phase;
 
-use super::{Next, Transition};
+use super::{Next, Refusal, Transition};
 use crate::domain::run::{Effect, Order, Parked, Stage, Subject};
 use crate::domain::{Decision, PipelineOutcome, Remark};
-
-/// Why an order does not apply to a run as it stands.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
-    #[error("the run is not waiting for a decision")]
-    NothingToDecide,
-    #[error("the run has asked a question, which `tell` answers")]
-    Asking,
-    #[error("the run has ended")]
-    Ended,
-    #[error("the run has not ended; cancel it first")]
-    NotEnded,
-    #[error("the run's outcome is still being reported; try again in a moment")]
-    Unsettled,
-    #[error("the run ended well, so there is nothing to retry")]
-    Succeeded,
-    #[error(
-        "this run cannot go on from {0}; it can from classify, discovery, shaping, ux, coding or review"
-    )]
-    NoSuchStart(Phase),
-    #[error("the run never got as far as {0}")]
-    NotReached(Phase),
-}
 
 impl Transition<'_> {
     pub(super) fn obey(&mut self, by: &str, order: Order) -> Result<Next, Refusal> {

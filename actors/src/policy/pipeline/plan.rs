@@ -28,50 +28,49 @@ impl Transition<'_> {
             .unwrap_or_else(|| self.plan_merge(branch))
     }
 
+    /// The review comes later, and again for each new head.
     fn plan_phases(&mut self) -> Option<Next> {
-        if let Some(next) = self.session_for(Phase::Classify) {
-            return Some(next);
-        }
-        let classification = Classification::of(&self.run.work.handoffs);
-        if self.route(classification) == RouteKind::Full
-            && let Some(next) = self
-                .session_for(Phase::Discovery)
-                .or_else(|| self.session_for(Phase::Shaping))
-        {
-            return Some(next);
-        }
-        let work = &self.run.work;
-        if work.handoffs.contains_key(&Phase::Coding) {
+        Phase::on_routes()
+            .filter(|phase| *phase != Phase::Review)
+            .find_map(|phase| self.plan_phase(phase))
+    }
+
+    fn plan_phase(&mut self, phase: Phase) -> Option<Next> {
+        let is_skipped = (phase.is_only_on_full_route() && self.route() != RouteKind::Full)
+            || (phase.is_only_for_ui() && !self.has_ui_to_code());
+        if is_skipped {
             return None;
         }
+        self.session_for(phase).or_else(|| {
+            let must_wait = phase == Phase::Ux
+                && self.classification().complexity == Complexity::Large
+                && !self.run.work.design_approved;
+            must_wait.then_some(Next::Await(Subject::Design))
+        })
+    }
+
+    fn has_ui_to_code(&self) -> bool {
+        let work = &self.run.work;
         let pitch = work
             .handoffs
             .get(&Phase::Shaping)
-            .map(|handoff| handoff.notes.as_str());
-        if routing::touches_ui(
-            &self.run.task,
-            classification,
-            pitch.or(work.spec.as_deref()),
-        ) {
-            if let Some(next) = self.session_for(Phase::Ux) {
-                return Some(next);
-            }
-            if classification.complexity == Complexity::Large && !self.run.work.design_approved {
-                return Some(Next::Await(Subject::Design));
-            }
-        }
-        self.session_for(Phase::Coding)
+            .map(|handoff| handoff.notes.as_str())
+            .or(work.spec.as_deref());
+        !work.handoffs.contains_key(&Phase::Coding)
+            && routing::touches_ui(&self.run.task, self.classification(), pitch)
     }
 
-    fn route(&mut self, classification: Classification) -> RouteKind {
+    fn classification(&self) -> Classification {
+        Classification::of(&self.run.work.handoffs)
+    }
+
+    /// It is chosen when it is first asked for.
+    fn route(&mut self) -> RouteKind {
         if let Some(route) = &self.run.work.route {
             return route.kind;
         }
-        let route = routing::route(
-            &self.run.task,
-            self.trigger.mode,
-            Some(classification.complexity),
-        );
+        let complexity = self.classification().complexity;
+        let route = routing::route(&self.run.task, self.trigger.mode, Some(complexity));
         self.note(format!("route {}: {}", route.kind.name(), route.reason));
         self.run.work.route.insert(route).kind
     }
@@ -199,7 +198,7 @@ impl Transition<'_> {
     }
 
     pub(super) fn start_session(&mut self, assignment: Assignment) -> Next {
-        if assignment.writes() {
+        if assignment.phase.writes() {
             self.run.work.tree = WorktreeState::Unfinished;
         }
         Next::Do(Effect::Session(assignment))

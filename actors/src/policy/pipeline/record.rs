@@ -158,7 +158,7 @@ impl Transition<'_> {
             return self.record_review(assignment, handoff);
         }
         let work = &mut self.run.work;
-        if assignment.writes() {
+        if phase.writes() {
             work.tree = WorktreeState::Finished(phase);
         }
         if phase == Phase::Fix && matches!(work.fix.take(), Some(Fix::Requests(_))) {

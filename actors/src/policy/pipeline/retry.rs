@@ -6,16 +6,6 @@ use super::{Next, Refusal, Transition};
 use crate::domain::run::{Evidence, Incoming, Retry, Rounds, Route, RouteKind, Stage, Work};
 use crate::domain::{Activity, Job, PipelineOutcome, Task, Timestamp};
 
-/// The phases that `retry --from` accepts, in the order in which they run.
-const STARTS: [Phase; 6] = [
-    Phase::Classify,
-    Phase::Discovery,
-    Phase::Shaping,
-    Phase::Ux,
-    Phase::Coding,
-    Phase::Review,
-];
-
 impl Transition<'_> {
     pub(super) fn retry(&mut self, by: &str, retry: Retry) -> Result<Next, Refusal> {
         let failed_in = match &self.run.stage {
@@ -60,21 +50,21 @@ impl Transition<'_> {
     }
 
     fn go_back_to(&mut self, phase: Phase) -> Result<(), Refusal> {
-        let position = STARTS.iter().position(|start| *start == phase);
-        let position = position
-            .filter(|_| self.run.job == Job::Pipeline)
-            .ok_or(Refusal::NoSuchStart(phase))?;
+        if self.run.job != Job::Pipeline || Phase::on_routes().all(|start| start != phase) {
+            return Err(Refusal::NoSuchStart(phase));
+        }
         let work = &mut self.run.work;
         let has_commits = work
             .branch
             .as_ref()
             .is_some_and(|branch| !branch.commits.is_empty());
-        if (phase == Phase::Review && !has_commits) || (phase == Phase::Ux && work.route.is_none())
+        if (phase == Phase::Review && !has_commits)
+            || (phase.is_only_for_ui() && work.route.is_none())
         {
             return Err(Refusal::NotReached(phase));
         }
-        work.handoffs
-            .retain(|done, _| STARTS[..position].contains(done));
+        let earlier: Vec<_> = Phase::on_routes().take_while(|it| *it != phase).collect();
+        work.handoffs.retain(|done, _| earlier.contains(done));
         work.design_approved &= work.handoffs.contains_key(&Phase::Ux);
         work.drop_uncommitted();
         work.fix = None;
@@ -82,15 +72,13 @@ impl Transition<'_> {
             published_at: Some(self.now),
             ..Evidence::default()
         };
-        match phase {
-            Phase::Classify => work.route = None,
-            Phase::Discovery | Phase::Shaping => {
-                work.route = Some(Route {
-                    kind: RouteKind::Full,
-                    reason: format!("retried from {phase}"),
-                });
-            }
-            _ => {}
+        if phase == Phase::Classify {
+            work.route = None;
+        } else if phase.is_only_on_full_route() {
+            work.route = Some(Route {
+                kind: RouteKind::Full,
+                reason: format!("retried from {phase}"),
+            });
         }
         Ok(())
     }

@@ -274,7 +274,7 @@ impl Witness {
             (Effect::Check, _) => self.facts().checked = matches!(report, Report::Done),
             (Effect::Session(assignment), Report::SessionEnded(SessionEnd::Finished(handoff))) => {
                 self.sessions
-                    .extend(Some(assignment.phase).filter(|phase| *phase != Phase::RootCause));
+                    .extend(Some(assignment.phase).filter(|phase| !phase.is_beside()));
                 match (assignment.phase, &assignment.purpose) {
                     (Phase::Classify, _) => self.see_classification(handoff),
                     (Phase::Ux, Purpose::Usual) => self.design = Design::Proposed,

@@ -223,15 +223,8 @@ impl World {
     }
 
     fn retry(&mut self) {
-        let starts = [
-            Phase::Classify,
-            Phase::Discovery,
-            Phase::Shaping,
-            Phase::Ux,
-            Phase::Coding,
-            Phase::Review,
-            Phase::Fix,
-        ];
+        // `Fix` stands for those that are refused.
+        let starts: Vec<_> = Phase::on_routes().chain([Phase::Fix]).collect();
         let retry = Retry {
             from: self.dice.chance(40).then(|| self.dice.pick(&starts)),
             fresh: self.dice.chance(25),

@@ -31,7 +31,7 @@ impl Performance {
             restarts,
             time_left: None,
         };
-        let is_beside = assignment.phase == Phase::RootCause;
+        let is_beside = assignment.phase.is_beside();
         match session::run(self.surroundings(is_beside), stored, placement).await? {
             Stop::Parked(parked) if is_beside => {
                 let retry_after = parked
@@ -46,7 +46,9 @@ impl Performance {
             Stop::Ended(end) => {
                 match &end {
                     SessionEnd::Finished(handoff) if is_beside => self.learn(id, handoff).await?,
-                    SessionEnd::Finished(_) if !assignment.writes() => self.put_back().await?,
+                    SessionEnd::Finished(_) if !assignment.phase.writes() => {
+                        self.put_back().await?
+                    }
                     _ => {}
                 }
                 Ok(Report::SessionEnded(end))

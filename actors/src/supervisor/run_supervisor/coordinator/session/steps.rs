@@ -150,7 +150,7 @@ impl Agent {
             context,
             model_tier: None,
             allowed_tools: Some(brief::read_only_tools()),
-            required: Some(Contract::GateVerdict),
+            required: brief::required(Phase::Gate, &self.surroundings.site.trigger),
         };
         let verdict = match self.run_child(judge).await {
             Stop::Parked(parked) => return Ruling::Waits(parked),
