@@ -58,6 +58,15 @@ impl PipelineOutcome {
             Self::Cancelled { .. } => OutcomeKind::Cancelled,
         }
     }
+
+    /// Why it did not end well. Only such a run can be retried.
+    pub(crate) fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Merged | Self::Completed { .. } => None,
+            Self::Escalated { reason, .. } | Self::Cancelled { reason } => Some(reason),
+        }
+    }
+
     /// WorkRail's word for it, which notices and callbacks carry.
     pub(crate) fn tag(&self) -> &'static str {
         match self {

@@ -10,7 +10,7 @@ use crate::domain::{Job, Origin, PipelineOutcome, Task};
 /// A cancelled run has none, and neither has a sequel.
 pub fn sequel(run: &Run, outcome: &PipelineOutcome, errand: &Errand) -> Option<(Job, Task)> {
     let next = errand.on_complete.as_ref()?;
-    let has_succeeded = failure(outcome).is_none();
+    let has_succeeded = outcome.failure().is_none();
     let is_due = next.run_on == RunOn::Always || (next.run_on == RunOn::Success) == has_succeeded;
     let is_cancelled = matches!(outcome, PipelineOutcome::Cancelled { .. });
     if !is_due || is_cancelled || run.task.origin == Origin::Sequel {
@@ -32,7 +32,7 @@ pub fn sequel(run: &Run, outcome: &PipelineOutcome, errand: &Errand) -> Option<(
 
 /// The body, with WorkRail's field names.
 pub fn callback(run: &Run, outcome: &PipelineOutcome, secrets: &Secrets) -> Value {
-    let (tag, message) = (outcome.tag(), failure(outcome));
+    let (tag, message) = (outcome.tag(), outcome.failure());
     let stop_reason = if message.is_none() { "stop" } else { tag };
     let handoff = run
         .work
@@ -53,34 +53,18 @@ pub fn callback(run: &Run, outcome: &PipelineOutcome, secrets: &Secrets) -> Valu
     })
 }
 
-fn failure(outcome: &PipelineOutcome) -> Option<&str> {
-    match outcome {
-        PipelineOutcome::Merged | PipelineOutcome::Completed { .. } => None,
-        PipelineOutcome::Escalated { reason, .. } | PipelineOutcome::Cancelled { reason } => {
-            Some(reason)
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
-    use worktrain_config::{Config, Environment, Home};
-
     use super::*;
     use crate::domain::Activity;
-    use crate::policy::samples::at;
+    use crate::policy::samples::{at, first_trigger};
 
     fn errand(run_on: &str) -> Errand {
         let yaml = format!(
             "triggers: [{{id: app, provider: generic, workspacePath: /, workflowId: wr.discovery, \
              onComplete: {{runOn: {run_on}, workflowId: wr.shaping, goal: Look back}}}}]"
         );
-        let home = Home::at("/nonexistent".into());
-        let env = Environment::new([], "/".into());
-        let config = Config::parse(&home, &env, Path::new("/triggers.yml"), &yaml).unwrap();
-        config.triggers[0].provider.errand().unwrap().clone()
+        first_trigger(&yaml).provider.errand().unwrap().clone()
     }
 
     fn workflow(id: &str) -> Job {

@@ -323,14 +323,11 @@ impl fmt::Display for Proposal {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use serde_json::{Value, json};
-    use worktrain_config::{Config, Environment, Home};
 
     use super::*;
     use crate::domain::{Origin, Task};
-    use crate::policy::samples::{commit, issue, pull, roster, trigger};
+    use crate::policy::samples::{commit, first_trigger, issue, pull, roster, trigger};
 
     fn check(
         proposal: Value,
@@ -429,9 +426,7 @@ mod tests {
         let yaml = "triggers: [{id: groom, provider: grooming, workspacePath: /, \
                     source: {repo: acme/app, token: dummy, baseUrl: 'http://127.0.0.1:1'}, \
                     cron: '0 3 * * *', timezone: UTC, maxShapings: 3, maxWrites: 1}]";
-        let home = Home::at("/nonexistent".into());
-        let env = Environment::new([], "/".into());
-        let config = Config::parse(&home, &env, Path::new("/triggers.yml"), yaml).unwrap();
+        let provider = first_trigger(yaml).provider;
         let may_shape = |in_earlier_batches: usize, in_this_batch: usize| {
             let pass = Pass {
                 shapings: in_earlier_batches,
@@ -443,7 +438,7 @@ mod tests {
                 ..Tally::default()
             };
             let shape = Action::Shape(issue(1, "writer"));
-            shape.is_within_cap(&config.triggers[0].provider, &pass, &tally)
+            shape.is_within_cap(&provider, &pass, &tally)
         };
         assert!(may_shape(0, 2));
         assert!(may_shape(2, 0));

@@ -14,9 +14,13 @@ pub fn trigger(settings: &str) -> Trigger {
         "triggers: [{{id: app, provider: github_queue_poll, workspacePath: /, \
          source: {{repo: acme/app, token: dummy, baseUrl: 'http://127.0.0.1:1'}}, {settings}}}]"
     );
+    first_trigger(&yaml)
+}
+
+pub fn first_trigger(yaml: &str) -> Trigger {
     let home = Home::at("/nonexistent".into());
     let env = Environment::new([], "/".into());
-    let config = Config::parse(&home, &env, Path::new("/triggers.yml"), &yaml).unwrap();
+    let config = Config::parse(&home, &env, Path::new("/triggers.yml"), yaml).unwrap();
     Trigger::clone(&config.triggers[0])
 }
 

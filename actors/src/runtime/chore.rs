@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures::FutureExt;
-use ractor::{ActorRef, Message};
+use ractor::{ActorRef, Message, RpcReplyPort};
 use tokio::task::AbortHandle;
 use tracing::Instrument;
 
@@ -57,4 +57,13 @@ pub(crate) fn tell<M: Message>(actor: &ActorRef<M>, message: M) {
     if let Err(error) = actor.cast(message) {
         tracing::debug!(%error, "a message found its actor gone");
     }
+}
+
+/// `None` if the actor is gone, or ends before it answers.
+pub(crate) async fn ask<M: Message, T: Send + 'static>(
+    actor: &ActorRef<M>,
+    message: impl FnOnce(RpcReplyPort<T>) -> M + Send,
+) -> Option<T> {
+    let answer = actor.call(message, None).await;
+    answer.ok()?.success_or(()).ok()
 }

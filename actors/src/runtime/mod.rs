@@ -11,7 +11,7 @@ mod world;
 
 pub use board::{ActorKind, ActorState, ActorStatus, BudgetStatus};
 pub(crate) use board::{Board, Presence};
-pub(crate) use chore::{Chore, Panicked, tell};
+pub(crate) use chore::{Chore, Panicked, ask, tell};
 pub use faults::failpoint;
 pub(crate) use faults::{outside_write, panic_point};
 pub(crate) use lookout::Lookout;

@@ -93,18 +93,11 @@ pub(crate) enum Ask {
     /// Its id is not known yet, so the newest command is held.
     Posting {
         ticket: Ticket,
-        held: Option<HeldCommand>,
+        held: Option<WriterComment>,
     },
     Posted {
         comment: u64,
     },
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct HeldCommand {
-    pub comment: u64,
-    pub author: String,
-    pub text: String,
 }
 
 /// An effect needs something that the run does not have.
@@ -286,12 +279,7 @@ impl Run {
         let is_landing = self
             .main_effect()
             .is_some_and(|it| matches!(it.effect, Effect::Land { .. }));
-        match outcome {
-            PipelineOutcome::Merged | PipelineOutcome::Completed { .. } => false,
-            PipelineOutcome::Escalated { .. } | PipelineOutcome::Cancelled { .. } => {
-                is_landing || self.work.pull.is_some()
-            }
-        }
+        outcome.failure().is_some() && (is_landing || self.work.pull.is_some())
     }
 
     pub(crate) fn pending_mut(&mut self, ticket: Ticket) -> Option<&mut Pending> {

@@ -25,8 +25,9 @@ pub struct Retry {
     pub task: Option<Box<Task>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct WriterComment {
+    #[serde(rename = "comment")]
     pub id: u64,
     pub author: String,
     pub text: String,

@@ -1,9 +1,7 @@
 //! A run's conversation on the forge: what it hears, what it asks, and which command answers it.
 
 use super::{Next, Transition};
-use crate::domain::run::{
-    Ask, Effect, HeldCommand, Order, Stage, Subject, Thread, Ticket, WriterComment,
-};
+use crate::domain::run::{Ask, Effect, Order, Stage, Subject, Thread, Ticket, WriterComment};
 use crate::policy::{trust, wording};
 
 impl Transition<'_> {
@@ -13,26 +11,19 @@ impl Transition<'_> {
         if matches!(self.run.stage, Stage::Ending { .. } | Stage::Ended { .. }) {
             return next;
         }
-        for WriterComment { id, author, text } in comments {
+        for comment in comments {
             let last = match (thread, &mut self.run.work.pull) {
                 (Thread::Pull, Some(pull)) => &mut pull.last_comment,
                 _ => &mut self.run.task.last_comment,
             };
-            if id <= *last {
+            if comment.id <= *last {
                 continue;
             }
-            *last = id;
-            if trust::command_in(&text).is_none() {
-                self.add_remark(&author, text, None);
+            *last = comment.id;
+            if trust::command_in(&comment.text).is_none() {
+                self.add_remark(&comment.author, comment.text, None);
             } else if !matches!(next, Next::End(_)) {
-                match self.hear_command(
-                    thread,
-                    HeldCommand {
-                        comment: id,
-                        author,
-                        text,
-                    },
-                ) {
+                match self.hear_command(thread, comment) {
                     Next::Stay => {}
                     moved => next = moved,
                 }
@@ -41,7 +32,7 @@ impl Transition<'_> {
         next
     }
 
-    fn hear_command(&mut self, thread: Thread, command: HeldCommand) -> Next {
+    fn hear_command(&mut self, thread: Thread, command: WriterComment) -> Next {
         let Some(order) = trust::command_in(&command.text) else {
             return Next::Stay;
         };
@@ -56,7 +47,7 @@ impl Transition<'_> {
                 *held = Some(command);
                 return Next::Stay;
             }
-            Some(Ask::Posted { comment }) if command.comment > *comment => {}
+            Some(Ask::Posted { comment }) if command.id > *comment => {}
             None if !must_be_asked => {}
             Some(Ask::Posted { .. }) | None => {
                 self.note(format!(

@@ -9,7 +9,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
-use tokio::sync::oneshot;
 
 use crate::domain::CommitId;
 use crate::domain::run::{Run, Thread, Ticket};
@@ -17,7 +16,7 @@ use crate::policy::pipeline::Report;
 use crate::policy::wording;
 use crate::ports::Check;
 use crate::runtime::{
-    ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, panic_point, tell,
+    ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, ask, panic_point,
 };
 
 pub(crate) struct DeliveryActor;
@@ -65,25 +64,18 @@ pub(crate) async fn deliver(
     run: &Arc<Run>,
     write: Write,
 ) -> Result<Report, Setback> {
-    let (reply, answer) = oneshot::channel();
-    if let Some(actor) = world.service(ActorKind::DeliveryActor, site.workspace.key()) {
-        tell(
-            &actor,
-            Message::Deliver(
-                Parcel {
-                    site: site.clone(),
-                    run: run.clone(),
-                    write,
-                },
-                reply.into(),
-            ),
-        );
-    } else {
-        drop(reply);
-    }
-    answer
+    let restarting = || Setback::passing("the delivery actor is restarting");
+    let actor: ActorRef<Message> = world
+        .service(ActorKind::DeliveryActor, site.workspace.key())
+        .ok_or_else(restarting)?;
+    let parcel = Parcel {
+        site: site.clone(),
+        run: run.clone(),
+        write,
+    };
+    ask(&actor, |reply| Message::Deliver(parcel, reply))
         .await
-        .map_err(|_| Setback::passing("the delivery actor is restarting"))?
+        .ok_or_else(restarting)?
 }
 
 pub(crate) struct State {

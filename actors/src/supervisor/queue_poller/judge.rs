@@ -146,10 +146,7 @@ impl Poll {
         let rerun = dossier
             .rerun(&scene.queue.by, outcome, settlement)
             .map(|approval| approval.by);
-        let can_go_on = matches!(
-            outcome,
-            PipelineOutcome::Escalated { .. } | PipelineOutcome::Cancelled { .. }
-        );
+        let can_go_on = outcome.failure().is_some();
         let by = match rerun {
             None if can_go_on => retry_command(scene, dossier, run, settlement).await?,
             by => by,

@@ -15,7 +15,7 @@ use crate::policy::pipeline::{self, Event, Refusal};
 use crate::policy::slots::Slots;
 use crate::ports::StoreError;
 use crate::runtime::{
-    ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, panic_point, tell,
+    ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, ask, panic_point, tell,
 };
 use coordinator::{Letter, PipelineCoordinator};
 
@@ -63,19 +63,15 @@ pub(crate) async fn send(
     let Some(supervisor) = world.service(ActorKind::RunSupervisor, "") else {
         return Ok(step_in_store(world, site, run, event).await?);
     };
-    let (reply, answer) = oneshot::channel();
-    let letter = Letter::Event(event, reply.into());
-    tell(
-        &supervisor,
-        Message::Forward {
-            run: run.clone(),
-            site: site.clone(),
-            letter,
-        },
-    );
-    answer
+    let (run, site) = (run.clone(), site.clone());
+    let forward = |reply| Message::Forward {
+        run,
+        site,
+        letter: Letter::Event(event, reply),
+    };
+    ask(&supervisor, forward)
         .await
-        .map_err(|_| Setback::passing("the run's actors are restarting"))
+        .ok_or_else(|| Setback::passing("the run's actors are restarting"))
 }
 
 /// The port is dropped if the supervisor dies first. The asker then asks again.

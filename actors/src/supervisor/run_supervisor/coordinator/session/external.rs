@@ -285,15 +285,9 @@ impl External {
 
     /// Unlike the built-in agent, this one holds a secret: its login.
     fn redacted(&self, value: &Value) -> Value {
-        match value {
-            Value::String(text) => self.agent.surroundings.site.secrets.redact(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.redacted(item)).collect(),
-            Value::Object(fields) => fields
-                .iter()
-                .map(|(name, field)| (name.clone(), self.redacted(field)))
-                .collect(),
-            other => other.clone(),
-        }
+        let mut value = value.clone();
+        self.agent.surroundings.site.secrets.redact_json(&mut value);
+        value
     }
 }
 
