@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use worktrain_config::{Errand, ItemPoll, Phase, Trigger};
 
+use super::trust::Roster;
 use super::{labels, text};
 use crate::domain::{CommitId, Job, Origin, Task, Timestamp};
 use crate::ports::{GitLabMerge, Issue, Pull, User};
@@ -162,6 +163,15 @@ impl Item {
             author,
         }
     }
+}
+
+/// Never one of our own, and only those that ask for the trigger's reviewer, if it has one.
+pub fn wants_pull(poll: &ItemPoll, pull: &Pull, roster: &Roster) -> bool {
+    !roster.we_wrote(pull.author.as_ref(), &pull.body)
+        && poll
+            .reviewer_login
+            .as_ref()
+            .is_none_or(|login| labels::has(&pull.requested_reviewers, login))
 }
 
 /// A trigger that names no workflow sends its goal through the pipeline.

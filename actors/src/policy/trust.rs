@@ -95,7 +95,7 @@ impl Dossier {
     }
 
     /// The event that put the issue in the queue, if a writer caused it.
-    pub fn queued(&self, by: &QueuedBy) -> Option<&IssueEvent> {
+    fn queued(&self, by: &QueuedBy) -> Option<&IssueEvent> {
         let queues = |event: &&IssueEvent| match (&event.change, by) {
             (Change::Labelled(label), QueuedBy::Label(wanted)) => labels::same(label, wanted),
             (Change::Assigned(login), QueuedBy::Assignee(wanted)) => {
@@ -107,6 +107,23 @@ impl Dossier {
             .iter()
             .rfind(queues)
             .filter(|event| self.is_a_writers(event))
+    }
+
+    /// The approval that the issue's text is held to. One that no writer queued stands as written.
+    pub fn approval(&self, by: &QueuedBy) -> Approval {
+        self.queued(by).and_then(approval_in).unwrap_or(Approval {
+            by: String::new(),
+            at: self.issue.created_at,
+        })
+    }
+
+    /// The newest of these labels that a writer gave it.
+    pub fn approval_by_label(&self, wanted: &[String]) -> Option<Approval> {
+        wanted
+            .iter()
+            .filter_map(|label| self.queued(&QueuedBy::Label(label.clone())))
+            .max_by_key(|event| event.id)
+            .and_then(approval_in)
     }
 
     /// On whose word the issue may run, if on anyone's.
@@ -204,7 +221,7 @@ pub fn is_unasked_work(task: &Task, trigger: &Trigger) -> bool {
     task.standing == Standing::OwnWork && !trigger.delivery.merge_own_work
 }
 
-pub fn approval_in(event: &IssueEvent) -> Option<Approval> {
+fn approval_in(event: &IssueEvent) -> Option<Approval> {
     Some(Approval {
         by: event.actor.as_ref()?.login.clone(),
         at: event.at,

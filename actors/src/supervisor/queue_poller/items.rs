@@ -1,7 +1,7 @@
 //! Pollers that start one run for each new issue, pull request or merge request. The run is stored
 //! at once and waits its turn, so nothing is lost however many arrive.
 
-use worktrain_config::{GitLabSource, ItemPoll, Phase, QueuedBy};
+use worktrain_config::{GitLabSource, ItemPoll, Phase};
 
 use super::poll::Poll;
 use super::preview::{Preview, Start};
@@ -10,8 +10,7 @@ use crate::domain::{Job, Origin, RunSummary, Standing};
 use crate::policy::items::{self, Baseline, Item};
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
-use crate::policy::text::{self, Marker};
-use crate::policy::{labels, trust};
+use crate::policy::text;
 use crate::ports::{Claim, Issue, IssueFilter, Pull, PullFilter};
 use crate::runtime::Setback;
 
@@ -68,14 +67,7 @@ impl Poll {
         if dossier.is_by_a_writer() && !dossier.is_own_work() {
             return Ok(Ok(()));
         }
-        let labelled = poll
-            .label_filter
-            .iter()
-            .filter_map(|label| dossier.queued(&QueuedBy::Label(label.clone())));
-        let Some(approval) = labelled
-            .max_by_key(|event| event.id)
-            .and_then(trust::approval_in)
-        else {
+        let Some(approval) = dossier.approval_by_label(&poll.label_filter) else {
             return Ok(Err(Skip::Unapproved));
         };
         let is_tampered =
@@ -96,19 +88,11 @@ impl Poll {
         let items: Vec<_> = pulls.iter().map(Item::from_pull).collect();
         let baseline = self.baseline(&items, open).await?;
         let us = lookup::roster(self.site.forge()?, Vec::new()).await?;
-        let is_wanted = |pull: &Pull| {
-            !(us.is_us(pull.author.as_ref()) && Marker::any_is_on(&pull.body))
-                && poll
-                    .reviewer_login
-                    .as_ref()
-                    .is_none_or(|login| labels::has(&pull.requested_reviewers, login))
-        };
         let mut preview = Preview::default();
-        for (pull, item) in pulls
-            .iter()
-            .zip(&items)
-            .rev()
-            .filter(|(pull, item)| is_wanted(pull) && item.passes_filters(poll))
+        for (pull, item) in
+            pulls.iter().zip(&items).rev().filter(|(pull, item)| {
+                items::wants_pull(poll, pull, &us) && item.passes_filters(poll)
+            })
         {
             if !item.is_news(poll, &baseline) {
                 continue;

@@ -15,7 +15,7 @@ use crate::domain::{
     CommitId, Job, PipelineOutcome, RunId, RunSummary, Settlement, Standing, Task,
 };
 use crate::policy::selection::{self, Skip};
-use crate::policy::trust::{self, Approval, Dossier};
+use crate::policy::trust::{self, Dossier};
 use crate::policy::{labels, text};
 use crate::ports::{Claim, Forge, Identity, Issue, Pull, PullFilter, Remote};
 use crate::runtime::Setback;
@@ -197,15 +197,7 @@ impl Poll {
             Err(Setback::Lasting(_)) if dossier.is_by_a_writer() || dossier.is_own_work() => None,
             edit => edit?,
         };
-        let as_written = Approval {
-            by: String::new(),
-            at: issue.created_at,
-        };
-        let approval = dossier
-            .queued(&scene.queue.by)
-            .and_then(trust::approval_in)
-            .unwrap_or(as_written);
-        if dossier.is_tampered(&approval, edit.as_ref()) {
+        if dossier.is_tampered(&dossier.approval(&scene.queue.by), edit.as_ref()) {
             return Ok(Err(Skip::Tampered));
         }
         let pitch = memos::pitch(&scene.identity.scope, issue.number)
