@@ -10,8 +10,8 @@
 //!         └── session       one a session
 //! ```
 //!
-//! The folders under `supervisor/` are that tree. `session/` stands beside it, since a session is
-//! also the parent of those that it delegates to.
+//! The folders under `supervisor/` are that tree. A session is also the parent of those that it
+//! delegates to.
 
 pub mod domain;
 pub mod ports;

@@ -7,7 +7,7 @@ use worktrain_config::{Provider, Webhook};
 
 use super::memos;
 use crate::domain::{Job, Origin, RunId, RunState, Task};
-use crate::policy::{items, text};
+use crate::policy::{errand, text};
 use crate::ports::{Claim, StoreError};
 use crate::runtime::{Site, World};
 
@@ -46,9 +46,9 @@ pub(crate) async fn fire(
     let dry_run = matches!(occasion, Occasion::Operator { dry_run: true });
     let (job, task) = match &trigger.provider {
         Provider::Schedule(scheduled) => {
-            let mut task = items::task_for(&scheduled.errand, &json!({}), Origin::Event);
+            let mut task = errand::task_for(&scheduled.errand, &json!({}), Origin::Event);
             task.context.clear();
-            (items::job_of(&site.trigger), task)
+            (errand::job_of(&site.trigger), task)
         }
         Provider::Grooming(_) => {
             let origin = if dry_run {
@@ -122,11 +122,11 @@ pub(crate) async fn accept(
             return Ok(Admission::Full { depth, limit });
         }
     }
-    let task = items::task_for(&webhook.errand, payload, Origin::Event);
+    let task = errand::task_for(&webhook.errand, payload, Origin::Event);
     store(
         world,
         site,
-        items::job_of(&site.trigger),
+        errand::job_of(&site.trigger),
         task,
         Some(Claim {
             scope,

@@ -1,6 +1,6 @@
 //! What a run may do with a pull request that it did not open.
 
-use super::routing;
+use super::bumps;
 use super::trust::Roster;
 use crate::domain::run::Access;
 use crate::ports::Pull;
@@ -10,7 +10,7 @@ pub fn to(pull: &Pull, roster: &Roster, only_bumps: bool) -> Access {
         && pull
             .author
             .as_ref()
-            .is_some_and(|it| it.is_bot && routing::is_dependency_bot(&it.login));
+            .is_some_and(|it| it.is_bot && bumps::is_dependency_bot(&it.login));
     match (
         roster.is_writer(pull.author.as_ref()) || is_bots_bump,
         pull.is_from_fork,

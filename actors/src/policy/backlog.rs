@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use worktrain_config::{Phase, Provider, Queue, Trigger};
+use worktrain_config::{Phase, Queue};
 use worktrain_workflows::Contract;
 
 use super::ci::{self, Ci};
-use super::selection;
-use super::text::{self, Marker, clip, fenced, fingerprint, one_line};
+use super::text::{self, clip, fenced, fingerprint, one_line};
 use super::trust::Roster;
 use super::wording::sections;
+use super::{filing, selection};
 use crate::domain::run::Batch;
 use crate::domain::{CommitId, Handoff, Task};
 use crate::ports::{Alert, Check, Issue, Pull};
@@ -69,7 +69,7 @@ pub fn batches(backlog: &Backlog, queues: &[Queue], seen: &BTreeSet<String>) -> 
     issues.sort_by_key(|issue| issue.number);
 
     let batch = |issues: &[&Issue]| {
-        let news = issues.iter().filter(|issue| !is_as_filed(issue));
+        let news = issues.iter().filter(|issue| !filing::is_as_filed(issue));
         let mut covers: Vec<_> = news
             .map(|issue| fingerprint(&format!("{shared_print}{}", news_in(issue))))
             .collect();
@@ -116,11 +116,6 @@ pub fn is_workable(issue: &Issue, queues: &[Queue], roster: &Roster) -> bool {
         .any(|queue| selection::is_eligible(issue, queue, is_queued(queue)).is_ok())
 }
 
-/// Whether a schedule's findings become issues.
-pub fn files_issues(trigger: &Trigger) -> bool {
-    matches!(&trigger.provider, Provider::Schedule(scheduled) if scheduled.file_issues)
-}
-
 pub fn models_proposals(handoffs: &BTreeMap<Phase, Handoff>) -> Vec<Value> {
     let handoff = handoffs
         .get(&Phase::Grooming)
@@ -165,47 +160,6 @@ pub fn proactive_proposals(
         )
     }));
     proposals
-}
-
-/// Names the issue that a proposal files, also after that is closed.
-pub fn filing_marker(title: &str, key: Option<&str>) -> Marker {
-    Marker::new(format!(
-        "filed:{}",
-        fingerprint(&key.map_or_else(|| comparable(title), str::to_owned))
-    ))
-}
-
-/// It ends with a fingerprint of itself, by which a person's edit is told from our own write.
-pub fn filing_body(marker: &Marker, title: &str, text: &str) -> String {
-    let body = marker.body(text, "Filed by WorkTrain.");
-    format!(
-        "{body}\n<!-- {} -->",
-        fingerprint(&format!("{title}{body}"))
-    )
-}
-
-fn is_as_filed(issue: &Issue) -> bool {
-    let is_unedited = issue
-        .body
-        .rsplit_once("\n<!-- ")
-        .is_some_and(|(body, print)| {
-            print.starts_with(&fingerprint(&format!("{}{body}", issue.title)))
-        });
-    is_unedited
-        && issue.assignees.is_empty()
-        && issue
-            .labels
-            .iter()
-            .all(|label| label.starts_with("worktrain:"))
-}
-
-/// A title without its case, spacing and punctuation.
-pub fn comparable(title: &str) -> String {
-    title
-        .chars()
-        .filter(|c| c.is_alphanumeric())
-        .flat_map(char::to_lowercase)
-        .collect()
 }
 
 fn news_in(issue: &Issue) -> String {
@@ -320,7 +274,7 @@ mod tests {
             .labels
             .push("worktrain:priority:high".into());
         backlog.issues[1] = Issue {
-            body: filing_body(&filing_marker("New", None), "Title of 3", "New"),
+            body: filing::body(&filing::marker("New", None), "Title of 3", "New"),
             ..issue(3, "daemon")
         };
         assert!(briefs(&backlog, &seen).is_empty());

@@ -4,7 +4,7 @@ use serde_json::json;
 use worktrain_config::{Phase, Trigger};
 use worktrain_workflows::{Context, Contract};
 
-use super::backlog;
+use super::filing;
 use super::routing::Classification;
 use super::text::{abridge, clip, fenced};
 use super::wording::{self, sections};
@@ -134,7 +134,7 @@ pub fn context(run: &Run, worktree: &str) -> Context {
 
 /// What a phase must hand over, whichever workflow runs it.
 pub fn required(phase: Phase, trigger: &Trigger) -> Option<Contract> {
-    if phase == Phase::Workflow && backlog::files_issues(trigger) {
+    if phase == Phase::Workflow && filing::files_issues(trigger) {
         return Some(Contract::GroomingProposals);
     }
     serde_json::from_value(json!(phase.contract()?)).ok()
@@ -256,7 +256,7 @@ fn occasion(run: &Run, assignment: &Assignment, trigger: &Trigger) -> String {
             .as_ref()
             .and_then(|pass| pass.batches.front()?.brief.clone())
             .unwrap_or_default(),
-        (Purpose::Usual, Phase::Workflow) if backlog::files_issues(trigger) => format!(
+        (Purpose::Usual, Phase::Workflow) if filing::files_issues(trigger) => format!(
             "Findings that deserve an issue are filed for you. With your last step, hand over one `create` \
              proposal for each, ready to act on.\n\n{}",
             Contract::GroomingProposals.requirements()

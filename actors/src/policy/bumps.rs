@@ -4,6 +4,10 @@ use std::collections::HashSet;
 
 use super::pattern;
 
+pub fn is_dependency_bot(login: &str) -> bool {
+    matches!(login, "dependabot[bot]" | "renovate[bot]")
+}
+
 /// Written by a tool from the manifest, so any change to one counts as part of a bump.
 pub fn is_lock_file(path: &str) -> bool {
     pattern!(r"(^|/)([\w-]+\.lock(b|file)?|(package-lock|npm-shrinkwrap|packages\.lock)\.json|pnpm-lock\.yaml|go\.sum)$").is_match(path)

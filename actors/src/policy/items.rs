@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use worktrain_config::{Errand, ItemPoll, Phase, Trigger};
+use worktrain_config::{Errand, ItemPoll};
 
+use super::errand::task_for;
 use super::trust::Roster;
 use super::{labels, text};
-use crate::domain::{CommitId, Job, Origin, Task, Timestamp};
+use crate::domain::{CommitId, Origin, Task, Timestamp};
 use crate::ports::{GitLabMerge, Issue, Pull, User};
 
 #[derive(Debug, Clone)]
@@ -172,35 +173,4 @@ pub fn wants_pull(poll: &ItemPoll, pull: &Pull, roster: &Roster) -> bool {
             .reviewer_login
             .as_ref()
             .is_none_or(|login| labels::has(&pull.requested_reviewers, login))
-}
-
-/// A trigger that names no workflow sends its goal through the pipeline.
-pub fn job_of(trigger: &Trigger) -> Job {
-    trigger
-        .phase(Phase::Workflow)
-        .workflow_id
-        .clone()
-        .map_or(Job::Pipeline, |id| Job::Workflow { id })
-}
-
-/// A workflow's context holds 256 KiB, and the daemon adds to it.
-const CONTEXT_BYTES: usize = 200 * 1024;
-
-pub fn task_for(errand: &Errand, payload: &Value, origin: Origin) -> Task {
-    let mut task = Task::from_goal(
-        &text::clip(&errand.goal_for(payload), CONTEXT_BYTES),
-        origin,
-    );
-    task.context = errand.context_for(payload);
-    let share = CONTEXT_BYTES / task.context.len().max(1);
-    if json!(task.context).to_string().len() > CONTEXT_BYTES {
-        for value in task
-            .context
-            .values_mut()
-            .filter(|value| value.to_string().len() > share)
-        {
-            *value = json!(text::abridge(&value.to_string(), share / 2));
-        }
-    }
-    task
 }

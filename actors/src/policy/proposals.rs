@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Deserialize;
 use worktrain_config::{Provider, Queue};
 
-use super::backlog::{self, Tally, comparable};
+use super::backlog::{self, Tally};
+use super::filing::{self, comparable};
 use super::text::Marker;
 use super::trust::Roster;
 use super::{labels, selection, wording};
@@ -273,7 +274,7 @@ impl Facts<'_> {
             "it needs a title and a body",
         )?;
         let title = wording::title(title, 200);
-        let marker = backlog::filing_marker(&title, key);
+        let marker = filing::marker(&title, key);
         require(
             !self.filed.iter().any(|issue| marker.is_on(&issue.body)),
             "it was filed before",

@@ -92,10 +92,6 @@ pub fn phases(route: RouteKind) -> Vec<Phase> {
     Phase::on_routes().filter(is_on_it).collect()
 }
 
-pub fn is_dependency_bot(login: &str) -> bool {
-    matches!(login, "dependabot[bot]" | "renovate[bot]")
-}
-
 /// Most mature first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]

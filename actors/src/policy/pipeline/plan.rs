@@ -8,7 +8,7 @@ use crate::domain::run::{
     Access, Assignment, Branch, Effect, RouteKind, Subject, Thread, WorktreeState,
 };
 use crate::policy::routing::{self, Classification, Complexity};
-use crate::policy::{backlog, event_context, wording};
+use crate::policy::{event_context, filing, wording};
 
 impl Transition<'_> {
     pub(super) fn plan(&mut self) -> Next {
@@ -82,7 +82,7 @@ impl Transition<'_> {
         if self.owes_draft_review() {
             return Some(Next::Do(Effect::PostReview));
         }
-        if backlog::files_issues(self.trigger)
+        if filing::files_issues(self.trigger)
             && let Some(next) = self.plan_filing()
         {
             return Some(next);

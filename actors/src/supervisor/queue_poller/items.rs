@@ -10,7 +10,7 @@ use crate::domain::{Job, Origin, RunSummary, Standing};
 use crate::policy::items::{self, Baseline, Item};
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
-use crate::policy::text;
+use crate::policy::{errand, text};
 use crate::ports::{Claim, Issue, IssueFilter, Pull, PullFilter};
 use crate::runtime::Setback;
 
@@ -46,7 +46,7 @@ impl Poll {
                     text::visible(&issue.body)
                 );
                 Start::New {
-                    job: items::job_of(&self.site.trigger),
+                    job: errand::job_of(&self.site.trigger),
                     task,
                     claim,
                 }
@@ -113,7 +113,7 @@ impl Poll {
                 self.unclaimed(pull.number.to_string())
                     .await?
                     .map(|claim| Start::New {
-                        job: items::job_of(&self.site.trigger),
+                        job: errand::job_of(&self.site.trigger),
                         task,
                         claim,
                     })
@@ -181,7 +181,7 @@ impl Poll {
                     task.standing = Standing::Unvetted;
                 }
                 let start = Start::New {
-                    job: items::job_of(&self.site.trigger),
+                    job: errand::job_of(&self.site.trigger),
                     task,
                     claim,
                 };

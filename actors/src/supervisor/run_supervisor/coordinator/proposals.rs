@@ -11,8 +11,8 @@ use crate::domain::{Origin, Task};
 use crate::policy::backlog::{self, Tally};
 use crate::policy::pipeline::Report;
 use crate::policy::proposals::{Action, Facts, Proposal};
-use crate::policy::text;
 use crate::policy::trust::Roster;
+use crate::policy::{filing, text};
 use crate::ports::{Issue, IssueFilter};
 use crate::runtime::{Setback, outside_write};
 
@@ -200,7 +200,7 @@ impl Application<'_> {
             } => {
                 let public = |text: &str| performance.site.secrets.redact_for_public(text);
                 let title = public(&title);
-                let body = backlog::filing_body(&marker, &title, &public(&body));
+                let body = filing::body(&marker, &title, &public(&body));
                 outside_write("forge.create", forge.create_issue(&title, &body)).await?
             }
         };

@@ -6,10 +6,11 @@ use chrono::{Local, Utc};
 use ractor::ActorCell;
 use worktrain_config::ModelSettings;
 
+use super::budget::Budget;
 use super::conversation::Conversation;
 use super::lineup::{Failed, Lineup};
 use super::moves::{self, Move, Situation, failure};
-use super::{Budget, Stop, Surroundings, tools};
+use super::{Stop, Surroundings, tools};
 use crate::domain::run::Parked;
 use crate::domain::{Ceilings, Entry, Exceeded, Spend, Usage};
 use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition};

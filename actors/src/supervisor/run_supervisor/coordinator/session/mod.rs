@@ -2,6 +2,7 @@
 
 mod account;
 mod agent;
+mod budget;
 mod calls;
 mod conversation;
 mod delegation;
@@ -14,7 +15,7 @@ mod steps;
 mod tools;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
 use tokio::sync::{oneshot, watch};
@@ -30,6 +31,7 @@ use crate::runtime::{
     ActorKind, BudgetStatus, Chore, Panicked, Presence, Setback, Site, World, panic_point,
 };
 use agent::Agent;
+use budget::Budget;
 
 /// At most this much used time is forgotten in a crash.
 const TICK: Duration = Duration::from_secs(1);
@@ -130,52 +132,6 @@ async fn fail(world: &World, id: &SessionId, reason: String) -> Result<Stop, Sto
     let end = SessionEnd::Failed { reason };
     world.store.append(id, &Entry::Ended(end.clone())).await?;
     Ok(Stop::Ended(end))
-}
-
-/// A session's minutes. The clock is monotonic, so it stands still while the machine sleeps.
-#[derive(Debug, Clone, Copy)]
-struct Budget {
-    limit: Duration,
-    turns: u32,
-    stored: Duration,
-    refunded: Duration,
-    since: Instant,
-}
-
-impl Budget {
-    fn new(site: &Site, stored: &StoredSession, time_left: Option<Duration>) -> Self {
-        let settings = &site.trigger.phase(stored.input.phase).agent;
-        let refund = |entry: &Entry| {
-            if let Entry::Outage { refund, .. } | Entry::FellBack { refund, .. } = entry {
-                *refund
-            } else {
-                Duration::ZERO
-            }
-        };
-        let mut budget = Self {
-            limit: settings.session_time,
-            turns: settings.max_turns,
-            stored: stored.used,
-            refunded: stored.entries.iter().map(refund).sum(),
-            since: Instant::now(),
-        };
-        if let Some(left) = time_left {
-            budget.limit = budget.limit.min(budget.used() + left);
-        }
-        budget
-    }
-
-    fn elapsed(&self) -> Duration {
-        self.stored + self.since.elapsed()
-    }
-
-    fn used(&self) -> Duration {
-        self.elapsed().saturating_sub(self.refunded)
-    }
-
-    fn left(&self) -> Duration {
-        self.limit.saturating_sub(self.used())
-    }
 }
 
 struct SessionRunner;
