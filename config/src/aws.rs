@@ -18,6 +18,13 @@ pub struct AwsLogin {
     pub env: Environment,
 }
 
+impl AwsLogin {
+    /// Whether the variables name a profile or a key. It may still not work.
+    pub fn is_named_in(env: &Environment) -> bool {
+        env.get("AWS_PROFILE").is_some() || env.get("AWS_ACCESS_KEY_ID").is_some()
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct AwsKeys {
     pub id: String,

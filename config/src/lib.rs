@@ -6,7 +6,6 @@
 mod agent;
 mod aws;
 mod branch;
-mod catalog;
 mod config;
 mod describe;
 mod diagnostic;
@@ -29,8 +28,9 @@ mod tests;
 mod text;
 mod tier;
 mod trigger;
+mod vendor;
 
-pub use agent::{Agent, ModelSettings, Price, Tiers, Vendor, WhenStuck};
+pub use agent::{Agent, ModelSettings, Tiers, WhenStuck};
 pub use aws::{AwsKeys, AwsLogin};
 pub use branch::is_branch_name;
 pub use config::{Config, WorkflowMention};
@@ -53,6 +53,7 @@ pub use trigger::{
     Allowance, Committer, Delivery, Gates, MergeMethod, Mode, PhaseSettings, Recipient, Sandbox,
     SandboxMode, Trigger, Verification,
 };
+pub use vendor::{Price, Protocol, Vendor};
 
 /// The JSON Schema of `triggers.yml`, for editors.
 pub const TRIGGERS_SCHEMA: &str = include_str!("../schema/triggers.schema.json");

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::keyword::Keyword;
 use crate::{AwsKeys, Config, Credentials, Recipient, Vendor, forge};
 
 impl Config {
@@ -13,8 +12,7 @@ impl Config {
         // A file that cannot be read leaks nothing, and a call to Bedrock reports it.
         let aws = AwsKeys::stored(&self.env).unwrap_or_default();
         // A checkout with no trigger uses these, whatever the file says.
-        let ambient: Vec<_> = Vendor::ALL
-            .iter()
+        let ambient: Vec<_> = Vendor::all()
             .filter_map(|vendor| vendor.key(&self.env))
             .chain(self.env.secret(forge::TOKEN_VARIABLE))
             .chain(aws.iter().flat_map(AwsKeys::secrets))

@@ -1,16 +1,8 @@
 //! Who does a new trigger's work: a model whose key is set, or else an installed agent.
 
 use serde::Serialize;
-use worktrain_config::{Environment, Vendor};
+use worktrain_config::{AwsLogin, Environment, Vendor};
 
-/// The first whose key is set is chosen.
-const MODELS: [(Vendor, &str); 4] = [
-    (Vendor::Anthropic, "claude-sonnet-4-6"),
-    (Vendor::OpenAi, "gpt-5.1"),
-    (Vendor::Gemini, "gemini-2.5-pro"),
-    BEDROCK,
-];
-const BEDROCK: (Vendor, &str) = (Vendor::Bedrock, "mid");
 /// Each with a program that shows it is here. `doctor` says how to install a missing adapter.
 const AGENTS: [(&str, &str); 5] = [
     ("claude", "claude-agent-acp"),
@@ -36,23 +28,23 @@ pub enum Worker {
 impl Worker {
     pub fn at_hand(env: &Environment) -> Self {
         let is_set = |variable: &str| env.get(variable).is_some();
-        let has_key = |(vendor, _): &(Vendor, &str)| vendor.key_variable().is_some_and(is_set);
+        let has_key = |vendor: &Vendor| vendor.key_variable().is_some_and(is_set);
         let is_installed = |(_, program): &(&str, &str)| {
             let mut folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
             folders.any(|folder| folder.is_absolute() && folder.join(program).is_file())
         };
-        let model = |(vendor, name): (Vendor, &str), key_variable| Self::Model {
-            model: format!("{vendor}/{name}"),
+        let model = |vendor: Vendor, key_variable| Self::Model {
+            model: format!("{vendor}/{}", vendor.first_model()),
             key_variable,
         };
-        if let Some(found) = MODELS.into_iter().find(has_key) {
+        if let Some(found) = Vendor::all().find(has_key) {
             model(found, None)
         } else if let Some((agent, _)) = AGENTS.into_iter().find(is_installed) {
             Self::Agent { agent }
-        } else if is_set("AWS_PROFILE") || is_set("AWS_ACCESS_KEY_ID") {
-            model(BEDROCK, None)
+        } else if AwsLogin::is_named_in(env) {
+            model(Vendor::Bedrock, None)
         } else {
-            model(MODELS[0], Vendor::Anthropic.key_variable())
+            model(Vendor::Anthropic, Vendor::Anthropic.key_variable())
         }
     }
 

@@ -22,7 +22,7 @@ use tokio::sync::Mutex;
 use url::{Origin, Url};
 use worktrain_actors::domain::Message;
 use worktrain_actors::ports::{Model, ModelError, Prompt, Reply};
-use worktrain_config::{ModelSettings, Vendor};
+use worktrain_config::{ModelSettings, Protocol};
 
 use failure::Progress;
 use overlooked::Overlooked;
@@ -61,12 +61,12 @@ impl Model for Providers {
     ) -> Result<Reply, ModelError> {
         let http = self.client(&settings.base_url).await?;
         let request = request::build(settings, prompt);
-        let amendment = match (&settings.aws, settings.vendor) {
+        let amendment = match (&settings.aws, settings.vendor.protocol()) {
             (Some(login), _) => {
                 let keys = self.keychain.keys(&login.env).await?;
                 Some(aws::signing(&login.region, keys))
             }
-            (None, Vendor::Ollama) => ollama::thinking(&request),
+            (None, Protocol::Ollama) => ollama::thinking(&request),
             (None, _) => None,
         };
         let Some(amendment) = amendment else {
@@ -107,10 +107,11 @@ async fn read_to_end(
     settings: &ModelSettings,
     overlooked: &Overlooked,
 ) -> Result<StreamEnd, ModelError> {
+    let protocol = settings.vendor.protocol();
     let mut progress = Progress::NoOutput;
     while let Some(event) = stream.next().await {
         match event.map_err(|error| failure::classify(&error, settings, progress))? {
-            ChatStreamEvent::End(end) if is_whole(&end, settings.vendor) => return Ok(end),
+            ChatStreamEvent::End(end) if is_whole(&end, protocol) => return Ok(end),
             ChatStreamEvent::End(_) => break,
             ChatStreamEvent::Start | ChatStreamEvent::Heartbeat => {}
             _ => progress = Progress::SomeOutput,
@@ -122,12 +123,12 @@ async fn read_to_end(
     })
 }
 
-/// For some vendors genai makes up an `End` when the connection closes.
-fn is_whole(end: &StreamEnd, vendor: Vendor) -> bool {
-    match vendor {
-        Vendor::Anthropic | Vendor::OpenAi => true,
-        Vendor::Gemini | Vendor::Bedrock => end.captured_stop_reason.is_some(),
+/// For some protocols genai makes up an `End` when the connection closes.
+fn is_whole(end: &StreamEnd, protocol: Protocol) -> bool {
+    match protocol {
+        Protocol::Anthropic | Protocol::OpenAi => true,
+        Protocol::Gemini | Protocol::Bedrock => end.captured_stop_reason.is_some(),
         // Its last line always brings the usage, but not always a reason.
-        Vendor::Ollama => end.captured_usage.is_some(),
+        Protocol::Ollama => end.captured_usage.is_some(),
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 use worktrain_actors::domain::{Message, Part, ToolCall, Usage};
 use worktrain_actors::ports::Reply;
-use worktrain_config::Vendor;
+use worktrain_config::{Protocol, Vendor};
 
 use super::thought::Thought;
 
@@ -15,16 +15,17 @@ use super::thought::Thought;
 const MAX_ARGUMENT_DEPTH: usize = 64;
 
 pub(super) fn read(end: StreamEnd, vendor: Vendor, earlier: &[Message]) -> Reply {
+    let protocol = vendor.protocol();
     let mut taken = call_ids(earlier);
     let mut parts = Vec::new();
-    if let (Vendor::Ollama, Some(text)) = (vendor, end.captured_reasoning_content) {
+    if let (Protocol::Ollama, Some(text)) = (protocol, end.captured_reasoning_content) {
         parts.push(Thought::Reasoning(text).seal(vendor));
     }
     for part in end.captured_content.into_iter().flatten() {
         match part {
             ContentPart::Text(text) if !text.trim().is_empty() => parts.push(Part::Text(text)),
             ContentPart::ToolCall(call) => {
-                if let (Vendor::Gemini, Some(signatures)) = (vendor, call.thought_signatures) {
+                if let (Protocol::Gemini, Some(signatures)) = (protocol, call.thought_signatures) {
                     parts.push(Thought::NextCallSignatures(signatures).seal(vendor));
                 }
                 parts.push(Part::Call(ToolCall {
@@ -47,7 +48,7 @@ pub(super) fn read(end: StreamEnd, vendor: Vendor, earlier: &[Message]) -> Reply
         parts,
         usage: end
             .captured_usage
-            .and_then(|reported| usage(reported, vendor)),
+            .and_then(|reported| usage(reported, protocol)),
         overran: end
             .captured_stop_reason
             .is_some_and(|reason| reason.is_max_tokens()),
@@ -93,7 +94,7 @@ fn depth(value: &Value) -> usize {
     deepest.map_or(0, |depth| depth + 1)
 }
 
-fn usage(reported: chat::Usage, vendor: Vendor) -> Option<Usage> {
+fn usage(reported: chat::Usage, protocol: Protocol) -> Option<Usage> {
     let count = |tokens: Option<i32>| {
         tokens
             .and_then(|tokens| u64::try_from(tokens).ok())
@@ -110,9 +111,9 @@ fn usage(reported: chat::Usage, vendor: Vendor) -> Option<Usage> {
         .completion_tokens_details
         .and_then(|details| details.reasoning_tokens);
     let usage = Usage {
-        input: match vendor {
+        input: match protocol {
             // Bedrock alone counts the cache apart from the prompt.
-            Vendor::Bedrock => prompt,
+            Protocol::Bedrock => prompt,
             _ => prompt.saturating_sub(cache_read + cache_write),
         },
         output: count(reported.completion_tokens.or(thinking)),
@@ -147,6 +148,6 @@ mod tests {
 
     #[test]
     fn a_usage_of_nothing_is_no_report() {
-        assert_eq!(usage(chat::Usage::default(), Vendor::Gemini), None);
+        assert_eq!(usage(chat::Usage::default(), Protocol::Gemini), None);
     }
 }

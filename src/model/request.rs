@@ -8,13 +8,13 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use worktrain_actors::domain::{Message, Part};
 use worktrain_actors::ports::{Prompt, ToolDefinition};
-use worktrain_config::{ModelSettings, Vendor};
+use worktrain_config::{ModelSettings, Protocol, Vendor};
 
-use super::target::{self, is_openai_itself};
+use super::target;
 use super::thought::Thought;
 
 pub(super) fn build(settings: &ModelSettings, prompt: Prompt<'_>) -> ChatRequest {
-    let vendor = settings.vendor;
+    let protocol = settings.vendor.protocol();
     let mut messages = Vec::new();
     if !prompt.system.trim().is_empty() {
         messages.push(ChatMessage::system(prompt.system));
@@ -25,10 +25,10 @@ pub(super) fn build(settings: &ModelSettings, prompt: Prompt<'_>) -> ChatRequest
             .iter()
             .filter_map(|message| translate(message, settings)),
     );
-    if matches!(vendor, Vendor::Anthropic | Vendor::Bedrock) {
+    if matches!(protocol, Protocol::Anthropic | Protocol::Bedrock) {
         messages = alternate(messages);
     }
-    if vendor == Vendor::Anthropic {
+    if protocol == Protocol::Anthropic {
         mark_for_caching(&mut messages);
     }
     let mut request = ChatRequest::new(messages);
@@ -37,6 +37,7 @@ pub(super) fn build(settings: &ModelSettings, prompt: Prompt<'_>) -> ChatRequest
 }
 
 pub(super) fn options(settings: &ModelSettings) -> ChatOptions {
+    let vendor = settings.vendor;
     let options = ChatOptions::default()
         .with_max_tokens(settings.max_output_tokens)
         .with_stream_header_timeout(settings.stall_timeout)
@@ -45,10 +46,10 @@ pub(super) fn options(settings: &ModelSettings) -> ChatOptions {
         .with_capture_content(true)
         .with_capture_tool_calls(true)
         .with_capture_reasoning_content(true);
-    if is_openai_itself(settings) {
+    if vendor == Vendor::OpenAi && vendor.owns(&settings.base_url) {
         // Without a cache key, genai turns off the automatic caching of OpenAI's newer models.
         options.with_prompt_cache_key("worktrain")
-    } else if let (Vendor::Ollama, Some(key)) = (settings.vendor, &settings.key) {
+    } else if let (Protocol::Ollama, Some(key)) = (vendor.protocol(), &settings.key) {
         // genai sends Ollama no key, and the relay wants its own.
         options.with_extra_headers(("authorization", format!("Bearer {}", key.expose_secret())))
     } else {
@@ -112,11 +113,11 @@ fn replay(parts: &[Part], settings: &ModelSettings) -> Vec<ContentPart> {
 
 /// After a fallback the id may be another vendor's, and two of them take only plain characters.
 fn call_id(id: &str, vendor: Vendor) -> String {
-    match vendor {
-        Vendor::Anthropic | Vendor::Bedrock => {
+    match vendor.protocol() {
+        Protocol::Anthropic | Protocol::Bedrock => {
             id.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_")
         }
-        Vendor::OpenAi | Vendor::Gemini | Vendor::Ollama => id.to_owned(),
+        Protocol::OpenAi | Protocol::Gemini | Protocol::Ollama => id.to_owned(),
     }
 }
 

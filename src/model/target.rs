@@ -9,19 +9,19 @@ use genai::{Client, ModelIden, ServiceTarget};
 use secrecy::ExposeSecret;
 use url::Url;
 use worktrain_actors::ports::ModelError;
-use worktrain_config::{ModelSettings, Vendor};
+use worktrain_config::{ModelSettings, Protocol};
 
 use super::failure::{causes, key_name};
 use crate::forge::net;
 
 /// Leaves genai nothing to guess from the model's name or the environment.
 pub(super) fn resolve(settings: &ModelSettings) -> Result<ServiceTarget, ModelError> {
-    let (adapter, version) = match settings.vendor {
-        Vendor::Anthropic => (AdapterKind::Anthropic, "v1/"),
-        Vendor::OpenAi => (AdapterKind::OpenAI, ""),
-        Vendor::Gemini => (AdapterKind::Gemini, ""),
-        Vendor::Bedrock => (AdapterKind::BedrockApi, ""),
-        Vendor::Ollama => (AdapterKind::Ollama, ""),
+    let (adapter, version) = match settings.vendor.protocol() {
+        Protocol::Anthropic => (AdapterKind::Anthropic, "v1/"),
+        Protocol::OpenAi => (AdapterKind::OpenAI, ""),
+        Protocol::Gemini => (AdapterKind::Gemini, ""),
+        Protocol::Bedrock => (AdapterKind::BedrockApi, ""),
+        Protocol::Ollama => (AdapterKind::Ollama, ""),
     };
     Ok(ServiceTarget {
         endpoint: Endpoint::from_owned(format!("{}{version}", settings.base_url)),
@@ -30,23 +30,20 @@ pub(super) fn resolve(settings: &ModelSettings) -> Result<ServiceTarget, ModelEr
     })
 }
 
-/// False for a server that only speaks OpenAI's protocol.
-pub(super) fn is_openai_itself(settings: &ModelSettings) -> bool {
-    settings.vendor == Vendor::OpenAi && settings.base_url.host_str() == Some("api.openai.com")
-}
-
 /// Tells one compatible server from another.
 pub(super) fn server(settings: &ModelSettings) -> String {
     settings.base_url.origin().ascii_serialization()
 }
 
 fn authorization(settings: &ModelSettings) -> Result<AuthData, ModelError> {
-    match (&settings.key, settings.vendor) {
+    let vendor = settings.vendor;
+    let needs_key = || vendor.key_variable().is_some() && vendor.owns(&settings.base_url);
+    match (&settings.key, vendor.protocol()) {
         (Some(key), _) => Ok(AuthData::from_single(key.expose_secret())),
-        (None, Vendor::Ollama) => Ok(AuthData::None),
-        // genai insists on a key, which such a server ignores.
-        (None, Vendor::OpenAi) if !is_openai_itself(settings) => Ok(AuthData::from_single("none")),
-        (None, vendor) => Err(ModelError::Refused(format!(
+        (None, Protocol::Ollama) => Ok(AuthData::None),
+        // genai insists on a key, which a compatible server ignores.
+        (None, Protocol::OpenAi) if !needs_key() => Ok(AuthData::from_single("none")),
+        (None, _) => Err(ModelError::Refused(format!(
             "{} is not set",
             key_name(vendor)
         ))),

@@ -7,10 +7,10 @@ use url::Url;
 use super::document::Value;
 use super::field::{Field, base_address};
 use super::section::Section;
-use crate::catalog;
 use crate::keyword::Keyword;
 use crate::tier::Tier;
-use crate::{AwsLogin, Diagnostic, Environment, ModelSettings, Price, Vendor};
+use crate::vendor::{Address, bedrock};
+use crate::{AwsLogin, Diagnostic, Environment, ModelSettings, Price, Protocol, Vendor};
 
 /// A model, and what the file says about it.
 #[derive(Clone)]
@@ -77,11 +77,10 @@ impl Choice {
     /// vendor has no other that is known to be there.
     pub fn of_size(&self, tier: Tier, env: &Environment) -> Self {
         let Model { vendor, name } = &self.model;
-        let other = match vendor {
-            Vendor::Anthropic => Some(tier.on_anthropic().to_owned()),
-            Vendor::Bedrock => tier.on_bedrock_beside(name),
-            _ => return self.resized(tier, env).unwrap_or_else(|| self.clone()),
-        };
+        if !vendor.sizes_are_names() {
+            return self.resized(tier, env).unwrap_or_else(|| self.clone());
+        }
+        let other = vendor.model_beside(name, tier);
         other.map_or_else(|| self.clone(), |name| Self::of(Model::new(*vendor, &name)))
     }
 
@@ -90,16 +89,11 @@ impl Choice {
         let Model { vendor, name } = &self.model;
         // `complete` reports a wrong address.
         let address = self.address(env).ok()?;
-        let host = address.host_str()?;
-        let is_vendors_server = match vendor {
-            Vendor::Anthropic => host == "api.anthropic.com",
-            Vendor::OpenAi => host == "api.openai.com",
-            Vendor::Gemini => host == "generativelanguage.googleapis.com",
-            Vendor::Bedrock => host.ends_with(".amazonaws.com"),
-            Vendor::Ollama => false,
-        };
-        let name = tier.in_place_of(*vendor, name)?;
-        is_vendors_server.then(|| Self::of(Model::new(*vendor, &name)))
+        if tier.is_met_by(name) || !vendor.owns(&address) {
+            return None;
+        }
+        let name = vendor.model_beside(name, tier)?;
+        Some(Self::of(Model::new(*vendor, &name)))
     }
 
     fn address(&self, env: &Environment) -> Result<Url, Diagnostic> {
@@ -115,19 +109,17 @@ impl Choice {
         let base_url = self.address(env)?;
         let Model { vendor, name } = self.model;
         let key = vendor.key(env);
-        let aws = (vendor == Vendor::Bedrock && key.is_none()).then(|| AwsLogin {
-            region: region_in(&base_url).unwrap_or(region(env).1).to_owned(),
-            env: env.clone(),
-        });
+        let is_signed = vendor == Vendor::Bedrock && key.is_none();
+        let aws = is_signed.then(|| bedrock::login(&base_url, env));
         Ok(ModelSettings {
             vendor,
             base_url: without_anthropic_version(vendor, base_url),
             key,
             aws,
-            price: self.price.or_else(|| catalog::price(vendor, &name)),
+            price: self.price.or_else(|| vendor.price(&name)),
             context_window: self
                 .context_window
-                .unwrap_or_else(|| catalog::context_window(vendor, &name)),
+                .unwrap_or_else(|| vendor.context_window(&name)),
             max_output_tokens: limits.max_output_tokens,
             stall_timeout: limits.stall_timeout,
             name,
@@ -164,8 +156,7 @@ pub(super) struct Model {
 impl Model {
     /// Claude, on Bedrock for whoever has an AWS login and no Anthropic key.
     pub fn of_tier(tier: Tier, env: &Environment) -> Self {
-        let has_aws = env.get("AWS_PROFILE").is_some() || env.get("AWS_ACCESS_KEY_ID").is_some();
-        let vendor = if has_aws && Vendor::Anthropic.key(env).is_none() {
+        let vendor = if AwsLogin::is_named_in(env) && Vendor::Anthropic.key(env).is_none() {
             Vendor::Bedrock
         } else {
             Vendor::Anthropic
@@ -175,11 +166,10 @@ impl Model {
 
     /// `name` may be a tier.
     fn new(vendor: Vendor, name: &str) -> Self {
-        let name = match (vendor, Tier::from_keyword(name)) {
-            (Vendor::Anthropic, Some(tier)) => tier.on_anthropic(),
-            (Vendor::Bedrock, Some(tier)) => tier.on_bedrock(),
-            _ => name,
-        };
+        let tier = Tier::from_keyword(name).filter(|_| vendor.sizes_are_names());
+        let name = tier
+            .and_then(|tier| vendor.model_of_size(tier))
+            .unwrap_or(name);
         Self {
             vendor,
             name: name.to_owned(),
@@ -227,47 +217,14 @@ pub(super) fn price(field: Field<'_>) -> Option<Price> {
 }
 
 fn usual_address(vendor: Vendor, env: &Environment) -> Result<Url, Diagnostic> {
-    let from_variable = |name: &str, default: &str| {
-        let address = base_address(env.get(name).unwrap_or(default));
-        address.map_err(|problem| env.diagnostic(name, problem))
-    };
-    let constant = |address: &str| Url::parse(address).expect("the address is a valid constant");
-    match vendor {
-        Vendor::Anthropic => from_variable("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
-        Vendor::OpenAi => from_variable("OPENAI_BASE_URL", "https://api.openai.com/v1"),
-        Vendor::Gemini => Ok(constant(
-            "https://generativelanguage.googleapis.com/v1beta/",
-        )),
-        Vendor::Ollama => Ok(constant("http://localhost:11434/")),
-        Vendor::Bedrock => bedrock_address(env),
+    match vendor.address() {
+        Address::Fixed(usual) => Ok(base_address(usual).expect("the address is a valid constant")),
+        Address::Movable { variable, usual } => {
+            let address = base_address(env.get(variable).unwrap_or(usual));
+            address.map_err(|problem| env.diagnostic(variable, problem))
+        }
+        Address::InAwsRegion => bedrock::address(env),
     }
-}
-
-fn bedrock_address(env: &Environment) -> Result<Url, Diagnostic> {
-    let (variable, region) = region(env);
-    let is_region = region
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    Url::parse(&format!("https://bedrock-runtime.{region}.amazonaws.com/"))
-        .ok()
-        .filter(|_| is_region)
-        .ok_or_else(|| env.diagnostic(variable, "must be a region, such as us-east-1"))
-}
-
-/// The variable that names the region, and its value.
-fn region(env: &Environment) -> (&'static str, &str) {
-    ["AWS_REGION", "AWS_DEFAULT_REGION"]
-        .into_iter()
-        .find_map(|variable| Some((variable, env.get(variable)?.trim())))
-        .unwrap_or(("AWS_REGION", "us-east-1"))
-}
-
-/// Public, FIPS and VPC addresses all name the region after the service.
-fn region_in(url: &Url) -> Option<&str> {
-    let labels = url.host_str()?.strip_suffix(".amazonaws.com")?.split('.');
-    labels
-        .skip_while(|label| !label.starts_with("bedrock-runtime"))
-        .nth(1)
 }
 
 /// People write Anthropic's address both with `/v1` and without.
@@ -276,7 +233,7 @@ fn without_anthropic_version(vendor: Vendor, mut url: Url) -> Url {
         .path()
         .strip_suffix("/v1/")
         .map(|root| format!("{root}/"));
-    if let (Vendor::Anthropic, Some(root)) = (vendor, root) {
+    if let (Protocol::Anthropic, Some(root)) = (vendor.protocol(), root) {
         url.set_path(&root);
     }
     url

@@ -17,18 +17,11 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use worktrain_actors::domain::{Message, Part, ToolCall, ToolResult, Usage};
 use worktrain_actors::ports::{Model, ModelError, Prompt, Reply, ToolDefinition};
-use worktrain_config::{ModelSettings, Vendor};
+use worktrain_config::{ModelSettings, Protocol, Vendor};
 
 use super::Providers;
 
 pub(super) const KEY: &str = "scratch-key";
-const VENDORS: [Vendor; 5] = [
-    Vendor::Anthropic,
-    Vendor::OpenAi,
-    Vendor::Gemini,
-    Vendor::Bedrock,
-    Vendor::Ollama,
-];
 const USAGE: Usage = Usage {
     input: 10,
     output: 5,
@@ -150,7 +143,7 @@ async fn replayed(vendor: Vendor, frames: wire::Frames) -> Value {
 
 #[tokio::test]
 async fn a_streamed_tool_call_arrives_whole_with_its_usage() {
-    for vendor in VENDORS {
+    for vendor in Vendor::all() {
         let reply = outcome(vendor, Answer::Stream(wire::tool_call(vendor)))
             .await
             .unwrap();
@@ -170,7 +163,7 @@ async fn a_streamed_tool_call_arrives_whole_with_its_usage() {
 
 #[tokio::test]
 async fn an_overload_is_an_outage_with_its_wait() {
-    for vendor in VENDORS {
+    for vendor in Vendor::all() {
         let answer = Answer::Error(StatusCode::SERVICE_UNAVAILABLE, json!({}));
         match outcome(vendor, answer).await {
             Err(ModelError::Unavailable { retry_after, .. }) => {
@@ -183,13 +176,13 @@ async fn an_overload_is_an_outage_with_its_wait() {
 
 #[tokio::test]
 async fn a_vendors_own_overload_error_is_an_outage_in_its_words() {
-    for vendor in VENDORS {
-        let words = match vendor {
-            Vendor::Anthropic => "Overloaded",
-            Vendor::OpenAi => "That model is currently overloaded with other requests.",
-            Vendor::Gemini => "The model is overloaded. Please try again later.",
-            Vendor::Bedrock => "Bedrock is unable to process your request.",
-            Vendor::Ollama => "server busy, please try again. maximum pending requests exceeded",
+    for vendor in Vendor::all() {
+        let words = match vendor.protocol() {
+            Protocol::Anthropic => "Overloaded",
+            Protocol::OpenAi => "That model is currently overloaded with other requests.",
+            Protocol::Gemini => "The model is overloaded. Please try again later.",
+            Protocol::Bedrock => "Bedrock is unable to process your request.",
+            Protocol::Ollama => "server busy, please try again. maximum pending requests exceeded",
         };
         let (status, body) = wire::overload(vendor);
         let answer = Answer::Error(StatusCode::from_u16(status).unwrap(), body);
@@ -204,7 +197,7 @@ async fn a_vendors_own_overload_error_is_an_outage_in_its_words() {
 
 #[tokio::test]
 async fn a_context_error_is_too_long() {
-    for vendor in VENDORS {
+    for vendor in Vendor::all() {
         let answer = Answer::Error(StatusCode::BAD_REQUEST, wire::context_error(vendor));
         assert!(
             matches!(outcome(vendor, answer).await, Err(ModelError::TooLong)),
@@ -215,7 +208,7 @@ async fn a_context_error_is_too_long() {
 
 #[tokio::test]
 async fn a_stream_that_ends_early_is_cut() {
-    for vendor in VENDORS {
+    for vendor in Vendor::all() {
         let answer = Answer::Stream(wire::tool_call(vendor)[..1].to_vec());
         assert!(
             matches!(outcome(vendor, answer).await, Err(ModelError::Cut(_))),
@@ -240,7 +233,7 @@ async fn silence_is_an_outage_before_the_response_and_a_cut_after_it() {
         server.settings.stall_timeout = Duration::from_millis(milliseconds);
         server.ask(&[]).await.unwrap_err()
     };
-    for vendor in VENDORS {
+    for vendor in Vendor::all() {
         let error = stalled(vendor, Answer::Silence, 10).await;
         assert!(matches!(error, ModelError::Unavailable { .. }), "{vendor}");
     }
@@ -251,13 +244,13 @@ async fn silence_is_an_outage_before_the_response_and_a_cut_after_it() {
 
 #[tokio::test]
 async fn a_missing_key_is_refused_unsent_unless_the_server_may_need_none() {
-    for vendor in VENDORS {
+    for vendor in Vendor::all() {
         let mut server = Server::start(vendor, Answer::Stream(wire::tool_call(vendor))).await;
         server.settings.key = None;
         let refused = matches!(server.ask(&[]).await, Err(ModelError::Refused(_)));
         assert_eq!(
             refused,
-            !matches!(vendor, Vendor::OpenAi | Vendor::Ollama),
+            !matches!(vendor.protocol(), Protocol::OpenAi | Protocol::Ollama),
             "{vendor}"
         );
         assert_eq!(refused, server.requests.is_empty(), "{vendor}");

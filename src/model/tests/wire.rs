@@ -1,17 +1,17 @@
 //! What each vendor sends.
 
 use serde_json::{Value, json};
-use worktrain_config::Vendor;
+use worktrain_config::{Protocol, Vendor};
 
 pub(super) type Frames = Vec<Vec<u8>>;
 
 pub(super) fn path(vendor: Vendor) -> &'static str {
-    match vendor {
-        Vendor::Anthropic => "/v1/messages",
-        Vendor::OpenAi => "/chat/completions",
-        Vendor::Gemini => "/models/small:streamGenerateContent",
-        Vendor::Bedrock => "/model/small/converse-stream",
-        Vendor::Ollama => "/api/chat",
+    match vendor.protocol() {
+        Protocol::Anthropic => "/v1/messages",
+        Protocol::OpenAi => "/chat/completions",
+        Protocol::Gemini => "/models/small:streamGenerateContent",
+        Protocol::Bedrock => "/model/small/converse-stream",
+        Protocol::Ollama => "/api/chat",
     }
 }
 
@@ -19,9 +19,9 @@ pub(super) fn path(vendor: Vendor) -> &'static str {
 pub(super) fn tool_call(vendor: Vendor) -> Frames {
     let (head, tail) = (r#"{"path":"#, r#""a.rs"}"#);
     let arguments = json!({ "path": "a.rs" });
-    match vendor {
-        Vendor::Anthropic => anthropic(&[], &[head, tail], "tool_use"),
-        Vendor::OpenAi => {
+    match vendor.protocol() {
+        Protocol::Anthropic => anthropic(&[], &[head, tail], "tool_use"),
+        Protocol::OpenAi => {
             let delta =
                 |call: Value| data(json!({ "choices": [{ "delta": { "tool_calls": [call] } }] }));
             let usage = json!({
@@ -38,7 +38,7 @@ pub(super) fn tool_call(vendor: Vendor) -> Frames {
                 b"data: [DONE]\n\n".to_vec(),
             ]
         }
-        Vendor::Gemini => {
+        Protocol::Gemini => {
             let call = json!({
                 "functionCall": { "name": "read", "args": arguments }, "thoughtSignature": "signed"
             });
@@ -52,7 +52,7 @@ pub(super) fn tool_call(vendor: Vendor) -> Frames {
                 data(json!({ "candidates": [{ "finishReason": "STOP" }], "usageMetadata": usage })),
             ]
         }
-        Vendor::Bedrock => {
+        Protocol::Bedrock => {
             let delta = |input: &str| {
                 aws(
                     "contentBlockDelta",
@@ -70,7 +70,7 @@ pub(super) fn tool_call(vendor: Vendor) -> Frames {
                 aws("metadata", json!({ "usage": usage })),
             ]
         }
-        Vendor::Ollama => {
+        Protocol::Ollama => {
             let call = json!({ "function": { "name": "read", "arguments": arguments } });
             let last = json!({
                 "done": true, "done_reason": "stop", "eval_count": 5,
@@ -150,30 +150,30 @@ pub(super) fn bedrock_thinking() -> Frames {
 
 /// The status and the body.
 pub(super) fn overload(vendor: Vendor) -> (u16, Value) {
-    match vendor {
-        Vendor::Anthropic => {
+    match vendor.protocol() {
+        Protocol::Anthropic => {
             let error = json!({ "type": "overloaded_error", "message": "Overloaded" });
             (529, json!({ "type": "error", "error": error }))
         }
-        Vendor::OpenAi => {
+        Protocol::OpenAi => {
             let error = json!({
                 "message": "That model is currently overloaded with other requests.",
                 "type": "server_error", "param": null, "code": null
             });
             (503, json!({ "error": error }))
         }
-        Vendor::Gemini => {
+        Protocol::Gemini => {
             let error = json!({
                 "code": 503, "status": "UNAVAILABLE",
                 "message": "The model is overloaded. Please try again later."
             });
             (503, json!({ "error": error }))
         }
-        Vendor::Bedrock => {
+        Protocol::Bedrock => {
             let message = "Bedrock is unable to process your request.";
             (503, json!({ "message": message }))
         }
-        Vendor::Ollama => {
+        Protocol::Ollama => {
             let error = "server busy, please try again.  maximum pending requests exceeded";
             (503, json!({ "error": error }))
         }
@@ -181,16 +181,18 @@ pub(super) fn overload(vendor: Vendor) -> (u16, Value) {
 }
 
 pub(super) fn context_error(vendor: Vendor) -> Value {
-    match vendor {
-        Vendor::Anthropic => json!({ "error": { "message": "prompt is too long: 9 tokens > 8" } }),
-        Vendor::OpenAi => {
+    match vendor.protocol() {
+        Protocol::Anthropic => {
+            json!({ "error": { "message": "prompt is too long: 9 tokens > 8" } })
+        }
+        Protocol::OpenAi => {
             json!({ "error": { "message": "No", "code": "context_length_exceeded" } })
         }
-        Vendor::Gemini => {
+        Protocol::Gemini => {
             json!({ "error": { "message": "9 exceeds the maximum number of tokens" } })
         }
-        Vendor::Bedrock => json!({ "message": "Input is too long for requested model." }),
-        Vendor::Ollama => json!({ "error": "the input length exceeds the context length" }),
+        Protocol::Bedrock => json!({ "message": "Input is too long for requested model." }),
+        Protocol::Ollama => json!({ "error": "the input length exceeds the context length" }),
     }
 }
 
