@@ -5,9 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
-use worktrain_actors::ports::{Forge, GitError, Reviewer, Store};
+use worktrain_actors::ports::{Forge, Reviewer, Store};
 use worktrain_actors::{Desk, Limits, Outside, Secrets, Site};
 use worktrain_config::{
     Config, ConfigError, Credentials, ForgeKind, ForgeSource, Provider, Recipient, Trigger,
@@ -16,7 +15,7 @@ use worktrain_config::{
 use crate::acp::ExternalAgents;
 use crate::catalog::{self, Library};
 use crate::files::OperatorFiles;
-use crate::forge::{GitHub, Gitea};
+use crate::forge::{GitHub, Host, host};
 use crate::git::{self, Repositories, TokenSource};
 use crate::model::Providers;
 use crate::sandbox::Sandbox;
@@ -30,18 +29,6 @@ pub struct Wiring {
     library: Arc<Library>,
     /// One client for each repository and login, so that its rate limit and its cache are shared.
     forges: HashMap<String, Arc<dyn Host>>,
-}
-
-/// A forge that also signs git in.
-pub trait Host: Forge + TokenSource {}
-
-impl<T: Forge + TokenSource> Host for T {}
-
-pub fn host(source: &ForgeSource) -> Result<Arc<dyn Host>> {
-    Ok(match source.kind {
-        ForgeKind::GitHub => Arc::new(GitHub::new(source)?),
-        ForgeKind::Gitea => Arc::new(Gitea::new(source)?),
-    })
 }
 
 impl Wiring {
@@ -223,23 +210,5 @@ fn token_of(source: &ForgeSource) -> Option<&SecretString> {
     match &source.credentials {
         Credentials::Token(token) => Some(token),
         Credentials::App { .. } => None,
-    }
-}
-
-#[async_trait]
-impl TokenSource for GitHub {
-    async fn token(&self) -> Result<SecretString, GitError> {
-        GitHub::token(self)
-            .await
-            .map_err(|error| GitError::Unavailable(error.to_string()))
-    }
-}
-
-#[async_trait]
-impl TokenSource for Gitea {
-    async fn token(&self) -> Result<SecretString, GitError> {
-        Gitea::token(self)
-            .await
-            .map_err(|error| GitError::Unavailable(error.to_string()))
     }
 }

@@ -12,7 +12,6 @@ use crate::Environment;
 use crate::keyword::keywords;
 
 pub(crate) const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
-pub(crate) const WRITE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct ForgeSource {
@@ -26,12 +25,70 @@ pub struct ForgeSource {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ForgeKind {
+    /// Assumed where nothing points to another.
     GitHub,
     /// Or Forgejo.
     Gitea,
 }
 
 keywords!(ForgeKind { GitHub => "github", Gitea => "gitea" });
+
+impl ForgeKind {
+    pub(crate) fn row(self) -> Row {
+        match self {
+            Self::GitHub => Row {
+                name: "GitHub",
+                queue_provider: "github_queue_poll",
+                token_variable: TOKEN_VARIABLE,
+                usual_api: Some(github_api()),
+                api_path: None,
+                write_interval: Duration::from_secs(1),
+            },
+            Self::Gitea => Row {
+                name: "Gitea",
+                queue_provider: "gitea_queue_poll",
+                token_variable: "GITEA_TOKEN",
+                usual_api: None,
+                api_path: Some("api/v1/"),
+                write_interval: Duration::ZERO,
+            },
+        }
+    }
+
+    /// The variable that is suggested for the token.
+    pub fn token_variable(self) -> &'static str {
+        self.row().token_variable
+    }
+
+    /// Whether the address alone shows that it is this forge's.
+    pub(crate) fn is_api(self, url: &Url) -> bool {
+        let path = self.row().api_path;
+        path.is_some_and(|path| url.path().ends_with(&format!("/{path}")))
+    }
+
+    /// `url` is the API's root or the server's, and ends in a slash.
+    pub(crate) fn api_at(self, url: &Url) -> Url {
+        let mut api = url.clone();
+        if let Some(path) = self.row().api_path.filter(|_| !self.is_api(url)) {
+            api.set_path(&format!("{}{path}", url.path()));
+        }
+        api
+    }
+}
+
+/// All that the settings know of a kind of forge.
+pub(crate) struct Row {
+    /// For messages.
+    pub name: &'static str,
+    /// The `provider` of a queue there.
+    pub queue_provider: &'static str,
+    pub token_variable: &'static str,
+    /// With none, `baseUrl` is required.
+    pub usual_api: Option<Url>,
+    /// Where every server keeps the API, so that `baseUrl` may leave it out.
+    pub api_path: Option<&'static str>,
+    pub write_interval: Duration,
+}
 
 /// `owner/name`. Both parts are safe in a URL's path.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,53 +111,45 @@ pub(crate) fn github_api() -> Url {
     Url::parse("https://api.github.com/").expect("the address is a valid constant")
 }
 
-pub(crate) fn is_gitea_api(url: &Url) -> bool {
-    url.path().ends_with("/api/v1/")
-}
-
-/// `url` is the API's root or the server's, and ends in a slash.
-pub(crate) fn gitea_api(url: &Url) -> Url {
-    let mut api = url.clone();
-    if !is_gitea_api(url) {
-        api.set_path(&format!("{}api/v1/", url.path()));
-    }
-    api
-}
-
 impl ForgeSource {
     /// The repository behind a checkout's origin. `GITHUB_TOKEN` is for github.com only, so any
     /// other origin gives `None`, as does an unset token.
-    pub fn from_origin(origin_url: &str, env: &Environment) -> Option<ForgeSource> {
-        Self::on_github(origin_url, env.secret(TOKEN_VARIABLE)?)
+    pub fn from_origin(origin: &str, env: &Environment) -> Option<ForgeSource> {
+        Self::on_github(origin, env.secret(TOKEN_VARIABLE)?)
     }
 
     /// `None` unless the origin is on github.com.
-    pub fn on_github(origin_url: &str, token: SecretString) -> Option<ForgeSource> {
+    pub fn on_github(origin: &str, token: SecretString) -> Option<ForgeSource> {
         Some(Self {
             kind: ForgeKind::GitHub,
-            repository: repository_on_github(origin_url.trim())?,
+            repository: RepositoryName::on_github(origin)?,
             base_url: github_api(),
             credentials: Credentials::Token(token),
-            write_interval: WRITE_INTERVAL,
+            write_interval: ForgeKind::GitHub.row().write_interval,
         })
     }
 }
 
-fn repository_on_github(origin: &str) -> Option<RepositoryName> {
-    let url = if origin.contains("://") {
-        Url::parse(origin).ok()?
-    } else {
-        let (host, path) = origin.split_once(':')?;
-        Url::parse(&format!("ssh://{host}/{path}")).ok()?
-    };
-    let host = url.host_str()?;
-    if !matches!(url.scheme(), "https" | "ssh") || !host.eq_ignore_ascii_case("github.com") {
-        return None;
+/// A checkout's origin, which may be written as `user@host:path`.
+pub fn origin_url(origin: &str) -> Option<Url> {
+    if origin.contains("://") {
+        return Url::parse(origin).ok();
     }
-    url.path().trim_matches('/').parse().ok()
+    let (host, path) = origin.split_once(':')?;
+    Url::parse(&format!("ssh://{host}/{path}")).ok()
 }
 
 impl RepositoryName {
+    /// `None` unless the origin is on github.com.
+    pub fn on_github(origin: &str) -> Option<Self> {
+        let url = origin_url(origin.trim())?;
+        let host = url.host_str()?;
+        if !matches!(url.scheme(), "https" | "ssh") || !host.eq_ignore_ascii_case("github.com") {
+            return None;
+        }
+        url.path().trim_matches('/').parse().ok()
+    }
+
     pub fn owner(&self) -> &str {
         &self.owner
     }

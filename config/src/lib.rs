@@ -38,7 +38,9 @@ pub use diagnostic::{ConfigError, Diagnostic};
 pub use environment::Environment;
 pub use errand::{Errand, OnComplete, RunOn};
 pub use external::{ExternalAgent, KnownAgent};
-pub use forge::{Credentials, ForgeKind, ForgeSource, InvalidRepositoryName, RepositoryName};
+pub use forge::{
+    Credentials, ForgeKind, ForgeSource, InvalidRepositoryName, RepositoryName, origin_url,
+};
 pub use git_source::{GitLogin, GitSource};
 pub use home::Home;
 pub use notices::{NoticeFormat, NoticeWebhook, Notices};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::keyword::{Keyword, keywords};
+use crate::keyword::Keyword;
 use crate::{DispatchCondition, Errand, ForgeKind, Schedule};
 
 #[derive(Debug, Clone)]
@@ -31,8 +31,7 @@ impl Provider {
     /// The value of the `provider` key.
     pub fn name(&self) -> &'static str {
         let kind = match self {
-            Self::ForgeQueue(ForgeKind::GitHub, _) => ProviderKind::GitHubQueue,
-            Self::ForgeQueue(ForgeKind::Gitea, _) => ProviderKind::GiteaQueue,
+            Self::ForgeQueue(forge, _) => ProviderKind::ForgeQueue(*forge),
             Self::LocalQueue { .. } => ProviderKind::LocalQueue,
             Self::Webhook(_) => ProviderKind::Webhook,
             Self::Schedule(_) => ProviderKind::Schedule,
@@ -83,8 +82,7 @@ impl Provider {
 /// What the `provider` key may say.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ProviderKind {
-    GitHubQueue,
-    GiteaQueue,
+    ForgeQueue(ForgeKind),
     LocalQueue,
     Webhook,
     Schedule,
@@ -94,24 +92,51 @@ pub(crate) enum ProviderKind {
     GitLab,
 }
 
-keywords!(ProviderKind {
-    GitHubQueue => "github_queue_poll",
-    GiteaQueue => "gitea_queue_poll",
-    LocalQueue => "local_queue_poll",
-    Webhook => "generic",
-    Schedule => "schedule",
-    Grooming => "grooming",
-    GitHubIssues => "github_issues_poll",
-    GitHubPulls => "github_prs_poll",
-    GitLab => "gitlab_poll",
-});
-
 impl ProviderKind {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        let forge_queues = ForgeKind::ALL.iter().copied().map(Self::ForgeQueue);
+        forge_queues.chain([
+            Self::LocalQueue,
+            Self::Webhook,
+            Self::Schedule,
+            Self::Grooming,
+            Self::GitHubIssues,
+            Self::GitHubPulls,
+            Self::GitLab,
+        ])
+    }
+
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::ForgeQueue(forge) => forge.row().queue_provider,
+            Self::LocalQueue => "local_queue_poll",
+            Self::Webhook => "generic",
+            Self::Schedule => "schedule",
+            Self::Grooming => "grooming",
+            Self::GitHubIssues => "github_issues_poll",
+            Self::GitHubPulls => "github_prs_poll",
+            Self::GitLab => "gitlab_poll",
+        }
+    }
+
     pub fn has_errand(self) -> bool {
         !matches!(
             self,
-            Self::GitHubQueue | Self::GiteaQueue | Self::LocalQueue | Self::Grooming
+            Self::ForgeQueue(_) | Self::LocalQueue | Self::Grooming
         )
+    }
+
+    /// Whether `source` must name a repository and its credentials.
+    pub fn needs_forge(self) -> bool {
+        matches!(
+            self,
+            Self::ForgeQueue(_) | Self::GitHubIssues | Self::GitHubPulls
+        )
+    }
+
+    /// Whether `queue-config.json` gives its repository, token and poll interval.
+    pub fn inherits_source(self) -> bool {
+        self == Self::ForgeQueue(ForgeKind::GitHub)
     }
 }
 

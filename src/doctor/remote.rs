@@ -9,9 +9,8 @@ use worktrain_actors::domain::{CommitId, RunId};
 use worktrain_actors::ports::{GitError, Remote};
 
 use super::Finding;
-
+use crate::forge;
 use crate::git::{Address, Login, unattended};
-use crate::wiring;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 
@@ -81,6 +80,6 @@ async fn login(site: &Site, origin: &Address) -> Result<Option<Login>> {
     let Some(source) = &site.trigger.forge else {
         return Ok(origin.login.clone());
     };
-    let token = wiring::host(source)?.token().await?;
+    let token = forge::host(source)?.token().await?;
     Ok(Some(Login::of_token(token)))
 }

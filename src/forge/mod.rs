@@ -4,5 +4,23 @@ mod gitea;
 mod github;
 pub(crate) mod net;
 
-pub use gitea::Gitea;
+use std::sync::Arc;
+
+use worktrain_actors::ports::{Forge, ForgeError};
+use worktrain_config::{ForgeKind, ForgeSource};
+
+use crate::git::TokenSource;
+use gitea::Gitea;
 pub use github::GitHub;
+
+/// A forge that also signs git in.
+pub trait Host: Forge + TokenSource {}
+
+impl<T: Forge + TokenSource> Host for T {}
+
+pub fn host(source: &ForgeSource) -> Result<Arc<dyn Host>, ForgeError> {
+    Ok(match source.kind {
+        ForgeKind::GitHub => Arc::new(GitHub::new(source)?),
+        ForgeKind::Gitea => Arc::new(Gitea::new(source)?),
+    })
+}

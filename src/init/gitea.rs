@@ -1,8 +1,7 @@
 //! Where a checkout's origin is, given that it is on Gitea.
 
 use serde::Serialize;
-use url::Url;
-use worktrain_config::RepositoryName;
+use worktrain_config::{RepositoryName, origin_url};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,12 +14,7 @@ pub struct GiteaRepository {
 impl GiteaRepository {
     /// An SSH origin does not say where the server's pages are, so HTTPS on its host is assumed.
     pub fn behind(origin: &str) -> Option<Self> {
-        let url = if origin.contains("://") {
-            Url::parse(origin).ok()?
-        } else {
-            let (host, path) = origin.split_once(':')?;
-            Url::parse(&format!("ssh://{host}/{path}")).ok()?
-        };
+        let url = origin_url(origin)?;
         let path = url.path().trim_end_matches('/');
         let (rest, name) = path.strip_suffix(".git").unwrap_or(path).rsplit_once('/')?;
         let (prefix, owner) = rest.rsplit_once('/')?;

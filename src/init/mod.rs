@@ -11,15 +11,12 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 use tokio::process::Command;
-use worktrain_config::{Config, ForgeKind, ForgeSource};
+use worktrain_config::{Config, ForgeKind, RepositoryName};
 
 pub use file::TriggersFile;
 use gitea::GiteaRepository;
 use project::Commands;
 use worker::Worker;
-
-const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
-const GITEA_TOKEN_VARIABLE: &str = "GITEA_TOKEN";
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,19 +56,19 @@ impl Draft {
         let id = file.free_id(&name_of(checkout));
         let on_gitea = GiteaRepository::behind(origin.trim());
         let is_hosted = on_gitea.is_some();
-        let source = match (forge, repository_on_github(&origin)) {
+        let source = match (forge, RepositoryName::on_github(&origin)) {
             (ForgeKind::Gitea, _) => Source::Gitea(on_gitea.context(
                 "the origin is no address of a repository on Gitea; see \
                  `git remote get-url origin`, or leave out --gitea",
             )?),
-            (ForgeKind::GitHub, Some(repository)) => Source::Repo(repository),
-            (ForgeKind::GitHub, None) => Source::Dir(config.home.path().join("queues").join(&id)),
+            (_, Some(repository)) => Source::Repo(repository.to_string()),
+            (_, None) => Source::Dir(config.home.path().join("queues").join(&id)),
         };
         let is_set = |variable: &str| config.env.get(variable).is_some();
         let worker = Worker::at_hand(&config.env);
         let token = match source {
-            Source::Repo(_) => Some(TOKEN_VARIABLE),
-            Source::Gitea(_) => Some(GITEA_TOKEN_VARIABLE),
+            Source::Repo(_) => Some(ForgeKind::GitHub.token_variable()),
+            Source::Gitea(_) => Some(ForgeKind::Gitea.token_variable()),
             Source::Dir(_) => None,
         };
         let needed = token.into_iter().chain(worker.key_variable());
@@ -95,14 +92,19 @@ impl Draft {
         let (provider, source) = match &self.source {
             Source::Repo(repository) => (
                 "github_queue_poll  # Takes the issues that a writer labels `worktrain`.",
-                format!("repo: {}\n    token: ${TOKEN_VARIABLE}", json!(repository)),
+                format!(
+                    "repo: {}\n    token: ${}",
+                    json!(repository),
+                    ForgeKind::GitHub.token_variable()
+                ),
             ),
             Source::Gitea(gitea) => (
                 "gitea_queue_poll  # Takes the issues that a writer labels `worktrain`.",
                 format!(
-                    "baseUrl: {}\n    repo: {}\n    token: ${GITEA_TOKEN_VARIABLE}",
+                    "baseUrl: {}\n    repo: {}\n    token: ${}",
                     json!(gitea.base_url),
-                    json!(gitea.repo)
+                    json!(gitea.repo),
+                    ForgeKind::Gitea.token_variable()
                 ),
             ),
             Source::Dir(folder) => (
@@ -148,12 +150,6 @@ fn name_of(checkout: &Path) -> String {
         [] => "app".to_owned(),
         words => words.join("-").chars().take(60).collect(),
     }
-}
-
-fn repository_on_github(origin: &str) -> Option<String> {
-    // Only the name is wanted, whether or not the user has a token yet.
-    let source = ForgeSource::on_github(origin, "any".into())?;
-    Some(source.repository.to_string())
 }
 
 /// As the checkout last heard of it, so that no network is needed.

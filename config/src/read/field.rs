@@ -121,9 +121,23 @@ impl<'a> Field<'a> {
     }
 
     pub fn keyword<T: Keyword>(self) -> Option<T> {
+        self.one_of(T::ALL.iter().copied(), T::keyword)
+    }
+
+    pub fn one_of<T: Copy>(
+        self,
+        choices: impl Iterator<Item = T> + Clone,
+        spell: fn(T) -> &'static str,
+    ) -> Option<T> {
         let word = self.text()?;
-        T::from_keyword(&word)
-            .or_else(|| self.refuse(format!("cannot be `{word}`; use one of {}", T::choices())))
+        let found = choices.clone().find(|choice| spell(*choice) == word);
+        found.or_else(|| {
+            let words: Vec<_> = choices.map(spell).collect();
+            self.refuse(format!(
+                "cannot be `{word}`; use one of {}",
+                words.join(", ")
+            ))
+        })
     }
 
     pub fn flag(self) -> Option<bool> {

@@ -9,9 +9,7 @@ use super::section::Section;
 use super::{errand, queue, schedule, source};
 use crate::keyword::keywords;
 use crate::provider::ProviderKind;
-use crate::{
-    DispatchCondition, ForgeKind, ForgeSource, Grooming, ItemPoll, Provider, Scheduled, Webhook,
-};
+use crate::{DispatchCondition, ForgeSource, Grooming, ItemPoll, Provider, Scheduled, Webhook};
 
 const MAX_QUEUE_DEPTH: NonZeroUsize = NonZeroUsize::new(10).expect("10 is not zero");
 const MAX_WRITES: usize = 20;
@@ -34,7 +32,8 @@ pub(super) struct Intake {
 }
 
 pub(super) fn kind(section: Section<'_>) -> Option<ProviderKind> {
-    section.require("provider", "github_queue_poll")?.keyword()
+    let field = section.require("provider", "github_queue_poll")?;
+    field.one_of(ProviderKind::all(), ProviderKind::keyword)
 }
 
 pub(super) fn read(
@@ -46,11 +45,8 @@ pub(super) fn read(
     let forge = source::forge(kind, source, daemon);
     let poll = |subject| item_poll(kind, section, subject);
     let provider = match kind {
-        ProviderKind::GitHubQueue => {
-            Provider::ForgeQueue(ForgeKind::GitHub, queue::on_forge(section, daemon))
-        }
-        ProviderKind::GiteaQueue => {
-            Provider::ForgeQueue(ForgeKind::Gitea, queue::on_forge(section, daemon))
+        ProviderKind::ForgeQueue(host) => {
+            Provider::ForgeQueue(host, queue::on_forge(section, daemon))
         }
         ProviderKind::LocalQueue => Provider::LocalQueue {
             queue: queue::local(section, daemon),

@@ -34,7 +34,7 @@ fn read_every_block() -> Document {
         .iter()
         .map(|phase| (phase.keyword(), json!({"price": {}, "tiers": {}})))
         .collect();
-    let trigger = |kind: &ProviderKind| {
+    let trigger = |kind: ProviderKind| {
         json!({
             "id": kind.keyword(), "provider": kind.keyword(), "workspacePath": "app",
             "cron": "0 3 * * *", "fileIssues": true, "source": {"app": {}},
@@ -43,8 +43,7 @@ fn read_every_block() -> Document {
             "agentConfig": {"price": {}, "tiers": {}}, "phases": phases,
         })
     };
-    let text =
-        json!({"triggers": Vec::from_iter(ProviderKind::ALL.iter().map(trigger))}).to_string();
+    let text = json!({"triggers": Vec::from_iter(ProviderKind::all().map(trigger))}).to_string();
     let file = Path::new("/absent/triggers.yml");
     let (document, empty) = (Document::parse(file, &text).unwrap(), Document::empty(file));
     let env = Environment::new([("HOME".to_owned(), "/absent".to_owned())], PathBuf::new());

@@ -1,13 +1,12 @@
 //! The repository in a `source` block, and the credentials for it.
 
-use std::time::Duration;
-
 use url::Url;
 
 use super::daemon::Daemon;
 use super::field::Field;
 use super::section::Section;
-use crate::forge::{TOKEN_VARIABLE, WRITE_INTERVAL, gitea_api, github_api, is_gitea_api};
+use crate::forge::{TOKEN_VARIABLE, github_api};
+use crate::keyword::Keyword;
 use crate::provider::ProviderKind;
 use crate::{Credentials, Environment, ForgeKind, ForgeSource, GitLabSource};
 
@@ -19,7 +18,7 @@ pub(super) fn forge(
     if kind == ProviderKind::GitLab {
         return None;
     }
-    let inherited = (kind == ProviderKind::GitHubQueue).then_some(&daemon.inherited);
+    let inherited = kind.inherits_source().then_some(&daemon.inherited);
     let repository = source
         .get("repo")
         .or(inherited.and_then(|queue| queue.repository));
@@ -27,18 +26,12 @@ pub(super) fn forge(
     let base_url = source.read("baseUrl", Field::base_url);
     let write_interval = source.read("writeIntervalSeconds", Field::seconds_or_zero);
     let forge_kind = forge_kind(kind, source, base_url.as_ref());
-    let on_gitea = forge_kind == ForgeKind::Gitea;
-    if on_gitea && source.get("baseUrl").is_none() {
+    let usual_api = forge_kind.row().usual_api;
+    if usual_api.is_none() && source.get("baseUrl").is_none() {
         source.missing::<()>("baseUrl", "https://git.example.com");
     }
 
-    let required = matches!(
-        kind,
-        ProviderKind::GitHubQueue
-            | ProviderKind::GiteaQueue
-            | ProviderKind::GitHubIssues
-            | ProviderKind::GitHubPulls
-    );
+    let required = kind.needs_forge();
     let is_described = repository.or(token).or(app).is_some() || base_url.is_some();
     if !required && !is_described {
         if let Some(field) = source.get("writeIntervalSeconds") {
@@ -47,7 +40,7 @@ pub(super) fn forge(
         return None;
     }
 
-    let base_url = base_url.unwrap_or_else(github_api);
+    let base_url = base_url.or(usual_api).unwrap_or_else(github_api);
     let on_github = base_url == github_api();
     let inherited_token = inherited.and_then(|queue| queue.token);
     let credentials = match (token, app) {
@@ -55,58 +48,70 @@ pub(super) fn forge(
         (None, Some(app)) => app_credentials(app.section(), daemon.env),
         (token, None) => match token.or(inherited_token) {
             Some(token) => token.secret(daemon.env).map(Credentials::Token),
-            None if required && on_gitea => source.missing("token", "$GITEA_TOKEN"),
-            None if required => source.missing("token", "$GITHUB_TOKEN"),
+            None if required => {
+                source.missing("token", &format!("${}", forge_kind.token_variable()))
+            }
             None => usual_token(source, on_github, daemon.env),
         },
     };
     let repository = repository.or_else(|| source.missing("repo", "acme/app"));
     let mut forge = ForgeSource {
-        kind: ForgeKind::GitHub,
+        kind: forge_kind,
         repository: repository?.parsed()?,
         base_url,
         credentials: credentials?,
-        write_interval: write_interval.unwrap_or(WRITE_INTERVAL),
+        write_interval: write_interval.unwrap_or_default(),
     };
-    if on_gitea {
-        place_on_gitea(&mut forge, source);
-    }
+    place_on(forge_kind, &mut forge, source);
     Some(forge)
 }
 
+/// A GitHub queue may be on any forge, since GitHub is only the assumption.
 fn forge_kind(kind: ProviderKind, source: Section<'_>, base_url: Option<&Url>) -> ForgeKind {
-    let named = source.read("forge", |field| match field.keyword::<ForgeKind>()? {
-        ForgeKind::GitHub if kind == ProviderKind::GiteaQueue => {
-            field.refuse("cannot be github on a Gitea queue; remove it, or use github_queue_poll")
+    let of_queue = match kind {
+        ProviderKind::ForgeQueue(forge) if forge != ForgeKind::GitHub => Some(forge),
+        _ => None,
+    };
+    let named = source.read("forge", |field| {
+        let named: ForgeKind = field.keyword()?;
+        match of_queue {
+            Some(own) if own != named => field.refuse(format!(
+                "cannot be {} on a {} queue; remove it, or use {}",
+                named.keyword(),
+                own.row().name,
+                named.row().queue_provider
+            )),
+            _ => Some(named),
         }
-        named => Some(named),
     });
-    let is_implied = kind == ProviderKind::GiteaQueue || base_url.is_some_and(is_gitea_api);
-    named.unwrap_or(if is_implied {
-        ForgeKind::Gitea
-    } else {
-        ForgeKind::GitHub
-    })
+    let mut kinds = ForgeKind::ALL.iter().copied();
+    let of_address = base_url.and_then(|url| kinds.find(|forge| forge.is_api(url)));
+    named
+        .or(of_queue)
+        .or(of_address)
+        .unwrap_or(ForgeKind::GitHub)
 }
 
-/// A source that names no forge is on Gitea if it has the address of one of these APIs.
-pub(super) fn recognise_gitea(forge: &mut ForgeSource, source: Section<'_>, apis: &[Url]) {
+/// A source that names no forge is of the same kind as the one of `known` that has its address.
+pub(super) fn recognise(forge: &mut ForgeSource, source: Section<'_>, known: &[ForgeSource]) {
+    let is_there = |other: &&ForgeSource| other.base_url == other.kind.api_at(&forge.base_url);
     if forge.kind == ForgeKind::GitHub
         && source.get("forge").is_none()
-        && apis.contains(&gitea_api(&forge.base_url))
+        && let Some(other) = known.iter().find(is_there)
     {
-        place_on_gitea(forge, source);
+        place_on(other.kind, forge, source);
     }
 }
 
-fn place_on_gitea(forge: &mut ForgeSource, source: Section<'_>) {
-    forge.kind = ForgeKind::Gitea;
-    forge.base_url = gitea_api(&forge.base_url);
+fn place_on(kind: ForgeKind, forge: &mut ForgeSource, source: Section<'_>) {
+    let row = kind.row();
+    forge.kind = kind;
+    forge.base_url = kind.api_at(&forge.base_url);
     if source.get("writeIntervalSeconds").is_none() {
-        forge.write_interval = Duration::ZERO;
+        forge.write_interval = row.write_interval;
     }
-    if let Some(app) = source.get("app") {
-        app.refuse::<()>("is for GitHub only; on Gitea, use `token`");
+    if let Some(app) = source.get("app").filter(|_| kind != ForgeKind::GitHub) {
+        app.refuse::<()>(format!("is for GitHub only; on {}, use `token`", row.name));
     }
 }
 

@@ -72,7 +72,7 @@ fn common(
     let poll_interval = section.section("source").get("pollIntervalSeconds");
     let poll_interval = poll_interval.or(inherited
         .poll_interval
-        .filter(|_| kind == Some(ProviderKind::GitHubQueue)));
+        .filter(|_| kind.is_some_and(ProviderKind::inherits_source)));
     let max_concurrent = section.get("maxConcurrent").or(inherited.max_concurrent);
     let attempts = section
         .get("maxDispatchAttempts")

@@ -29,7 +29,7 @@ pub(super) fn read(root: Section<'_>, daemon: &Daemon<'_>) -> (Vec<Trigger>, Vec
         triggers.push(trigger);
     }
     root.warn_about_unread("at the top of this file, except as a place for anchors");
-    share_gitea(&mut triggers, &sources);
+    share_forge_kinds(&mut triggers, &sources);
     share_merge_own_work(&mut triggers);
     (triggers, mentions)
 }
@@ -106,16 +106,16 @@ fn workflow_mentions(section: Section<'_>, trigger: &Trigger) -> Vec<WorkflowMen
 }
 
 /// What one trigger says of a server holds for the others there.
-fn share_gitea(triggers: &mut [Trigger], sources: &[Section<'_>]) {
-    let apis: Vec<_> = triggers
+fn share_forge_kinds(triggers: &mut [Trigger], sources: &[Section<'_>]) {
+    let known: Vec<_> = triggers
         .iter()
         .filter_map(|trigger| trigger.forge.as_ref())
-        .filter(|forge| forge.kind == ForgeKind::Gitea)
-        .map(|forge| forge.base_url.clone())
+        .filter(|forge| forge.kind != ForgeKind::GitHub)
+        .cloned()
         .collect();
     for (trigger, &section) in triggers.iter_mut().zip(sources) {
         if let Some(forge) = &mut trigger.forge {
-            source::recognise_gitea(forge, section, &apis);
+            source::recognise(forge, section, &known);
         }
     }
 }

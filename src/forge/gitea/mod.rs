@@ -21,9 +21,9 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::{
-    Alert, BranchRules, Check, Comment, Edit, Forge, ForgeError, Identity, Issue, IssueEvent,
-    IssueFilter, LineComment, MergeAnswer, MergeRequest, NewPull, NewReview, Pull, PullFilter,
-    PullState, Review,
+    Alert, BranchRules, Check, Comment, Edit, Forge, ForgeError, GitError, Identity, Issue,
+    IssueEvent, IssueFilter, LineComment, MergeAnswer, MergeRequest, NewPull, NewReview, Pull,
+    PullFilter, Review,
 };
 use worktrain_config::ForgeSource;
 
@@ -32,7 +32,8 @@ use super::github::client::Client;
 use super::github::route::Route;
 use super::github::transport::Call;
 use super::github::wire::User;
-use super::github::{GitHub, convert};
+use super::github::{GitHub, convert, is_wanted};
+use crate::git::TokenSource;
 
 /// How many of the closed pull requests are looked at, newest first.
 const LATELY_CLOSED: usize = 100;
@@ -64,11 +65,6 @@ impl Gitea {
         }
     }
 
-    /// The token for git, which takes it as the password of any user.
-    pub async fn token(&self) -> Result<SecretString, ForgeError> {
-        self.alike.token().await
-    }
-
     fn api(&self) -> &Api {
         &self.alike.api
     }
@@ -87,6 +83,14 @@ impl Gitea {
 
     async fn all_reviews(&self, pull: u64) -> Result<Vec<wire::Review>, ForgeError> {
         paging::all(self.api(), Route::pull(pull).at("reviews")).await
+    }
+}
+
+#[async_trait]
+impl TokenSource for Gitea {
+    /// Gitea takes it as the password of any user.
+    async fn token(&self) -> Result<SecretString, GitError> {
+        self.alike.token().await
     }
 }
 
@@ -218,18 +222,13 @@ impl Forge for Gitea {
             let closed: Vec<wire::Pull> = paging::first(self.api(), route, LATELY_CLOSED).await?;
             listed.extend(closed);
         }
-        let is_wanted = |pull: &Pull| match filter {
-            PullFilter::Open => true,
-            PullFilter::FromBranch(branch) => pull.head_branch == branch && !pull.is_from_fork,
-            PullFilter::LatelyMerged => pull.state == PullState::Merged,
-        };
         // One that has lost its commits must not hide the others.
         let readable = listed.into_iter().filter_map(|pull| {
             Pull::try_from(pull)
                 .inspect_err(|error| tracing::debug!(%error, "leaving a pull request out"))
                 .ok()
         });
-        Ok(readable.filter(is_wanted).collect())
+        Ok(readable.filter(|pull| is_wanted(pull, filter)).collect())
     }
 
     async fn pull(&self, number: u64) -> Result<Option<Pull>, ForgeError> {

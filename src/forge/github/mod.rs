@@ -28,12 +28,13 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::{
-    Alert, BranchRules, Check, Comment, Edit, Forge, ForgeError, Identity, Issue, IssueEvent,
-    IssueFilter, LineComment, MergeAnswer, MergeRequest, NewPull, NewReview, Pull, PullFilter,
-    PullState, Review,
+    Alert, BranchRules, Check, Comment, Edit, Forge, ForgeError, GitError, Identity, Issue,
+    IssueEvent, IssueFilter, LineComment, MergeAnswer, MergeRequest, NewPull, NewReview, Pull,
+    PullFilter, PullState, Review,
 };
 use worktrain_config::ForgeSource;
 
+use crate::git::TokenSource;
 use api::Api;
 use route::Route;
 
@@ -73,11 +74,6 @@ impl GitHub {
         }
     }
 
-    /// The token for git. An App's expires, so ask again for each command.
-    pub async fn token(&self) -> Result<SecretString, ForgeError> {
-        self.api.client.token().await
-    }
-
     async fn identify(&self) -> Result<Identity, ForgeError> {
         let repository = self.api.repository().await?;
         let host = self.api.client.base.host_str().unwrap_or_default();
@@ -85,6 +81,14 @@ impl GitHub {
             scope: format!("{host}/{}", repository.id),
             login: self.api.client.login().await?,
         })
+    }
+}
+
+#[async_trait]
+impl TokenSource for GitHub {
+    async fn token(&self) -> Result<SecretString, GitError> {
+        let token = self.api.client.token().await;
+        token.map_err(|error| GitError::Unavailable(error.to_string()))
     }
 }
 
@@ -247,15 +251,10 @@ impl Forge for GitHub {
                 self.api.get(route.paged()).await?
             }
         };
-        let is_wanted = |pull: &Pull| match filter {
-            PullFilter::Open => true,
-            PullFilter::FromBranch(branch) => pull.head_branch == branch && !pull.is_from_fork,
-            PullFilter::LatelyMerged => pull.state == PullState::Merged,
-        };
         Ok(listed
             .into_iter()
             .map(Pull::from)
-            .filter(is_wanted)
+            .filter(|pull| is_wanted(pull, filter))
             .collect())
     }
 
@@ -366,6 +365,15 @@ impl Forge for GitHub {
     async fn alerts(&self) -> Result<Vec<Alert>, ForgeError> {
         let route = Route::new("dependabot").at("alerts").with("state", "open");
         Ok(convert(self.api.list::<wire::Alert>(route).await?))
+    }
+}
+
+/// A server's own filter lets more through.
+pub(super) fn is_wanted(pull: &Pull, filter: PullFilter<'_>) -> bool {
+    match filter {
+        PullFilter::Open => true,
+        PullFilter::FromBranch(branch) => pull.head_branch == branch && !pull.is_from_fork,
+        PullFilter::LatelyMerged => pull.state == PullState::Merged,
     }
 }
 
