@@ -1,6 +1,7 @@
 //! Tries everything that a run will need, and writes nothing to a forge, a remote or a checkout.
 
 mod agents;
+mod chart;
 mod commands;
 mod finding;
 mod forge;
@@ -11,26 +12,13 @@ mod trigger;
 
 use anyhow::{Result, ensure};
 use secrecy::ExposeSecret;
-use serde::Serialize;
 use worktrain_actors::Secrets;
 use worktrain_config::{Config, ConfigError, Home};
 
 use crate::wiring::check_workflows;
+use chart::Chart;
+pub use chart::{Entry, Progress};
 pub use finding::{Finding, Verdict};
-
-#[derive(Debug, Serialize)]
-pub struct Entry {
-    /// `None` for what all triggers share.
-    pub trigger: Option<String>,
-    #[serde(flatten)]
-    pub finding: Finding,
-}
-
-pub enum Progress<'a> {
-    /// Something slow has begun.
-    Trying(&'a str),
-    Found(&'a Entry),
-}
 
 /// Tries the trigger `only`, or else all. `tell` hears of each step as it is made.
 pub async fn examine(
@@ -87,30 +75,4 @@ fn settings(config: &Config) -> Finding {
     let warnings: Vec<_> = config.warnings.iter().map(ToString::to_string).collect();
     let remedy = "`worktrain trigger validate` shows the values in force";
     Finding::warning("settings", warnings.join("\n"), remedy)
-}
-
-/// The findings so far, free of secrets.
-struct Chart<'a> {
-    secrets: Secrets,
-    trigger: Option<String>,
-    entries: Vec<Entry>,
-    tell: &'a mut dyn FnMut(Progress<'_>),
-}
-
-impl Chart<'_> {
-    fn begin(&mut self, what: &str) {
-        let what = self.secrets.redact(what);
-        (self.tell)(Progress::Trying(&what));
-    }
-
-    /// False for a failure.
-    fn add(&mut self, mut finding: Finding) -> bool {
-        let passed = !finding.is_failure();
-        finding.detail = self.secrets.redact(&finding.detail);
-        let trigger = self.trigger.clone();
-        let entry = Entry { trigger, finding };
-        (self.tell)(Progress::Found(&entry));
-        self.entries.push(entry);
-        passed
-    }
 }
