@@ -1,4 +1,4 @@
-//! What a commit's checks add up to. Unknown is not green.
+//! What a commit's checks add up to, and which files define them. Unknown is not green.
 
 use crate::ports::{Check, CheckState};
 
@@ -44,10 +44,42 @@ pub fn judge(checks: &[Check], required: &[String], replaced: &[u64]) -> Ci {
     }
 }
 
+/// Whether a forge runs this file when it is pushed. Every forge's places count, whichever hosts
+/// the repository: one forge reads another's folder, and a mirror may be on any.
+pub fn is_workflow_file(path: &str) -> bool {
+    const FOLDERS: [&str; 3] = [
+        ".github/workflows/",
+        ".gitea/workflows/",
+        ".forgejo/workflows/",
+    ];
+    path == ".gitlab-ci.yml" || FOLDERS.into_iter().any(|folder| path.starts_with(folder))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::policy::samples::check;
+
+    #[test]
+    fn each_forges_workflow_files_are_known_and_only_at_the_root() {
+        for path in [
+            ".github/workflows/ci.yml",
+            ".gitea/workflows/ci.yaml",
+            ".forgejo/workflows/nightly/ci.yml",
+            ".gitlab-ci.yml",
+        ] {
+            assert!(is_workflow_file(path), "{path}");
+        }
+        for path in [
+            ".github/CODEOWNERS",
+            ".gitea/workflows.md",
+            "docs/.forgejo/workflows/ci.yml",
+            "docs/.gitlab-ci.yml",
+            ".gitlab-ci.yml.orig",
+        ] {
+            assert!(!is_workflow_file(path), "{path}");
+        }
+    }
 
     #[test]
     fn a_required_check_that_has_not_appeared_is_waited_for() {

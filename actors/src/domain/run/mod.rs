@@ -312,9 +312,7 @@ impl Subject {
     fn request(self) -> &'static str {
         match self {
             Self::Design => "the design needs approval",
-            Self::WorkflowFiles => {
-                "the change to .github/workflows/ needs approval before it is pushed"
-            }
+            Self::WorkflowFiles => "the change to a CI workflow needs approval before it is pushed",
             Self::Merge => "the merge needs approval",
         }
     }

@@ -129,7 +129,7 @@ pub(crate) enum Committed {
         commits: Vec<CommitId>,
         /// The files that differ from the base.
         changed: Vec<String>,
-        /// The files under `.github/workflows/` that this commit changes.
+        /// The CI workflow files that this commit changes.
         workflow_files: Vec<String>,
     },
     Secret(FlaggedLine),

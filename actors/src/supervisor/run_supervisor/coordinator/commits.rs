@@ -3,11 +3,10 @@
 use super::perform::Performance;
 use crate::domain::CommitId;
 use crate::domain::run::{Branch, Incoming};
+use crate::policy::ci;
 use crate::policy::pipeline::{Committed, Report};
 use crate::ports::{Merged, Remote};
 use crate::runtime::Setback;
-
-const WORKFLOW_FOLDER: &str = ".github/workflows/";
 
 impl Performance {
     pub(super) async fn commit(&self, message: &str) -> Result<Report, Setback> {
@@ -26,7 +25,7 @@ impl Performance {
             return Ok(Report::Committed(fault));
         }
         let mut workflow_files = workspace.diff(before, &commit).await?.files;
-        workflow_files.retain(|file| file.starts_with(WORKFLOW_FOLDER));
+        workflow_files.retain(|file| ci::is_workflow_file(file));
         let committed = Committed::Commit {
             commits: workspace.commits(&branch.base, &commit).await?,
             changed: workspace.diff(&branch.base, &commit).await?.files,
