@@ -11,8 +11,6 @@ use worktrain_actors::pause_of;
 use crate::store::SqlStore;
 
 const ENDED_RUN_SHOWN_FOR: TimeDelta = TimeDelta::days(7);
-/// How a run's `detail` starts when words answer it, and an approval does not.
-const QUESTION: &str = "the agent asks";
 
 #[derive(Debug, Serialize)]
 pub struct Need {
@@ -97,7 +95,7 @@ fn needs_of(runs: &[RunSummary], now: Timestamp) -> Vec<Need> {
 
 fn waiting(run: &RunSummary) -> Need {
     let message = run.detail.clone().unwrap_or_default();
-    let (kind, command) = if message.starts_with(QUESTION) {
+    let (kind, command) = if run.asks_question() {
         (
             Kind::Question,
             format!("worktrain tell {} 'ANSWER'", run.id),

@@ -2,6 +2,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Activity, CommitId, Job, Origin, PipelineOutcome, RunId, Spend, Standing, Timestamp};
 
+/// How a question's `detail` starts. Stored summaries hold it, so it cannot be reworded.
+const QUESTION: &str = "the agent asks";
+
 /// What lists and pollers need to know of a run, without its handoffs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunSummary {
@@ -46,6 +49,18 @@ impl RunSummary {
             Some(number) => format!("issue {number} of {}", self.repository),
             None => format!("goal of {}\n{}", self.trigger, self.title),
         }
+    }
+
+    /// Whether words answer its wait, and an approval does not.
+    pub fn asks_question(&self) -> bool {
+        self.detail
+            .as_ref()
+            .is_some_and(|detail| detail.starts_with(QUESTION))
+    }
+
+    /// The `detail` that [`Self::asks_question`] knows.
+    pub(crate) fn question_detail(text: &str) -> String {
+        format!("{QUESTION}: {text}")
     }
 }
 

@@ -8,7 +8,7 @@ use crate::domain::run::{
     Access, Assignment, Effect, Fix, Incoming, Parked, Purpose, Stage, Thread, Ticket, Wait,
     WorktreeState,
 };
-use crate::domain::{Activity, Handoff, Job, PipelineOutcome, SessionEnd, WaitingFor};
+use crate::domain::{Activity, Handoff, Job, PipelineOutcome, RunSummary, SessionEnd, WaitingFor};
 use crate::policy::wording;
 use crate::ports::{Landed, Pushed};
 
@@ -70,7 +70,7 @@ impl Transition<'_> {
             (_, Report::SessionParked(Parked::Question { text, .. }))
                 if matches!(self.run.job, Job::Grooming { .. }) =>
             {
-                let reason = format!("the agent asks: {text}");
+                let reason = RunSummary::question_detail(&text);
                 self.drop_shaping(&reason)
                     .unwrap_or_else(|| self.escalate(reason))
             }
@@ -180,7 +180,7 @@ impl Transition<'_> {
             Parked::Question { text, .. } => {
                 let text_on_forge = wording::question(text);
                 self.say(Thread::Issue, text_on_forge);
-                (WaitingFor::Person, format!("the agent asks: {text}"))
+                (WaitingFor::Person, RunSummary::question_detail(text))
             }
             Parked::Gate { text, .. } => {
                 self.post_ask(Thread::Issue, wording::gate(&self.run, text));
