@@ -40,8 +40,12 @@ pub enum Command {
     Retry {
         #[command(flatten)]
         run: Named,
-        /// Go back to classify, discovery, shaping, ux, coding or review
-        #[arg(long, value_name = "PHASE", conflicts_with = "fresh")]
+        #[arg(
+            long,
+            value_name = "PHASE",
+            conflicts_with = "fresh",
+            help = format!("Go back to {}", Phase::on_routes_in_words())
+        )]
         from: Option<Phase>,
         /// Begin again from the base, on a new branch
         #[arg(long)]

@@ -2,11 +2,10 @@
 
 use maud::{Markup, html};
 use worktrain_actors::domain::{Lesson, PipelineOutcome, RunSummary};
+use worktrain_config::Phase;
 
 use super::parts::segment;
 use crate::history::Kind;
-
-const STARTS: [&str; 6] = ["classify", "discovery", "shaping", "ux", "coding", "review"];
 
 /// The orders that make sense for the run as it stands. `need` is why it is in the inbox.
 pub fn for_run(run: &RunSummary, need: Option<Kind>) -> Markup {
@@ -56,7 +55,7 @@ fn retry(action: &str) -> Markup {
             button.primary name="order" value="retry" { "Retry" }
             select name="from" aria-label="Where to retry from" {
                 option value="" { "where it stopped" }
-                @for phase in STARTS { option value=(phase) { "from " (phase) } }
+                @for phase in Phase::on_routes() { option value=(phase) { "from " (phase) } }
                 option value="fresh" { "afresh, on a new branch" }
             }
             input type="number" name="budget" min="0.01" step="0.01" placeholder="Budget, $"
