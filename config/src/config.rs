@@ -58,10 +58,8 @@ impl Config {
 
     /// Where workflows are looked for, lowest priority first. The folders need not exist.
     pub fn workflow_folders(&self, workspace: Option<&Path>) -> Vec<PathBuf> {
-        let mut folders = vec![self.home.path().join("workflows")];
-        folders.extend_from_slice(&self.workflow_storage);
-        folders.extend(workspace.map(|workspace| workspace.join(".workrail/workflows")));
-        folders
+        self.home
+            .workflow_folders(&self.workflow_storage, workspace)
     }
 
     /// Every workflow that the file names. Whether it exists is for the caller to check.

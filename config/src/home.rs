@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{ConfigError, Environment};
 
 const VARIABLE: &str = "WORKRAIL_HOME";
+pub(crate) const TRIGGERS_FILE: &str = "triggers.yml";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Home {
@@ -32,5 +33,18 @@ impl Home {
     /// Absolute.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The first place in which triggers are looked for. The file need not exist.
+    pub fn triggers_file(&self) -> PathBuf {
+        self.path.join(TRIGGERS_FILE)
+    }
+
+    /// Lowest priority first: the home's, `others`, the workspace's. The folders need not exist.
+    pub fn workflow_folders(&self, others: &[PathBuf], workspace: Option<&Path>) -> Vec<PathBuf> {
+        let mut folders = vec![self.path.join("workflows")];
+        folders.extend_from_slice(others);
+        folders.extend(workspace.map(|workspace| workspace.join(".workrail/workflows")));
+        folders
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::keyword::keywords;
+use crate::keyword::{Keyword, keywords};
 use crate::{Agent, ForgeSource, Phase, Provider};
 
 #[derive(Debug, Clone)]
@@ -169,3 +169,9 @@ keywords!(SandboxMode {
     Landlock => "landlock",
     Off => "off",
 });
+
+impl fmt::Display for SandboxMode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.keyword())
+    }
+}

@@ -30,7 +30,7 @@ pub fn load(
         Ok(config) => of(&config, workspace, attached),
         Err(error) => {
             tracing::warn!("WORKFLOW_STORAGE_PATH and git sources are left out: {error}");
-            let folders = fixed_folders(home, workspace, attached);
+            let folders = home.workflow_folders(attached, workspace);
             Catalog::load(&folders, workspace.map(bindings).as_deref())
         }
     }
@@ -46,14 +46,14 @@ fn inputs(
     let mut paths = match settings(home, env) {
         Ok(config) => folders(&config, workspace, attached),
         // `load` reports it.
-        Err(_) => fixed_folders(home, workspace, attached),
+        Err(_) => home.workflow_folders(attached, workspace),
     };
     paths.extend(workspace.map(bindings));
     paths
 }
 
 fn settings(home: &Home, env: &Environment) -> Result<Config, ConfigError> {
-    Config::parse(home, env, &home.path().join("triggers.yml"), "triggers: []")
+    Config::parse(home, env, &home.triggers_file(), "triggers: []")
 }
 
 /// Lowest priority first: the home's, the attached, the storage path, git sources, the workspace's.
@@ -62,14 +62,6 @@ fn folders(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> V
     let own = workspace.and_then(|_| folders.pop());
     folders.splice(1..1, attached.iter().cloned());
     folders.extend(mirror::folders(config).chain(own));
-    folders
-}
-
-/// Those that no setting names.
-fn fixed_folders(home: &Home, workspace: Option<&Path>, attached: &[PathBuf]) -> Vec<PathBuf> {
-    let mut folders = vec![home.path().join("workflows")];
-    folders.extend_from_slice(attached);
-    folders.extend(workspace.map(|workspace| workspace.join(".workrail/workflows")));
     folders
 }
 

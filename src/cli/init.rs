@@ -29,7 +29,7 @@ pub struct Args {
 pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     let checkout = root_of(&args.workspace)?;
     let (home, env) = (&invocation.home, &invocation.env);
-    let usual = home.path().join("triggers.yml");
+    let usual = home.triggers_file();
     let path = std::path::absolute(invocation.config_file.as_ref().unwrap_or(&usual))?;
     let file = TriggersFile::read(&path)?;
     if let Some(id) = file.queue_for(&checkout, env) {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::Subcommand;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
-use worktrain_actors::domain::{PipelineOutcome, RunSummary};
+use worktrain_actors::domain::{PipelineOutcome, RunSummary, SessionId};
 use worktrain_actors::ports::Store;
 use worktrain_actors::{Order, Retry};
 use worktrain_config::Phase;
@@ -84,12 +84,7 @@ impl Advice {
     fn addressed(self) -> Result<(Named, String)> {
         match (self.session, self.text) {
             (Some(session), _) => {
-                // A session's id is its run's, a dash and a number.
-                let run = session
-                    .split_once('-')
-                    .map(|(run, _)| run)
-                    .filter(|run| !run.is_empty());
-                let run = run.unwrap_or(&session).to_owned();
+                let run = SessionId::run_part(&session).to_owned();
                 Ok((Named { run }, self.first))
             }
             (None, Some(text)) => Ok((Named { run: self.first }, text)),

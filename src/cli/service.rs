@@ -18,7 +18,7 @@ const MANAGER: Manager = Manager::HERE;
 pub async fn install(invocation: &Invocation) -> Result<ExitCode> {
     let file = own_file(invocation)?;
     let (home, env) = (&invocation.home, &invocation.env);
-    let usual = home.path().join("triggers.yml");
+    let usual = home.triggers_file();
     let config_file = invocation.config()?.file.filter(|file| *file != usual);
     let service = Service {
         program: text_of(&std::env::current_exe()?)?,

@@ -65,7 +65,7 @@ impl Demo {
             "model": "anthropic/scripted", "baseUrl": model.url, "price": {"input": 0, "output": 0},
         });
         let triggers = format!("{:#}", json!({"triggers": [trigger]}));
-        fs::write(home.path().join("triggers.yml"), triggers)?;
+        fs::write(home.triggers_file(), triggers)?;
 
         let daemon = Daemon::start(&home, &scenario.variables).await?;
         let store = SqlStore::open_existing(home.path()).await?;

@@ -97,7 +97,7 @@ impl Scenario {
             "checks": checks,
             "checkTimeoutMinutes": verification.check_timeout.as_secs_f64() / 60.0,
             "sandbox": {
-                "mode": keyword(confinement.mode),
+                "mode": confinement.mode.to_string(),
                 "network": confinement.network,
                 "env": references,
                 "readable": serde_json::to_value(&confinement.readable)?,
@@ -114,14 +114,5 @@ impl Scenario {
             settings,
             variables,
         })
-    }
-}
-
-fn keyword(mode: SandboxMode) -> &'static str {
-    match mode {
-        SandboxMode::Auto => "auto",
-        SandboxMode::Bubblewrap => "bubblewrap",
-        SandboxMode::Landlock => "landlock",
-        SandboxMode::Off => "off",
     }
 }

@@ -52,6 +52,14 @@ impl RunId {
 }
 
 impl SessionId {
+    /// The part of a session's id that names its run. Any other text is given back whole.
+    pub fn run_part(text: &str) -> &str {
+        match text.split_once('-') {
+            Some((run, _)) if !run.is_empty() => run,
+            _ => text,
+        }
+    }
+
     pub(crate) fn child(&self, name: impl fmt::Display) -> Self {
         Self(format!("{self}.{name}"))
     }

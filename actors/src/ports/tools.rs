@@ -8,7 +8,7 @@ use super::{ToolDefinition, Worktree};
 /// The sandbox of one trigger. No process outlives the call that started it, even a dropped one.
 #[async_trait]
 pub trait Tools: Send + Sync {
-    /// `Bash`, `Read`, `Write`, `Edit`, `Glob` and `Grep`.
+    /// The tools that [`Self::call`] takes, as the model is told of them.
     fn definitions(&self) -> Vec<ToolDefinition>;
     /// What the model is told, failures included. It is bounded in size.
     async fn call(&self, worktree: &Worktree, tool: &str, arguments: &Value) -> String;

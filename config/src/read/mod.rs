@@ -28,6 +28,7 @@ use self::daemon::Daemon;
 use self::document::Document;
 use self::section::Section;
 use crate::diagnostic::Report;
+use crate::home::TRIGGERS_FILE;
 use crate::{Config, ConfigError, Diagnostic, Environment, Home, read_text};
 
 impl Config {
@@ -132,23 +133,21 @@ fn triggers_document(
 }
 
 fn search(daemon: &Daemon<'_>, report: &Report) -> Option<PathBuf> {
-    const NAME: &str = "triggers.yml";
-    let home = daemon.home.path();
     let folders = [
-        Some(home),
+        Some(daemon.home.path()),
         daemon.default_workspace.as_deref(),
         Some(daemon.env.current_dir()),
     ];
     let mut files = folders
         .into_iter()
         .flatten()
-        .map(|folder| folder.join(NAME));
+        .map(|folder| folder.join(TRIGGERS_FILE));
     // A broken link counts as found, or another folder's triggers would run in its place.
     let found = files.find(|file| file.symlink_metadata().is_ok());
     if found.is_none() {
         let message = "there is no such file, so there are no triggers; run `worktrain init` in a \
                        checkout to write one";
-        report.warn(Diagnostic::new(message).in_file(&home.join(NAME)));
+        report.warn(Diagnostic::new(message).in_file(&daemon.home.triggers_file()));
     }
     found
 }
