@@ -98,7 +98,6 @@ struct MergeRequest {
     source_project_id: Option<u64>,
     target_project_id: Option<u64>,
     labels: Option<Vec<String>>,
-    created_at: Option<Timestamp>,
     updated_at: Timestamp,
 }
 
@@ -120,7 +119,6 @@ impl From<MergeRequest> for GitLabMerge {
                 .unwrap_or_default(),
             is_from_fork: merge.source_project_id != merge.target_project_id,
             labels: merge.labels.unwrap_or_default(),
-            created_at: merge.created_at.unwrap_or(merge.updated_at),
             updated_at: merge.updated_at,
         }
     }

@@ -90,7 +90,6 @@ pub fn pull(number: u64, head: CommitId) -> Pull {
         is_from_fork: false,
         base_branch: "main".into(),
         mergeability: Mergeability::Mergeable,
-        created_at: at(0),
         updated_at: at(0),
     }
 }

@@ -165,7 +165,6 @@ pub struct Pull {
     pub base_branch: String,
     /// Always unknown in a list.
     pub mergeability: Mergeability,
-    pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
 

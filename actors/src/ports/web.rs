@@ -24,6 +24,5 @@ pub struct GitLabMerge {
     pub author: String,
     pub is_from_fork: bool,
     pub labels: Vec<String>,
-    pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }

@@ -30,7 +30,7 @@ fn pull_at(digit: &str) -> Pull {
     let side = json!({"label": "topic", "sha": digit.repeat(40), "repo_id": 1});
     let pull = json!({
         "id": 1, "number": 1, "html_url": "", "title": "", "state": "open", "merged": false,
-        "mergeable": false, "head": side, "base": side, "created_at": TIME, "updated_at": TIME,
+        "mergeable": false, "head": side, "base": side, "updated_at": TIME,
     });
     Pull::try_from(from_value::<wire::Pull>(pull).unwrap()).unwrap()
 }

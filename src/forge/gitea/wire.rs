@@ -113,7 +113,6 @@ pub struct Pull {
     requested_reviewers: Vec<Option<User>>,
     head: Side,
     base: Side,
-    created_at: Timestamp,
     updated_at: Timestamp,
 }
 
@@ -155,7 +154,6 @@ impl TryFrom<Pull> for ports::Pull {
             head_branch: pull.head.label,
             base_branch: pull.base.label,
             mergeability: Mergeability::Unknown,
-            created_at: pull.created_at,
             updated_at: pull.updated_at,
         })
     }

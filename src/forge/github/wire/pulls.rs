@@ -24,7 +24,6 @@ pub struct Pull {
     base: Side,
     mergeable: Option<bool>,
     mergeable_state: Option<String>,
-    created_at: Timestamp,
     updated_at: Timestamp,
 }
 
@@ -72,7 +71,6 @@ impl From<Pull> for ports::Pull {
             head_branch: pull.head.branch,
             base_branch: pull.base.branch,
             mergeability: mergeability(pull.mergeable, pull.mergeable_state.as_deref()),
-            created_at: pull.created_at,
             updated_at: pull.updated_at,
         }
     }
@@ -150,7 +148,7 @@ mod tests {
         let time = "2026-01-01T00:00:00Z";
         from_value(json!({
             "id": 1, "number": 1, "html_url": "", "title": "", "state": "closed",
-            "merged_at": time, "created_at": time, "updated_at": time,
+            "merged_at": time, "updated_at": time,
             "head": head, "base": {"ref": "main", "sha": "b".repeat(40), "repo": {"id": 9}},
         }))
     }
