@@ -8,7 +8,7 @@ use super::filing;
 use super::routing::Classification;
 use super::text::{abridge, clip, fenced};
 use super::wording::{self, sections};
-use crate::domain::run::{Access, Assignment, Fix, Purpose, RouteKind, Run};
+use crate::domain::run::{Assignment, Fix, Purpose, RouteKind, Run};
 use crate::domain::{Handoff, Lesson, Remark, SessionEnd, SessionSummary, Task};
 use crate::ports::Diff;
 
@@ -146,7 +146,7 @@ pub fn allowed_tools(run: &Run, phase: Phase) -> Option<Vec<String>> {
         // The pipeline is changing the worktree and will remove it.
         return Some(Vec::new());
     }
-    (run.access() == Access::Read).then(read_only_tools)
+    (!run.access().may_run_code()).then(read_only_tools)
 }
 
 pub fn read_only_tools() -> Vec<String> {
@@ -261,7 +261,7 @@ fn occasion(run: &Run, assignment: &Assignment, trigger: &Trigger) -> String {
              proposal for each, ready to act on.\n\n{}",
             Contract::GroomingProposals.requirements()
         ),
-        (Purpose::Usual, _) if run.access() == Access::Read => {
+        (Purpose::Usual, _) if !run.access().may_run_code() => {
             "This code is an outsider's. Read it; it cannot be run.".to_owned()
         }
         (Purpose::Usual, _) => String::new(),

@@ -90,6 +90,17 @@ pub(crate) enum Access {
     Push,
 }
 
+impl Access {
+    pub fn may_run_code(self) -> bool {
+        self >= Self::Run
+    }
+
+    /// Whether the pull request's title and body may enter a prompt.
+    pub fn trusts_text(self) -> bool {
+        self >= Self::Merge
+    }
+}
+
 /// What the worktree holds beyond the branch's head.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum WorktreeState {

@@ -3,7 +3,7 @@
 use super::perform::Performance;
 use crate::common::lookup;
 use crate::domain::CommitId;
-use crate::domain::run::{Access, Branch};
+use crate::domain::run::Branch;
 use crate::policy::pipeline::{ForeignPull, Prepared, Report};
 use crate::policy::{access, event_context, routing, text, wording};
 use crate::ports::{PullState, Remote};
@@ -30,7 +30,7 @@ impl Performance {
         let may_run_code = prepared
             .foreign
             .as_ref()
-            .is_none_or(|pull| pull.access > Access::Read);
+            .is_none_or(|pull| pull.access.may_run_code());
         let setup = &self.site.trigger.verification.setup;
         if may_run_code && !setup.is_empty() {
             if let Some(failure) = self.first_failure(setup).await? {
@@ -132,7 +132,8 @@ impl Performance {
         );
         let foreign = ForeignPull {
             number,
-            text: (access >= Access::Merge)
+            text: access
+                .trusts_text()
                 .then(|| (text::visible_title(&pull.title), text::visible(&pull.body))),
             url: pull.url,
             access,
