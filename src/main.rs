@@ -16,6 +16,7 @@ mod init;
 mod invocation;
 mod mcp;
 mod model;
+mod net;
 mod notify;
 mod phrases;
 mod sandbox;

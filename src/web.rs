@@ -10,7 +10,7 @@ use worktrain_actors::domain::Timestamp;
 use worktrain_actors::ports::{ForgeError, GitLabMerge, Web};
 use worktrain_config::GitLabSource;
 
-use crate::forge::net;
+use crate::net;
 
 /// Calls are rare and go to many hosts, so each makes the client that its URL needs.
 pub struct Internet;
@@ -129,7 +129,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::forge::net::testing::{Server, headers, respond};
+    use crate::net::testing::{Server, headers, respond};
 
     fn source(base_url: &Url, project: &str) -> GitLabSource {
         GitLabSource {

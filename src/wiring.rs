@@ -1,16 +1,13 @@
 //! Joins the settings to the adapters that they call for.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use secrecy::{ExposeSecret, SecretString};
 use worktrain_actors::ports::{Forge, Reviewer, Store};
 use worktrain_actors::{Desk, Limits, Outside, Secrets, Site};
-use worktrain_config::{
-    Config, ConfigError, Credentials, ForgeKind, ForgeSource, Provider, Recipient, Trigger,
-};
+use worktrain_config::{Config, Credentials, ForgeKind, ForgeSource, Provider, Recipient, Trigger};
 
 use crate::acp::ExternalAgents;
 use crate::catalog::{self, Library};
@@ -72,7 +69,7 @@ impl Wiring {
 
     /// The file's triggers, and those of the dispatched runs that are still open.
     pub async fn sites(&mut self, store: &SqlStore) -> Result<Vec<Site>> {
-        check_workflows(&self.config)?;
+        catalog::check_workflows(&self.config)?;
         let mut sites = Vec::new();
         for trigger in self.config.triggers.clone() {
             sites.push(self.site(Trigger::clone(&trigger)).await?);
@@ -93,25 +90,6 @@ impl Wiring {
         let missing = || format!("the trigger {trigger} is no longer in triggers.yml; put it back");
         let manual = self.config.manual_trigger_named(trigger);
         self.site(manual.with_context(missing)?).await
-    }
-
-    /// The trigger whose settings a task in `checkout` gets. A queue is the best fit.
-    pub fn trigger_for(&self, checkout: &Path) -> Trigger {
-        let holds_it = |trigger: &&Arc<Trigger>| {
-            trigger
-                .workspace
-                .canonicalize()
-                .is_ok_and(|it| it == checkout)
-        };
-        let fit = |trigger: &&Arc<Trigger>| match trigger.provider {
-            Provider::Grooming(_) => 2,
-            _ => usize::from(trigger.provider.queue().is_none()),
-        };
-        let found = self.config.triggers.iter().filter(holds_it).min_by_key(fit);
-        found.map_or_else(
-            || self.config.manual_trigger(checkout),
-            |trigger| Trigger::clone(trigger),
-        )
     }
 
     pub async fn site(&mut self, trigger: Trigger) -> Result<Site> {
@@ -163,31 +141,6 @@ impl Wiring {
         let forge = host(source)?;
         self.forges.insert(key, forge.clone());
         Ok(forge)
-    }
-}
-
-/// Every workflow that the file names must exist and compile.
-pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
-    let mut diagnostics = Vec::new();
-    for trigger in &config.triggers {
-        let catalog = catalog::of(config, Some(&trigger.workspace), &[]);
-        for mention in config
-            .workflow_mentions()
-            .iter()
-            .filter(|mention| mention.trigger == trigger.id)
-        {
-            diagnostics.extend(
-                catalog
-                    .get(&mention.id)
-                    .err()
-                    .map(|error| mention.diagnostic(error.to_string())),
-            );
-        }
-    }
-    if diagnostics.is_empty() {
-        Ok(())
-    } else {
-        Err(ConfigError { diagnostics })
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Allowance, Diagnostic, Environment, GitSource, Home, Notices, Trigger};
+use crate::{Allowance, Diagnostic, Environment, GitSource, Home, Notices, Provider, Trigger};
 
 /// Starts the id of a checkout with no trigger, so no trigger's id may start with it.
 pub(crate) const MANUAL_PREFIX: &str = "manual:";
@@ -35,6 +35,25 @@ pub struct Config {
 }
 
 impl Config {
+    /// The trigger whose settings a task in `checkout` gets. A queue is the best fit.
+    pub fn trigger_for(&self, checkout: &Path) -> Trigger {
+        let holds_it = |trigger: &&Arc<Trigger>| {
+            trigger
+                .workspace
+                .canonicalize()
+                .is_ok_and(|it| it == checkout)
+        };
+        let fit = |trigger: &&Arc<Trigger>| match trigger.provider {
+            Provider::Grooming(_) => 2,
+            _ => usize::from(trigger.provider.queue().is_none()),
+        };
+        let found = self.triggers.iter().filter(holds_it).min_by_key(fit);
+        found.map_or_else(
+            || self.manual_trigger(checkout),
+            |trigger| Trigger::clone(trigger),
+        )
+    }
+
     /// The settings for a checkout that has no trigger.
     pub fn manual_trigger(&self, workspace: &Path) -> Trigger {
         let workspace: PathBuf = self

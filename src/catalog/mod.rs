@@ -36,6 +36,31 @@ pub fn load(
     }
 }
 
+/// Every workflow that the file names must exist and compile.
+pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
+    let mut diagnostics = Vec::new();
+    for trigger in &config.triggers {
+        let catalog = of(config, Some(&trigger.workspace), &[]);
+        for mention in config
+            .workflow_mentions()
+            .iter()
+            .filter(|mention| mention.trigger == trigger.id)
+        {
+            diagnostics.extend(
+                catalog
+                    .get(&mention.id)
+                    .err()
+                    .map(|error| mention.diagnostic(error.to_string())),
+            );
+        }
+    }
+    if diagnostics.is_empty() {
+        Ok(())
+    } else {
+        Err(ConfigError { diagnostics })
+    }
+}
+
 /// The folders and files that [`load`] would read now.
 fn inputs(
     home: &Home,

@@ -15,7 +15,6 @@ use super::{Invocation, checkout, status, view};
 use crate::demo::{self, Demo, Moment, Scenario};
 use crate::history::RunView;
 use crate::scratch::{Scratch, unless_interrupted};
-use crate::wiring::Wiring;
 
 const FRAME: Duration = Duration::from_millis(100);
 const CALLS_ON_SCREEN: usize = 8;
@@ -71,8 +70,8 @@ async fn rehearsal(invocation: &Invocation, folder: &Path) -> Result<Scenario> {
     let root = checkout::root_of(folder)
         .ok()
         .with_context(|| format!("{} is not a git checkout", folder.display()))?;
-    let wiring = Wiring::new(invocation.config()?);
-    Scenario::rehearsal(&wiring.config, &wiring.trigger_for(&root)).await
+    let config = invocation.config()?;
+    Scenario::rehearsal(&config, &config.trigger_for(&root)).await
 }
 
 /// Gives the ended run, and what it merged.

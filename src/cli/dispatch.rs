@@ -129,7 +129,7 @@ fn start_logging(invocation: &Invocation) -> Result<()> {
 
 async fn plan(invocation: &Invocation, checkout: &Path, job: &Job, goal: &str) -> Result<ExitCode> {
     let mut wiring = Wiring::new(invocation.config()?);
-    let trigger = wiring.trigger_for(checkout);
+    let trigger = wiring.config.trigger_for(checkout);
     let id = trigger.id.clone();
     let scratch = tempfile::tempdir()?;
     let desk = wiring

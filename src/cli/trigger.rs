@@ -11,8 +11,8 @@ use worktrain_config::{Config, ConfigError, Trigger};
 
 use super::output::{self, cell, exit_code, table};
 use super::{Invocation, view};
+use crate::catalog;
 use crate::invocation::Backlog;
-use crate::wiring;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -42,7 +42,7 @@ fn validate(invocation: &Invocation) -> Result<ExitCode> {
             &invocation.env,
             invocation.config_file.as_deref(),
         )?;
-        wiring::check_workflows(&config).map(|()| config)
+        catalog::check_workflows(&config).map(|()| config)
     };
     let config = match load() {
         Ok(config) => config,

@@ -106,7 +106,7 @@ impl Operator {
                 goal,
             } => {
                 let mut wiring = self.wiring.lock().await;
-                let trigger = wiring.trigger_for(&checkout);
+                let trigger = wiring.config.trigger_for(&checkout);
                 let id = trigger.id.clone();
                 if self.desk.site(&id).is_none() {
                     self.desk.add_site(wiring.site(trigger).await?);

@@ -71,7 +71,7 @@ impl Token {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::forge::net::testing::headers;
+    use crate::net::testing::headers;
 
     #[test]
     fn a_request_must_bear_the_whole_token() {

@@ -15,7 +15,7 @@ use secrecy::ExposeSecret;
 use worktrain_actors::Secrets;
 use worktrain_config::{Config, ConfigError, Home};
 
-use crate::wiring::check_workflows;
+use crate::catalog::check_workflows;
 use chart::Chart;
 pub use chart::{Entry, Progress};
 pub use finding::{Finding, Verdict};

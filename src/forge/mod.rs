@@ -2,7 +2,6 @@
 
 mod gitea;
 mod github;
-pub(crate) mod net;
 
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ use worktrain_actors::ports::ModelError;
 use worktrain_config::{ModelSettings, Protocol};
 
 use super::failure::{causes, key_name};
-use crate::forge::net;
+use crate::net;
 
 /// Leaves genai nothing to guess from the model's name or the environment.
 pub(super) fn resolve(settings: &ModelSettings) -> Result<ServiceTarget, ModelError> {

@@ -6,7 +6,7 @@ use worktrain_actors::ports::ForgeError;
 
 use crate::forge::github::api::Api;
 use crate::forge::github::route::Route;
-use crate::forge::net;
+use crate::net;
 
 const PAGE_SIZE: usize = 50;
 

@@ -8,7 +8,7 @@ use worktrain_config::Credentials;
 
 use super::*;
 use crate::forge::github::reply::Reply;
-use crate::forge::net::testing::{Server, respond};
+use crate::net::testing::{Server, respond};
 
 const TIME: &str = "2026-01-01T00:00:00+02:00";
 

@@ -16,7 +16,7 @@ use super::reply::Reply;
 use super::route::{PAGE_SIZE, Route};
 use super::transport::Call;
 use super::wire::Repository;
-use crate::forge::net;
+use crate::net;
 
 const MAX_REDIRECTS: usize = 5;
 /// A refusal has no ETag, so asking again costs quota each time.

@@ -16,7 +16,7 @@ use worktrain_config::{Credentials, read_text};
 
 use super::route::Route;
 use super::transport::{Call, Transport};
-use crate::forge::net;
+use crate::net;
 
 /// Long enough that a token handed to git outlives the push.
 const RENEWAL_MARGIN: TimeDelta = TimeDelta::minutes(15);

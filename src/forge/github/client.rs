@@ -18,7 +18,7 @@ use super::reply::Reply;
 use super::route::{Route, graphql_url};
 use super::transport::{Call, Transport};
 use super::wire::User;
-use crate::forge::net;
+use crate::net;
 
 const CACHE_BYTES: usize = 128 << 20;
 

@@ -6,7 +6,7 @@ use url::Url;
 use worktrain_actors::ports::ForgeError;
 
 use super::reply::Reply;
-use crate::forge::net;
+use crate::net;
 
 const TAIL_BYTES: usize = 16 * 1024;
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(120);

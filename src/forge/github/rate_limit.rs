@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use worktrain_actors::ports::ForgeError;
 
 use super::reply::Reply;
-use crate::forge::net;
+use crate::net;
 
 /// The least that GitHub expects when it names no time.
 const FIRST_GUESS: Duration = Duration::from_secs(60);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 use worktrain_actors::ports::ForgeError;
 
-use crate::forge::net;
+use crate::net;
 
 const MAX_MESSAGE_CHARS: usize = 500;
 

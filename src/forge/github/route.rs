@@ -3,7 +3,7 @@
 use url::Url;
 use worktrain_actors::ports::ForgeError;
 
-use crate::forge::net;
+use crate::net;
 
 pub const PAGE_SIZE: usize = 100;
 

@@ -6,7 +6,7 @@ use axum::response::Response;
 use worktrain_config::Credentials;
 
 use super::*;
-use crate::forge::net::testing::{Server, respond};
+use crate::net::testing::{Server, respond};
 
 fn github(server: &Server) -> GitHub {
     let credentials = Credentials::Token("secret".into());

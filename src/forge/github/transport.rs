@@ -17,7 +17,7 @@ use worktrain_actors::ports::ForgeError;
 
 use super::rate_limit::RateLimit;
 use super::reply::Reply;
-use crate::forge::net;
+use crate::net;
 
 const API_VERSION: &str = "2022-11-28";
 /// GitHub wants requests one at a time, but one that hangs must not hold up every run.
