@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::model::{Reply, Turn};
 
+/// Unless scripted otherwise, coding writes `hello` here.
+pub const GREETING: &str = "greeting.txt";
 pub const NOTES: &str = "The step is done as it was asked, and its result has been looked over.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -194,7 +196,7 @@ pub fn finding(severity: &str, category: &str, summary: &str) -> Reply {
     };
     let finding = json!({
         "severity": severity, "findingCategory": category, "summary": summary,
-        "file": super::GREETING, "startLine": 1, "endLine": 1,
+        "file": GREETING, "startLine": 1, "endLine": 1,
     });
     Phase::Review.finish_with(json!({ "verdict": verdict, "findings": [finding] }))
 }

@@ -15,7 +15,7 @@ use super::git::write_file;
 use super::github::{self, GitHub};
 use super::model::{self, Model, Reply, Script, Turn};
 use super::server::{Server, reserve_port};
-use super::{Git, Phase, Running, lock};
+use super::{GREETING, Git, Phase, Running, lock};
 
 pub const QUEUED: &str = "worktrain";
 pub const IN_PROGRESS: &str = "worktrain:in-progress";
@@ -24,8 +24,6 @@ pub const FAILED: &str = "worktrain:failed";
 
 pub const TITLE: &str = "Greet newcomers";
 pub const BODY: &str = "The repository should hold a file that says hello.";
-/// Unless scripted otherwise, coding writes `hello` here.
-pub const GREETING: &str = "greeting.txt";
 
 const POLL_SECONDS: f64 = 0.2;
 

@@ -1,6 +1,5 @@
 //! Continuous integration: a function from a commit to its result.
 
-use super::state::State;
 use crate::harness::Git;
 
 /// The name of the one Actions job.
@@ -28,7 +27,7 @@ pub struct Commit<'a> {
     pub id: &'a str,
     /// How often its job has been rerun.
     pub reruns: usize,
-    origin: &'a Git,
+    pub(super) origin: &'a Git,
 }
 
 impl Commit<'_> {
@@ -40,8 +39,8 @@ impl Commit<'_> {
 type Judge = Box<dyn Fn(&Commit<'_>) -> Ci + Send>;
 
 pub struct CiState {
-    actions: Judge,
-    commit_status: Judge,
+    pub(super) actions: Judge,
+    pub(super) commit_status: Judge,
     /// Oldest first. A rerun is a new job, with a new id.
     pub jobs: Vec<Job>,
 }
@@ -72,54 +71,6 @@ impl CiState {
         match reporter {
             Reporter::Actions => self.actions = judge,
             Reporter::CommitStatus => self.commit_status = judge,
-        }
-    }
-}
-
-impl State {
-    pub fn latest_job(&mut self, commit: &str) -> Job {
-        if let Some(job) = self.ci.jobs.iter().rfind(|job| job.commit == commit) {
-            return job.clone();
-        }
-        let job = Job {
-            id: self.next_id(),
-            run: self.next_id(),
-            commit: commit.to_owned(),
-            reruns: 0,
-            starting: false,
-        };
-        self.ci.jobs.push(job.clone());
-        job
-    }
-
-    pub fn job_result(&self, job: &Job) -> Ci {
-        if job.starting {
-            return Ci::Pending;
-        }
-        (self.ci.actions)(&Commit {
-            id: &job.commit,
-            reruns: job.reruns,
-            origin: &self.origin,
-        })
-    }
-
-    pub fn commit_status(&self, commit: &str) -> Ci {
-        (self.ci.commit_status)(&Commit {
-            id: commit,
-            reruns: 0,
-            origin: &self.origin,
-        })
-    }
-
-    /// The result of the check or status of that name.
-    pub fn named_result(&mut self, commit: &str, name: &str) -> Ci {
-        match name {
-            CHECK_NAME => {
-                let job = self.latest_job(commit);
-                self.job_result(&job)
-            }
-            STATUS_NAME => self.commit_status(commit),
-            _ => Ci::Absent,
         }
     }
 }

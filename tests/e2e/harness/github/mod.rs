@@ -5,6 +5,7 @@
 mod ci;
 mod exchange;
 mod front;
+mod jobs;
 mod people;
 mod pulls;
 mod records;
