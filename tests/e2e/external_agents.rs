@@ -81,7 +81,7 @@ fn a_running_tool_is_no_stall() {
 #[test]
 fn a_timeout_ends_all_of_the_agents_processes() {
     let tether = Tether::new();
-    let command = format!("setsid {}\nsleep 100", tether.command());
+    let command = format!("setsid {}\nsleep 600", tether.command());
     let mut world = coded_by(&["work", &command]);
     coding(&mut world)["maxSessionMinutes"] = json!(0.15);
     let issue = world.queue_issue();
@@ -95,7 +95,7 @@ fn a_timeout_ends_all_of_the_agents_processes() {
 #[test]
 fn a_cancel_ends_all_of_the_agents_processes() {
     let tether = Tether::new();
-    let command = format!("setsid {}\nsleep 100", tether.command());
+    let command = format!("setsid {}\nsleep 600", tether.command());
     let mut world = coded_by(&["work", &command]);
     let issue = world.queue_issue();
     world.start();
@@ -246,7 +246,7 @@ fn coding(world: &mut World) -> &mut Value {
 #[track_caller]
 fn merged_after_a_crash(mut world: World, behaviour: &str) -> World {
     let tether = Tether::new();
-    let hang = format!("{}\nsleep 100", tether.command());
+    let hang = format!("{}\nsleep 600", tether.command());
     behave(&mut world, &[behaviour, GREET, &hang]);
     let issue = world.queue_issue();
     world.start();

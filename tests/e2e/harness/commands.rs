@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::waiting::poll;
+use super::patience::poll;
 use super::{Running, World};
 
 /// Asking whether a command has ended costs nothing, and most end soon.

@@ -16,6 +16,7 @@ mod commands;
 mod daemon;
 mod git;
 mod inspect;
+mod patience;
 mod phase;
 mod recorder;
 mod running;

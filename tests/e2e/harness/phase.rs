@@ -28,7 +28,6 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// The first two are shown other phases' prompts, so their own markers must be tried first.
     pub(super) const ALL: [Self; 13] = [
         Self::RootCause,
         Self::Gate,
@@ -49,14 +48,10 @@ impl Phase {
     pub fn of(turn: &Turn) -> Option<Self> {
         let text = turn.text();
         // A brief may quote another phase's step, and comes before the session's own.
-        let marked = |phase: Self| Some((text.rfind(&phase.marker())?, phase));
-        Some(
-            Self::ALL
-                .into_iter()
-                .filter_map(marked)
-                .max_by_key(|(at, _)| *at)?
-                .1,
-        )
+        text.rmatch_indices("(marker:").find_map(|(at, _)| {
+            let mut phases = Self::ALL.into_iter();
+            phases.find(|phase| text[at..].starts_with(&phase.marker()))
+        })
     }
 
     /// Its key under `phases`.

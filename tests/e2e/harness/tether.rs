@@ -23,7 +23,7 @@ impl Tether {
         let port = self.0.local_addr().unwrap().port();
         let sign = format!("\"$TMPDIR/{port}\"");
         format!(
-            "bash -c 'exec 3<>/dev/tcp/127.0.0.1/{port} && touch {sign} && exec sleep 100' &\n\
+            "bash -c 'exec 3<>/dev/tcp/127.0.0.1/{port} && touch {sign} && exec sleep 600' &\n\
              until [ -e {sign} ]; do sleep 0.05; done"
         )
     }

@@ -1,30 +1,17 @@
 //! Waiting for the daemon, and what to ask afterwards.
 
 use std::collections::HashMap;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::io::ErrorKind;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::model::Turn;
+use super::patience::poll;
 use super::{DONE, FAILED, IN_PROGRESS, Phase, World};
 
-/// Only a failing test waits this long.
-const DEADLINE: Duration = Duration::from_secs(60);
-/// Many probes start a process, so asking more often would slow what they wait for.
-const INTERVAL: Duration = Duration::from_millis(100);
-
-/// The first value that `probe` gives; none at the deadline.
-pub(super) fn poll<T>(interval: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
-    let start = Instant::now();
-    while start.elapsed() < DEADLINE {
-        if let Some(value) = probe() {
-            return Some(value);
-        }
-        thread::sleep(interval);
-    }
-    probe()
-}
+const INTERVAL: Duration = Duration::from_millis(50);
 
 impl World {
     /// Fails at the deadline, or at once if the daemon dies with the condition unmet.
@@ -52,8 +39,13 @@ impl World {
 
     #[track_caller]
     pub fn until_healthy(&self) {
+        let socket = self.home.join("control.sock");
+        let closed = [ErrorKind::NotFound, ErrorKind::ConnectionRefused];
         self.until("the daemon to answer", || {
-            self.cli(&["status", "--json"]).succeeded()
+            // Trying the socket is far cheaper than a command that fails.
+            let tried = UnixStream::connect(&socket).map(drop);
+            !tried.is_err_and(|error| closed.contains(&error.kind()))
+                && self.cli(&["status", "--json"]).succeeded()
         });
     }
 
@@ -62,15 +54,7 @@ impl World {
     pub fn after_polls(&self, count: usize) {
         let before = self.github.log().len();
         self.until(&format!("{count} more polls"), || {
-            // One poll may read several lists, so each list is counted apart.
-            let log = self.github.log();
-            let mut reads = HashMap::new();
-            for request in log[before..].iter().map(|exchange| &exchange.request) {
-                let filters = ["labels", "assignee", "state"].map(|name| request.parameter(name));
-                *reads.entry((&request.path, filters)).or_insert(0) +=
-                    usize::from(request.is_poll());
-            }
-            reads.into_values().any(|times: usize| times >= count)
+            self.polls_since(before) >= count
         });
     }
 
@@ -78,11 +62,26 @@ impl World {
     #[track_caller]
     pub fn until_quiet(&self) {
         let activity = || (self.github.writes().len(), self.model.turns().len());
+        let (mut seen, mut since) = (activity(), self.github.log().len());
         self.until("the daemon to go quiet", || {
-            let before = activity();
-            self.after_polls(4);
-            activity() == before
+            let (polls, now) = (self.polls_since(since), activity());
+            if now != seen {
+                (seen, since) = (now, self.github.log().len());
+                return false;
+            }
+            polls >= 4
         });
+    }
+
+    /// From a place in GitHub's log. One poll may read several lists, so each is counted apart.
+    fn polls_since(&self, place: usize) -> usize {
+        let log = self.github.log();
+        let mut reads = HashMap::new();
+        for request in log[place..].iter().map(|exchange| &exchange.request) {
+            let filters = ["labels", "assignee", "state"].map(|name| request.parameter(name));
+            *reads.entry((&request.path, filters)).or_insert(0) += usize::from(request.is_poll());
+        }
+        reads.into_values().max().unwrap_or(0)
     }
 
     /// Until the phase's first request, which it returns.
@@ -178,8 +177,11 @@ impl World {
     /// Waits for the end, requires one run and one comment with its reason, and gives its outcome.
     #[track_caller]
     pub fn assert_escalated_once(&self, issue: u64) -> Value {
-        self.until_ended(1);
-        let outcome = self.only_run()["outcome"].take();
+        // The labels can be watched without starting a process.
+        self.until(&format!("#{issue} to be settled"), || {
+            self.is_settled(issue, FAILED) || self.is_settled(issue, DONE)
+        });
+        let outcome = self.until_ended(1)[0]["outcome"].clone();
         assert_eq!(outcome["kind"], "escalated", "{outcome:#}");
         let reason = outcome["reason"].as_str().unwrap().lines().next().unwrap();
         self.until_commented(issue, reason);

@@ -171,7 +171,7 @@ fn a_commands_timeout_ends_it_with_its_children_and_the_session_goes_on() {
     // The background child holds the output open, for longer than any test waits.
     let slow = Reply::call(
         "Bash",
-        json!({ "command": "sleep 100 & sleep 100", "timeoutSeconds": 1 }),
+        json!({ "command": "sleep 600 & sleep 600", "timeoutSeconds": 1 }),
     );
     world.script_first(Phase::Coding, [slow]);
     let issue = world.queue_issue();

@@ -63,14 +63,14 @@ fn a_check_that_keeps_failing_escalates_after_the_last_fix_round() {
 #[test]
 fn a_check_is_ended_at_its_timeout_and_counts_as_failed() {
     let mut world = World::short_route();
-    world.trigger["checks"] = json!(["sleep 100"]);
+    world.trigger["checks"] = json!(["sleep 600"]);
     world.trigger["checkTimeoutMinutes"] = json!(0.01);
     world.trigger["maxFixRounds"] = json!(0);
     let issue = world.queue_issue();
     world.start();
     assert_eq!(
         world.escalation_reason(issue),
-        "the check `sleep 100` timed out after 0.6s, and fails on the base commit too"
+        "the check `sleep 600` timed out after 0.6s, and fails on the base commit too"
     );
     assert_eq!(world.origin.branches(), ["main"]);
 }

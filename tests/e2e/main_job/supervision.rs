@@ -103,7 +103,7 @@ fn a_timeout_escalates_once_and_the_issue_is_never_picked_again() {
 fn time_inside_a_command_counts_against_the_phase() {
     let mut world = World::new();
     world.trigger["phases"]["coding"]["maxSessionMinutes"] = json!(0.03);
-    world.script(Phase::Coding, Phase::Coding.after_running("sleep 100"));
+    world.script(Phase::Coding, Phase::Coding.after_running("sleep 600"));
     let issue = world.queue_issue();
     world.start();
     let outcome = world.assert_escalated_once(issue);

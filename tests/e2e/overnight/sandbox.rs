@@ -116,13 +116,13 @@ fn no_process_outlives_its_command_or_a_killed_daemon(mut world: World) {
     let [abandoned, timed_out, orphaned] = [(); 3].map(|()| Tether::new());
     let detach = |tether: &Tether, then: &str| format!("setsid {}\n{then}", tether.command());
     // The process must have started by then, also on a busy machine.
-    let slow = json!({ "command": detach(&timed_out, "sleep 100"), "timeoutSeconds": 4 });
+    let slow = json!({ "command": detach(&timed_out, "sleep 600"), "timeoutSeconds": 4 });
     world.script_first(
         Phase::Coding,
         [
             Reply::bash(&detach(&abandoned, "exit")),
             Reply::call("Bash", slow),
-            Reply::bash(&detach(&orphaned, "sleep 100")),
+            Reply::bash(&detach(&orphaned, "sleep 600")),
             Reply::hang(),
         ],
     );

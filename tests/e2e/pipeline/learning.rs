@@ -33,7 +33,7 @@ fn a_session_opens_with_the_diffs_size_and_a_bounded_share_of_earlier_notes() {
 #[test]
 fn a_session_starts_without_a_source_of_context_that_fails() {
     let mut world = World::short_route();
-    world.trigger["checks"] = json!(["sleep 100"]);
+    world.trigger["checks"] = json!(["sleep 600"]);
     let issue = world.queue_issue();
     world.start();
     // The commit needs the diff, and the daemon remembers it. So git fails after a restart.

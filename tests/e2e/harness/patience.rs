@@ -1,0 +1,22 @@
+//! Waiting for a condition, however slow the machine is.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Only a failing test waits this long. A command that must outlast a test sleeps for 600 seconds.
+pub const DEADLINE: Duration = Duration::from_secs(180);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// The first value that `probe` gives; none at the deadline.
+pub fn poll<T>(shortest_pause: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    while start.elapsed() < DEADLINE {
+        let asked = Instant::now();
+        if let Some(value) = probe() {
+            return Some(value);
+        }
+        // A probe that starts a process takes its time from the daemon that it waits for.
+        thread::sleep((asked.elapsed() * 5).clamp(shortest_pause, LONGEST_PAUSE));
+    }
+    probe()
+}
