@@ -1,26 +1,33 @@
 //! The `git` program, free of the developer's own configuration.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::{env, fs};
+
+use super::lock;
 
 /// A repository, bare or not.
 #[derive(Clone, Debug)]
 pub struct Git {
     path: PathBuf,
+    answers: Arc<Mutex<HashMap<String, String>>>,
 }
 
 impl Git {
     pub fn init(path: PathBuf, options: &[&str]) -> Self {
         fs::create_dir_all(&path).unwrap();
-        let git = Self { path };
+        let git = Self::open(path);
         git.run(&[["init"].as_slice(), options].concat());
         git
     }
 
     pub fn open(path: PathBuf) -> Self {
-        Self { path }
+        Self {
+            path,
+            answers: Arc::default(),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -48,17 +55,13 @@ impl Git {
 
     /// The commit that a branch, ref or id names.
     pub fn resolve(&self, revision: &str) -> Option<String> {
-        self.try_run(&[
-            "rev-parse",
-            "--verify",
-            "--quiet",
-            &format!("{revision}^{{commit}}"),
-        ])
+        let commit = format!("{revision}^{{commit}}");
+        self.recall(&[revision], &["rev-parse", "--verify", "--quiet", &commit])
     }
 
     /// A file's trimmed text at a revision.
     pub fn file(&self, revision: &str, path: &str) -> Option<String> {
-        self.try_run(&["show", &format!("{revision}:{path}")])
+        self.recall(&[revision], &["show", &format!("{revision}:{path}")])
     }
 
     pub fn files(&self, revision: &str) -> Vec<String> {
@@ -90,7 +93,7 @@ impl Git {
 
     /// The tree that merging would give; none on a conflict.
     pub fn merged_tree(&self, base: &str, head: &str) -> Option<String> {
-        self.try_run(&["merge-tree", "--write-tree", base, head])
+        self.recall(&[base, head], &["merge-tree", "--write-tree", base, head])
     }
 
     pub fn commit_tree(&self, tree: &str, parents: &[&str], message: &str) -> String {
@@ -103,9 +106,7 @@ impl Git {
     /// A new branch starts at the default one.
     pub fn push_file(&self, branch: &str, path: &str, text: &str) -> String {
         let scratch = tempfile::tempdir().unwrap();
-        let clone = Self {
-            path: scratch.path().to_owned(),
-        };
+        let clone = Self::open(scratch.path().to_owned());
         clone.run(&["clone", self.path.to_str().unwrap(), "."]);
         if self.resolve(branch).is_some() {
             clone.run(&["switch", branch]);
@@ -115,6 +116,20 @@ impl Git {
         clone.run(&["commit", "-m", &format!("Change {path}")]);
         clone.run(&["push", "origin", &format!("HEAD:refs/heads/{branch}")]);
         clone.run(&["rev-parse", "HEAD"])
+    }
+
+    /// As [`try_run`](Self::try_run), but an answer is kept if `revisions` are ids, since it cannot
+    /// change. The stand-in asks the same at every look at a pull request.
+    fn recall(&self, revisions: &[&str], arguments: &[&str]) -> Option<String> {
+        let question = arguments.join(" ");
+        if let Some(answer) = lock(&self.answers).get(&question) {
+            return Some(answer.clone());
+        }
+        let answer = self.try_run(arguments)?;
+        if revisions.iter().copied().all(is_id) {
+            lock(&self.answers).insert(question, answer.clone());
+        }
+        Some(answer)
     }
 
     fn output(&self, arguments: &[&str]) -> Output {
@@ -147,6 +162,10 @@ impl Git {
 pub(super) fn write_file(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, text).unwrap();
+}
+
+fn is_id(revision: &str) -> bool {
+    revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn trimmed(bytes: &[u8]) -> String {

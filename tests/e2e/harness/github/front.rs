@@ -1,5 +1,6 @@
 //! What every request goes through: faults, ETags, rate-limit headers and the log.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -9,7 +10,6 @@ use axum::extract;
 use axum::http::{self, HeaderMap, Method, Uri};
 use chrono::Utc;
 use futures::stream;
-use sha2::{Digest, Sha256};
 
 use super::exchange::{Request, Response};
 use super::routes;
@@ -36,7 +36,7 @@ type Observer = Box<dyn FnMut(&Exchange) + Send>;
 
 pub struct Front {
     pub state: Mutex<State>,
-    pub log: Mutex<Vec<Exchange>>,
+    pub log: Mutex<Vec<Arc<Exchange>>>,
     pub interceptor: Mutex<Interceptor>,
     pub observer: Mutex<Observer>,
 }
@@ -98,9 +98,9 @@ impl Front {
             Delivery::Send(response) => Some(response.status),
             Delivery::Break => None,
         };
-        let exchange = Exchange { request, status };
-        lock(&self.log).push(exchange.clone());
-        (*lock(&self.observer))(&exchange);
+        let exchange = Arc::new(Exchange { request, status });
+        lock(&self.log).push(Arc::clone(&exchange));
+        (*lock(&self.observer))(exchange.as_ref());
         delivery
     }
 
@@ -117,7 +117,9 @@ fn conditional(request: &Request, response: Response) -> Response {
     if request.method != "GET" || response.status != 200 {
         return response;
     }
-    let etag = format!("W/\"{}\"", hex::encode(Sha256::digest(&response.body)));
+    let mut hasher = DefaultHasher::new();
+    hasher.write(response.body.as_bytes());
+    let etag = format!("W/\"{:016x}\"", hasher.finish());
     if request.header("if-none-match") == Some(etag.as_str()) {
         Response::empty(304).header("etag", etag)
     } else {

@@ -154,11 +154,11 @@ impl GitHub {
     }
 
     /// Every request so far, with its answer's status.
-    pub fn log(&self) -> Vec<Exchange> {
+    pub fn log(&self) -> Vec<Arc<Exchange>> {
         lock(&self.front.log).clone()
     }
 
-    pub fn writes(&self) -> Vec<Exchange> {
+    pub fn writes(&self) -> Vec<Arc<Exchange>> {
         self.log()
             .into_iter()
             .filter(|exchange| exchange.request.is_write())

@@ -44,7 +44,8 @@ impl State {
                 base.clone_into(&mut pull.base);
                 pull.assessed = false;
             }
-            if let Some(head) = self.origin.tip(&pull.branch)
+            if !pull.from_fork
+                && let Some(head) = self.origin.tip(&pull.branch)
                 && head != pull.head
             {
                 head.clone_into(&mut pull.head);

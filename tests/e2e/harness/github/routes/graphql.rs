@@ -1,11 +1,16 @@
 //! The little that only GraphQL offers. The query is recognised, not parsed: the answer has every
 //! field whatever was selected, and aliases are not understood.
 
+use std::sync::LazyLock;
+
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Answer, Call, ok};
 use crate::harness::github::shapes::{node_id, timestamp};
+
+static SUBJECT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"\([^$)]*number:\s*(?:\$(\w+)|([0-9]+))|"I_([0-9]+)""#).unwrap());
 
 pub(super) fn answer(call: &mut Call<'_>) -> Answer {
     let query = call.required("query")?;
@@ -34,8 +39,7 @@ pub(super) fn answer(call: &mut Call<'_>) -> Answer {
 fn subject(call: &Call<'_>, query: &str) -> Option<u64> {
     let variables = &call.request.body["variables"];
     let text = format!("{query} {variables}");
-    let pattern = Regex::new(r#"\([^$)]*number:\s*(?:\$(\w+)|([0-9]+))|"I_([0-9]+)""#).unwrap();
-    let found = pattern.captures(&text)?;
+    let found = SUBJECT.captures(&text)?;
     let number = match found.get(1) {
         Some(variable) => variables[variable.as_str()].as_u64()?,
         None => found.get(2).or(found.get(3))?.as_str().parse().ok()?,
