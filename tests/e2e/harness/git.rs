@@ -148,6 +148,8 @@ impl Git {
                 "-c",
                 "user.email=maintainer@example.invalid",
             ])
+            // It would go on in the background, and its lock would come and go in a snapshot.
+            .args(["-c", "maintenance.auto=false"])
             .args(arguments)
             .current_dir(&self.path)
             .env_clear()

@@ -19,6 +19,7 @@ mod inspect;
 mod patience;
 mod phase;
 mod recorder;
+mod repositories;
 mod running;
 mod server;
 mod tether;

@@ -15,7 +15,7 @@ use super::git::write_file;
 use super::github::{self, GitHub};
 use super::model::{self, Model, Reply, Script, Turn};
 use super::server::{Server, reserve_port};
-use super::{GREETING, Git, Phase, Running, lock};
+use super::{GREETING, Git, Phase, Running, lock, repositories};
 
 pub const QUEUED: &str = "worktrain";
 pub const IN_PROGRESS: &str = "worktrain:in-progress";
@@ -69,7 +69,7 @@ impl World {
         for folder in [&home, &user] {
             DirBuilder::new().mode(0o700).create(folder).unwrap();
         }
-        let (origin, checkout) = repositories(root.path(), branch);
+        let (origin, checkout) = repositories::create(root.path(), branch);
         let scripts: Arc<Mutex<HashMap<Phase, Script>>> = Arc::default();
         let playing = Arc::clone(&scripts);
         let (github, github_server) = GitHub::start(origin.clone(), branch);
@@ -261,17 +261,6 @@ impl Drop for World {
             eprintln!("refused by the model: {:?}", self.model.refusals());
         }
     }
-}
-
-fn repositories(root: &Path, branch: &str) -> (Git, Git) {
-    let origin = Git::init(root.join("origin.git"), &["--bare", "-b", branch]);
-    let checkout = Git::init(root.join("app"), &["-b", branch]);
-    write_file(&checkout.path().join("README.md"), "# App\n");
-    checkout.run(&["add", "."]);
-    checkout.run(&["commit", "-m", "Add a README"]);
-    checkout.run(&["remote", "add", "origin", origin.path().to_str().unwrap()]);
-    checkout.run(&["push", "--set-upstream", "origin", branch]);
-    (origin, checkout)
 }
 
 fn play(scripts: &Mutex<HashMap<Phase, Script>>, turn: &Turn) -> Reply {
