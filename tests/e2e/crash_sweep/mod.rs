@@ -6,8 +6,9 @@
 mod panics;
 mod scenario;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::os::unix::process::ExitStatusExt;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::{env, fs};
 
 use rustix::process::Signal;
@@ -86,6 +87,7 @@ fn a_local_merge_survives_losing_every_pushs_reply() {
 }
 
 /// What a run with no fault comes to.
+#[derive(Clone)]
 struct Calm {
     points: Vec<String>,
     writes: usize,
@@ -94,6 +96,14 @@ struct Calm {
 }
 
 impl Calm {
+    /// Measured once, for all the sweeps of a scenario.
+    fn of(scenario: Scenario) -> Self {
+        type Known = HashMap<Scenario, Arc<OnceLock<Calm>>>;
+        static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+        let calm = Arc::clone(KNOWN.lock().unwrap().entry(scenario).or_default());
+        calm.get_or_init(|| Self::measure(scenario)).clone()
+    }
+
     fn measure(scenario: Scenario) -> Self {
         let mut trial = scenario.prepare();
         let log = trial.world.root().join("points.log");
@@ -131,7 +141,7 @@ impl Calm {
 }
 
 fn sweep_crashes(scenario: Scenario) {
-    let calm = Calm::measure(scenario);
+    let calm = Calm::of(scenario);
     let mut points: BTreeSet<usize> = (1..=calm.points.len())
         .filter(|point| calm.points[point - 1] == LANDING)
         .collect();
@@ -172,7 +182,7 @@ fn sweep_crashes(scenario: Scenario) {
 }
 
 fn sweep_lost_replies(scenario: Scenario) {
-    let calm = Calm::measure(scenario);
+    let calm = Calm::of(scenario);
     let writes = chosen(scenario, calm.writes);
     let mut losses = 0;
     for &doomed in &writes {
@@ -202,7 +212,7 @@ fn sweep_lost_replies(scenario: Scenario) {
 
 /// The origin's `receive-pack` is ended once it has moved the branch, and before it can say so.
 fn lose_every_pushs_reply(scenario: Scenario) {
-    let calm = Calm::measure(scenario);
+    let calm = Calm::of(scenario);
     let mut trial = scenario.prepare();
     let origin = trial.world.origin.path().to_owned();
     let cut = r#"[ "$1" = committed ] && [ -e "receiver-$PPID" ] || exit 0

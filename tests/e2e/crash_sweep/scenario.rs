@@ -15,7 +15,7 @@ const ANSWER: &str = "In English.";
 const REQUEST: &str = "Give the greeting a file of its own.";
 const RESOLVED: &str = "hello, bonjour";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scenario {
     PlainMerge,
     /// A failing check, a minor finding and red CI, each fixed in turn.
