@@ -5,10 +5,9 @@ use std::process::Stdio;
 
 use chrono::{Datelike, Utc};
 use reqwest::Method;
-use reqwest::header::HeaderMap;
 use serde_json::json;
-use tokio::runtime::Builder;
 
+use crate::harness::client::{self, Answer};
 use crate::harness::model::Reply;
 use crate::harness::{
     BODY, Phase, QUEUED, Running, TITLE, World, assert_mentions, assert_omits, finding,
@@ -80,8 +79,7 @@ fn every_page_opens_in_an_empty_home() {
 
 #[test]
 fn an_approval_leads_to_a_merge_whose_story_outlives_the_daemon() {
-    let mut world = World::new();
-    world.trigger["mode"] = json!("implement");
+    let mut world = World::short_route();
     world.script(Phase::Classify, |_| {
         Phase::Classify.finish_with(json!({ "complexity": "large" }))
     });
@@ -238,12 +236,6 @@ struct Console {
     token: String,
 }
 
-struct Answer {
-    status: u16,
-    headers: HeaderMap,
-    text: String,
-}
-
 impl Console {
     fn open(world: &World) -> Self {
         world.write_settings();
@@ -286,26 +278,8 @@ impl Console {
     }
 
     fn send(&self, method: Method, path: &str, headers: &[(&str, &str)], form: &str) -> Answer {
-        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.block_on(async {
-            let client = reqwest::Client::builder()
-                .no_proxy()
-                .redirect(reqwest::redirect::Policy::none());
-            let mut request = client
-                .build()
-                .unwrap()
-                .request(method, format!("{}{path}", self.origin))
-                .header("content-type", "application/x-www-form-urlencoded")
-                .body(form.to_owned());
-            for &(name, value) in headers {
-                request = request.header(name, value);
-            }
-            let response = request.send().await.unwrap();
-            Answer {
-                status: response.status().as_u16(),
-                headers: response.headers().clone(),
-                text: response.text().await.unwrap(),
-            }
-        })
+        let mut headers = headers.to_vec();
+        headers.push(("content-type", "application/x-www-form-urlencoded"));
+        client::send(method, &format!("{}{path}", self.origin), &headers, form).unwrap()
     }
 }

@@ -1,34 +1,28 @@
 //! A real Gitea on loopback, in a scratch folder.
 
 use std::collections::HashMap;
+use std::env;
 use std::fs::{self, File};
-
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::time::Duration;
 
 use http::Method;
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
 
-use crate::harness::{Running, reserve_port};
+use crate::harness::{Running, client, poll, reserve_port};
 
 pub const MAINTAINER: &str = "maintainer";
 pub const OPERATOR: &str = "operator";
 pub const OUTSIDER: &str = "passer-by";
-
-const LONGEST_START: Duration = Duration::from_secs(60);
 
 pub struct Server {
     /// Such as `127.0.0.1:3000`.
     pub host: String,
     tokens: HashMap<&'static str, String>,
     process: Running,
-    client: reqwest::Client,
-    runtime: Runtime,
     folder: TempDir,
 }
 
@@ -57,13 +51,6 @@ impl Server {
         let mut server = Self {
             host: format!("127.0.0.1:{port}"),
             tokens: tokens.into(),
-            client: reqwest::Client::builder()
-                .no_proxy()
-                .tls_certs_only([])
-                .timeout(LONGEST_START)
-                .build()
-                .unwrap(),
-            runtime: Runtime::new().unwrap(),
             process: Running(web.spawn().unwrap()),
             folder,
         };
@@ -72,19 +59,20 @@ impl Server {
     }
 
     fn until_healthy(&mut self) {
-        let (start, url) = (Instant::now(), format!("http://{}/api/healthz", self.host));
-        while self
-            .runtime
-            .block_on(async { self.client.get(&url).send().await })
-            .is_err()
-        {
-            assert!(
-                self.process.0.try_wait().unwrap().is_none() && start.elapsed() < LONGEST_START,
-                "Gitea did not start:\n{}",
-                fs::read_to_string(self.folder.path().join("web.log")).unwrap()
-            );
-            thread::sleep(Duration::from_millis(50));
-        }
+        let url = format!("http://{}/api/healthz", self.host);
+        let has_started = poll(Duration::from_millis(50), || {
+            if self.process.0.try_wait().unwrap().is_some() {
+                return Some(false);
+            }
+            client::send(Method::GET, &url, &[], "")
+                .is_ok()
+                .then_some(true)
+        });
+        assert!(
+            has_started == Some(true),
+            "Gitea did not start:\n{}",
+            fs::read_to_string(self.folder.path().join("web.log")).unwrap()
+        );
     }
 
     pub fn token(&self, login: &str) -> &str {
@@ -95,18 +83,15 @@ impl Server {
     #[track_caller]
     pub fn call(&self, login: &str, method: Method, path: &str, body: &Value) -> Value {
         let url = format!("http://{}/api/v1/{path}", self.host);
-        let mut request = self
-            .client
-            .request(method, url)
-            .bearer_auth(self.token(login));
+        let bearer = format!("Bearer {}", self.token(login));
+        let (mut headers, mut sent) = (vec![("authorization", bearer.as_str())], String::new());
         if !body.is_null() {
-            request = request.json(body);
+            headers.push(("content-type", "application/json"));
+            sent = body.to_string();
         }
-        let (status, text) = self.runtime.block_on(async {
-            let response = request.send().await.unwrap();
-            (response.status(), response.text().await.unwrap())
-        });
-        assert!(status.is_success(), "{path} gave {status}: {text}");
+        let answer = client::send(method, &url, &headers, &sent).unwrap();
+        let (status, text) = (answer.status, answer.text);
+        assert!((200..300).contains(&status), "{path} gave {status}: {text}");
         serde_json::from_str(&text).unwrap_or(Value::String(text))
     }
 }

@@ -9,6 +9,7 @@
 //! world.assert_merged_once(issue);
 //! ```
 
+pub mod client;
 pub mod github;
 pub mod model;
 
@@ -31,6 +32,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use git::Git;
 pub use inspect::{assert_mentions, assert_omits, snapshot};
+pub use patience::{DEADLINE, poll};
 pub use phase::{GREETING, NOTES, Phase, finding};
 pub use recorder::Recorder;
 pub use running::Running;

@@ -1,13 +1,12 @@
 //! Calling the daemon's webhook listener.
 
 use std::net::TcpStream;
-use std::time::Duration;
 
 use hmac::{Hmac, Mac};
+use reqwest::Method;
 use sha2::Sha256;
-use tokio::runtime::Builder;
 
-use super::World;
+use super::{World, client};
 
 impl World {
     #[track_caller]
@@ -32,24 +31,15 @@ impl World {
     pub fn post(&self, path: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
         self.until_listening();
         let url = format!("http://127.0.0.1:{}{path}", self.webhook_port);
-        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.block_on(async {
-            let client = reqwest::Client::builder()
-                .no_proxy()
-                .timeout(Duration::from_secs(60));
-            let mut request = client.build().unwrap().post(url).body(body.to_owned());
-            if !headers
-                .iter()
-                .any(|(name, _)| name.eq_ignore_ascii_case("content-type"))
-            {
-                request = request.header("content-type", "application/json");
-            }
-            for &(name, value) in headers {
-                request = request.header(name, value);
-            }
-            let response = request.send().await.unwrap();
-            (response.status().as_u16(), response.text().await.unwrap())
-        })
+        let mut headers = headers.to_vec();
+        if !headers
+            .iter()
+            .any(|(name, _)| name.eq_ignore_ascii_case("content-type"))
+        {
+            headers.push(("content-type", "application/json"));
+        }
+        let answer = client::send(Method::POST, &url, &headers, body).unwrap();
+        (answer.status, answer.text)
     }
 }
 

@@ -8,6 +8,7 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection};
 
 use super::STORE;
+use crate::harness::client::block_on;
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{GREETING, Git, Phase, World, snapshot};
 
@@ -193,7 +194,7 @@ fn daemons_repository(world: &World) -> Git {
 /// The shortest retention outlasts a test, so runs are aged in the store itself.
 fn ask_the_store(world: &World, sql: &'static str) -> i64 {
     let options = SqliteConnectOptions::new().filename(world.home.join(STORE));
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
+    block_on(async {
         let mut connection = options.connect().await.unwrap();
         let rows: Vec<i64> = sqlx::query_scalar(sql)
             .fetch_all(&mut connection)

@@ -2,14 +2,15 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
-use std::time::Duration;
 
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
 use super::single_workflow_world;
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{GREETING, NOTES, Phase, Recorder, World, assert_mentions, signature};
+use crate::harness::{
+    DEADLINE, GREETING, NOTES, Phase, Recorder, World, assert_mentions, signature,
+};
 
 const SECRET: &str = "webhook-secret-canary";
 
@@ -226,9 +227,8 @@ fn answer_to_an_oversized_body(world: &World) -> String {
         body.len(),
     );
     let mut stream = TcpStream::connect(("127.0.0.1", world.webhook_port)).unwrap();
-    let deadline = Some(Duration::from_secs(60));
-    stream.set_write_timeout(deadline).unwrap();
-    stream.set_read_timeout(deadline).unwrap();
+    stream.set_write_timeout(Some(DEADLINE)).unwrap();
+    stream.set_read_timeout(Some(DEADLINE)).unwrap();
     let sent = stream.write_all(request.as_bytes());
     let mut answer = String::new();
     let read = BufReader::new(stream).read_line(&mut answer);
