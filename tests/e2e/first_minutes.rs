@@ -2,14 +2,13 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::harness::github::{self, Permission};
 use crate::harness::model;
-use crate::harness::{Tether, World, assert_mentions, assert_omits, snapshot};
+use crate::harness::{Running, Tether, World, assert_mentions, assert_omits, snapshot};
 
 /// Gives the empty folder in which the demo makes its own.
 fn use_own_temp(world: &mut World) -> PathBuf {
@@ -82,12 +81,13 @@ fn signal_a_rehearsal(world: &mut World, signal: Signal) -> PathBuf {
     let log = File::create(world.root().join("demo.log")).unwrap();
     let mut command = world.command(&["demo", "--repo", checkout(world)]);
     command.stdout(log.try_clone().unwrap()).stderr(log);
-    let mut demo: Child = command.spawn().unwrap();
+    let mut demo = Running(command.spawn().unwrap());
     let setup = tether.until_started(world);
 
-    kill_process(Pid::from_child(&demo), signal).unwrap();
+    kill_process(Pid::from_child(&demo.0), signal).unwrap();
 
-    assert!(!demo.wait().unwrap().success());
+    let exit = world.until_some("the demo to end", || demo.0.try_wait().unwrap());
+    assert!(!exit.success());
     setup.until_gone(world);
     temp
 }

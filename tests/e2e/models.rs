@@ -23,7 +23,7 @@ fn a_steps_tier_and_a_routines_tier_choose_their_models_and_prices() {
     });
     world.script_first(ERRAND, [Reply::call("spawn_agent", routine)]);
 
-    let run = complete_errand(&world);
+    let run = world.complete_errand("An errand");
 
     assert_eq!(models_asked(&world), ["big", "small", "big"]);
     assert_eq!(run["costUsd"].as_f64(), Some(0.0));
@@ -33,7 +33,7 @@ fn a_steps_tier_and_a_routines_tier_choose_their_models_and_prices() {
 fn a_fallback_takes_over_a_refused_call_and_keeps_the_session() {
     let world = world_with_a_spare();
     world.script_first(ERRAND, [Reply::out_of_credit(), Reply::bash("true")]);
-    complete_errand(&world);
+    world.complete_errand("An errand");
     assert_eq!(models_asked(&world), ["usual", "spare", "spare"]);
 }
 
@@ -41,7 +41,7 @@ fn a_fallback_takes_over_a_refused_call_and_keeps_the_session() {
 fn when_all_have_failed_the_first_is_tried_again() {
     let world = world_with_a_spare();
     world.script_first(ERRAND, [Reply::fail(529), Reply::fail(529)]);
-    complete_errand(&world);
+    world.complete_errand("An errand");
     assert_eq!(models_asked(&world), ["usual", "spare", "usual"]);
 }
 
@@ -63,15 +63,6 @@ fn world_with_a_spare() -> World {
     world.trigger["agentConfig"] =
         json!({ "model": "anthropic/usual", "fallbackModels": ["anthropic/spare"] });
     world
-}
-
-#[track_caller]
-fn complete_errand(world: &World) -> Value {
-    let workflow = ERRAND.workflow_id();
-    world.dispatch(&["An errand", "--workflow", &workflow, "--wait"]);
-    let run = world.until_ended(1).remove(0);
-    assert_eq!(run["outcome"]["kind"], "completed", "{run:#}");
-    run
 }
 
 fn models_asked(world: &World) -> Vec<Value> {

@@ -1,6 +1,6 @@
 //! WorkRail's files and flags, reloading, pipes, the schema, and `init` on Gitea.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::model::{Latch, Reply};
@@ -37,8 +37,7 @@ fn a_named_workspace_its_soul_the_references_and_the_queue_file_take_effect() {
 #[test]
 fn tell_takes_a_sessions_id_and_never_guesses_the_run() {
     let mut world = World::new();
-    let question = json!({"kind": "needs_human", "severity": "warn", "summary": "Which language?"});
-    world.script_first(Phase::Coding, [Reply::call("report_issue", question)]);
+    world.script_first(Phase::Coding, [Reply::ask("Which language?")]);
     let issue = world.queue_issue();
     world.start();
     let run = world.until_waiting_for("person");
@@ -75,8 +74,7 @@ fn a_reload_refuses_a_wrong_file_takes_a_right_one_and_spares_the_session_at_wor
     assert_eq!(world.actors("QueuePoller").len(), 1);
 
     add_local_queue(&mut world, "files");
-    let daemon = Pid::from_raw(i32::try_from(world.pid()).unwrap()).unwrap();
-    kill_process(daemon, Signal::HUP).unwrap();
+    world.signal(Signal::HUP);
     world.until("a second poller", || world.actors("QueuePoller").len() == 2);
 
     add_local_queue(&mut world, "notes");

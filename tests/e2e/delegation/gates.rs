@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{PARENT, assert_completes, begin, run_to_the_end};
+use super::{PARENT, assert_completes, begin};
 use crate::harness::model::Reply;
 use crate::harness::{NOTES, Phase, World, assert_mentions};
 
@@ -12,7 +12,7 @@ const OBJECTION: &str = "The step forgot about the newcomers altogether.";
 fn a_judges_rejection_returns_to_the_step_and_an_approval_goes_on() {
     let world = gated_world("evaluate");
     world.script_first(Phase::Gate, [verdict("rejected")]);
-    let run = run_to_the_end(&world);
+    let run = world.complete_errand("An errand");
 
     let judged = world.openings(Phase::Gate);
     assert_eq!(judged.len(), 2);
@@ -89,7 +89,7 @@ fn a_person_decides_a_gate_that_asks_also_after_a_restart() {
 #[test]
 fn gates_that_approve_ask_nobody() {
     let world = gated_world("approve");
-    run_to_the_end(&world);
+    world.complete_errand("An errand");
     assert_eq!(world.phases(), [PARENT]);
 }
 

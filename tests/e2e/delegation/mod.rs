@@ -3,8 +3,6 @@
 mod gates;
 mod routines;
 
-use serde_json::Value;
-
 use crate::harness::{Phase, World};
 
 const PARENT: Phase = Phase::Single;
@@ -14,15 +12,6 @@ const PARENT: Phase = Phase::Single;
 fn begin(world: &mut World) {
     world.start();
     world.dispatch(&["An errand", "--workflow", &PARENT.workflow_id()]);
-}
-
-/// Runs the parent's workflow with no daemon, and requires that it completes.
-#[track_caller]
-fn run_to_the_end(world: &World) -> Value {
-    let workflow = PARENT.workflow_id();
-    let run = world.dispatch(&["An errand", "--workflow", &workflow, "--wait"]);
-    assert_completes(world);
-    run
 }
 
 #[track_caller]

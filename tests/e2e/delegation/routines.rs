@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{PARENT, assert_completes, begin, run_to_the_end};
+use super::{PARENT, assert_completes, begin};
 use crate::harness::model::{Latch, Reply, Turn};
 use crate::harness::{Phase, World, assert_mentions, assert_omits};
 
@@ -23,7 +23,7 @@ fn a_child_works_in_its_parents_worktree_from_its_work_package_alone() {
         ],
     );
     world.script_first(CHILD, [Reply::bash("cat shared.txt"), childs_report()]);
-    let run = run_to_the_end(&world);
+    let run = world.complete_errand("An errand");
 
     assert_mentions(&world.openings(CHILD)[0], &["Look for loose ends"]);
     let child = last_turn(&world, CHILD).text();
@@ -45,7 +45,7 @@ fn children_run_side_by_side_and_ones_failure_is_only_a_result() {
         sibling_began.open();
         Reply::fail(400)
     });
-    run_to_the_end(&world);
+    world.complete_errand("An errand");
 
     let result = last_turn(&world, PARENT).last_result().unwrap();
     let results = serde_json::from_str::<Value>(&result).unwrap()["results"].take();
@@ -71,7 +71,7 @@ fn the_engine_starts_a_parallel_steps_children_with_only_their_allowed_tools() {
     let command = || Reply::bash("printf 'it-%s' ran");
     world.script_first(CHILD, [command(), childs_report()]);
     world.script_first(SIBLING, [command()]);
-    run_to_the_end(&world);
+    world.complete_errand("An errand");
 
     let child = last_turn(&world, CHILD);
     let tools = child.body["tools"].as_array().unwrap();
@@ -144,7 +144,7 @@ fn delegation_stops_three_levels_down() {
         }
         PARENT.finish()
     });
-    run_to_the_end(&world);
+    world.complete_errand("An errand");
     assert_eq!(world.sessions(PARENT), 4);
 }
 

@@ -111,14 +111,8 @@ pub fn grooming_files_an_issue_once<P: People>() {
 
 /// A world in which nothing merges until someone reports a status.
 pub fn set_up<P: People>() -> (World, P) {
-    let mut world = World::new();
-    world.trigger["mode"] = json!("implement");
-    world.trigger["rootCauseAnalysis"] = json!(false);
+    let mut world = World::short_pipeline();
     world.trigger["ciGraceSeconds"] = json!(600);
-    world.script(
-        Phase::Fix,
-        Phase::Fix.after_running("echo warmly >> greeting.txt"),
-    );
     let people = P::join(&mut world);
     (world, people)
 }

@@ -75,9 +75,8 @@ fn a_writers_label_does_not_run_an_issue_that_an_outsider_could_have_edited() {
     let outsiders = people.open_issue(Who::Outsider);
     people.label(outsiders, QUEUED);
     let writers = queue_issue(&people);
-    world.write_settings();
 
-    let report = world.cli(&["trigger", "test", "app", "--json"]).json();
+    let report = world.trigger_test();
     let picked = report["picked"].as_array().unwrap();
     assert_eq!(picked.len(), 1, "{report:#}");
     assert_eq!(picked[0]["issue"], json!(writers));

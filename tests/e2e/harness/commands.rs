@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::patience::poll;
-use super::{Running, World};
+use super::{Phase, Running, World};
 
 /// Asking whether a command has ended costs nothing, and most end soon.
 const INTERVAL: Duration = Duration::from_millis(10);
@@ -97,6 +97,23 @@ impl World {
         let checkout = self.checkout.path().to_str().unwrap();
         let command = [&["dispatch"], arguments, &["-w", checkout, "--json"]].concat();
         self.cli(&command).json()
+    }
+
+    /// Dispatches [`Phase::Single`]'s workflow, requires that it completes, and gives the run.
+    #[track_caller]
+    pub fn complete_errand(&self, goal: &str) -> Value {
+        let run = self.dispatch(&[goal, "--workflow", &Phase::Single.workflow_id(), "--wait"]);
+        assert_eq!(run["outcome"]["kind"], "completed", "{run:#}");
+        assert_eq!(self.model.refusals(), [""; 0]);
+        run
+    }
+
+    /// Retries the only run. That is refused until its last ending has been reported.
+    #[track_caller]
+    pub fn retry(&self, arguments: &[&str]) {
+        self.until("the retry to be taken", || {
+            self.on_the_run("retry", arguments).succeeded()
+        });
     }
 
     /// `trigger test app --json`.

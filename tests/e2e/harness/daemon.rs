@@ -59,13 +59,15 @@ impl World {
 
     #[track_caller]
     pub fn terminate(&mut self) -> ExitStatus {
-        assert!(self.is_running(), "the daemon has ended already");
-        kill_process(
-            Pid::from_child(&lock(&self.daemon).as_ref().unwrap().0),
-            Signal::TERM,
-        )
-        .unwrap();
+        self.signal(Signal::TERM);
         self.wait_for_exit()
+    }
+
+    #[track_caller]
+    pub fn signal(&self, signal: Signal) {
+        assert!(self.is_running(), "the daemon has ended already");
+        let pid = Pid::from_child(&lock(&self.daemon).as_ref().unwrap().0);
+        kill_process(pid, signal).unwrap();
     }
 
     pub fn pid(&self) -> u32 {

@@ -62,6 +62,18 @@ impl World {
         world
     }
 
+    /// As [`short_route`](Self::short_route), with fixes that change the greeting, and no session
+    /// beside a run.
+    pub fn short_pipeline() -> Self {
+        let mut world = Self::short_route();
+        world.trigger["rootCauseAnalysis"] = json!(false);
+        world.script(
+            Phase::Fix,
+            Phase::Fix.after_running("echo warmly >> greeting.txt"),
+        );
+        world
+    }
+
     pub fn with_default_branch(branch: &str) -> Self {
         // A short name, since the control socket's path has a small limit.
         let root = TempDir::with_prefix("wt").unwrap();

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use serde_json::{Value, json};
 
 use crate::harness::model::Reply;
-use crate::harness::{Phase, World, assert_mentions};
+use crate::harness::{Phase, Running, World, assert_mentions};
 
 /// Stops a daemon that is no child of the test, also when the test fails.
 struct Background<'a>(&'a World);
@@ -54,11 +54,9 @@ fn a_daemon_on_another_triggers_file_is_started_watched_and_stopped_in_json() {
     let pid = world.status()["pid"].as_u64().unwrap();
     assert_eq!(started, json!({ "running": true, "pid": pid }));
 
-    let mut watch = world
-        .command(&["status", "--watch", "--json"])
-        .stdout(File::create(&output).unwrap())
-        .spawn()
-        .unwrap();
+    let mut command = world.command(&["status", "--watch", "--json"]);
+    command.stdout(File::create(&output).unwrap());
+    let mut watch = Running(command.spawn().unwrap());
     let lines = || -> Vec<Value> {
         let text = fs::read_to_string(&output).unwrap();
         text.split_inclusive('\n')
@@ -86,8 +84,8 @@ fn a_daemon_on_another_triggers_file_is_started_watched_and_stopped_in_json() {
             json!({ "running": false, "wasRunning": was_running })
         );
     }
-    world.until("the watch to end", || watch.try_wait().unwrap().is_some());
-    assert_eq!(watch.wait().unwrap().code(), Some(1));
+    let exit = world.until_some("the watch to end", || watch.0.try_wait().unwrap());
+    assert_eq!(exit.code(), Some(1));
 }
 
 #[test]

@@ -23,9 +23,7 @@ fn a_model_that_never_stops_stays_within_the_runs_dollars_across_restarts() {
     assert_eq!(world.only_run()["costUsd"], 0.95);
 
     world.unscript(Phase::Coding);
-    world.until("the retry to be taken", || {
-        world.on_the_run("retry", &["--budget", "2"]).succeeded()
-    });
+    world.retry(&["--budget", "2"]);
     world.assert_merged_once(issue);
     // Two calls to code, and one to review.
     assert_eq!(world.only_run()["costUsd"], 1.1);

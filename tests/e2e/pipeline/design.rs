@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_held_for_a_person, classify_as, short_pipeline};
+use super::{assert_held_for_a_person, classify_as};
 use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions};
 
 const DESIGN: &str = "One centred line of large type, with nothing else to distract from it.";
@@ -64,7 +64,7 @@ fn a_writers_comment_rejects_a_design() {
 }
 
 fn designing(complexity: &'static str) -> World {
-    let world = short_pipeline();
+    let world = World::short_pipeline();
     classify_as(&world, complexity);
     world.script(Phase::Ux, |_| Phase::Ux.finish_with_notes(DESIGN));
     world

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::short_pipeline;
 use crate::harness::github::Ci;
 use crate::harness::model::Reply;
 use crate::harness::{BODY, Phase, TITLE, World, assert_mentions, assert_omits, finding};
@@ -99,7 +98,7 @@ fn a_failed_analysis_changes_nothing() {
 
 /// A world whose first two reviews each find a major fault.
 fn missing_twice() -> World {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.unset_setting("rootCauseAnalysis");
     let faults = ["Too curt", "Still too curt"];
     world.script_first(

@@ -14,17 +14,6 @@ use serde_json::json;
 use crate::harness::github::Person;
 use crate::harness::{Phase, World};
 
-/// A world whose runs go from classifying straight to coding, with no session beside them.
-fn short_pipeline() -> World {
-    let mut world = World::short_route();
-    world.trigger["rootCauseAnalysis"] = json!(false);
-    world.script(
-        Phase::Fix,
-        Phase::Fix.after_running("echo warmly >> greeting.txt"),
-    );
-    world
-}
-
 fn classify_as(world: &World, complexity: &'static str) {
     world.script(Phase::Classify, move |_| {
         Phase::Classify.finish_with(json!({ "complexity": complexity }))

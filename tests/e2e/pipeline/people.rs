@@ -2,14 +2,13 @@
 
 use serde_json::json;
 
-use super::short_pipeline;
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{Phase, assert_mentions};
+use crate::harness::{Phase, World, assert_mentions};
 
 #[test]
 fn a_writers_answer_resumes_the_session_that_asked() {
     const QUESTION: &str = "In which language?";
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script_first(Phase::Coding, [Reply::ask(QUESTION)]);
     let issue = world.queue_issue();
     world.start();
@@ -38,7 +37,7 @@ fn a_writers_answer_resumes_the_session_that_asked() {
 #[test]
 fn tell_reaches_the_session_that_status_shows_under_the_run() {
     const ADVICE: &str = "Keep it short.";
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     let latch = Latch::closed();
     let told = latch.clone();
     world.script(Phase::Coding, move |turn| {
@@ -63,7 +62,7 @@ fn tell_reaches_the_session_that_status_shows_under_the_run() {
 
 #[test]
 fn cancel_ends_the_run_and_leaves_its_pull_request() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script(Phase::Review, |_| Reply::hang());
     let issue = world.queue_issue();
     world.start();
@@ -79,7 +78,7 @@ fn cancel_ends_the_run_and_leaves_its_pull_request() {
 
 #[test]
 fn takeover_prints_a_fetch_that_brings_the_uncommitted_work() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     let replies = [Reply::bash("echo halfway > draft.txt"), Reply::hang()];
     world.script_first(Phase::Coding, replies);
     world.queue_issue();
@@ -101,7 +100,7 @@ fn takeover_prints_a_fetch_that_brings_the_uncommitted_work() {
 
 #[test]
 fn a_pause_outlasts_a_restart_and_ends_with_resume() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.start();
     world.cli(&["pause"]).success();
     world.restart();
@@ -115,7 +114,7 @@ fn a_pause_outlasts_a_restart_and_ends_with_resume() {
 
 #[test]
 fn a_retry_goes_on_at_the_failed_phase_unless_it_is_fresh() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script(Phase::Coding, |_| Phase::Coding.finish());
     let issue = world.queue_issue();
     world.start();
@@ -127,9 +126,7 @@ fn a_retry_goes_on_at_the_failed_phase_unless_it_is_fresh() {
     assert_eq!(world.sessions(Phase::Classify), 1);
 
     world.unscript(Phase::Coding);
-    world.until("the retry to be taken", || {
-        world.on_the_run("retry", &["--fresh"]).succeeded()
-    });
+    world.retry(&["--fresh"]);
     world.assert_merged_once(issue);
     assert_eq!(world.sessions(Phase::Classify), 2);
 }

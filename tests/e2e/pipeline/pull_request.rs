@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use super::{assert_held_for_a_person, short_pipeline};
+use super::assert_held_for_a_person;
 use crate::harness::github::{Ci, Rules};
 use crate::harness::{BODY, GREETING, NOTES, Phase, World, assert_mentions};
 
 #[test]
 fn ci_that_passes_on_a_rerun_needs_no_fix() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.github.set_ci(|commit| match commit.reruns {
         0 => Ci::Failed("The runner was lost".to_owned()),
         _ => Ci::Passed,
@@ -23,7 +23,7 @@ fn ci_that_passes_on_a_rerun_needs_no_fix() {
 
 #[test]
 fn ci_that_stays_red_gets_a_fix_with_the_log_and_a_new_review() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world
         .github
         .set_ci(|commit| match commit.file(GREETING).as_deref() {
@@ -41,7 +41,7 @@ fn ci_that_stays_red_gets_a_fix_with_the_log_and_a_new_review() {
 
 #[test]
 fn two_runs_that_edit_one_line_both_merge_and_no_marker_is_committed() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script(Phase::Coding, |turn| {
         let is_french = turn.first_message().contains("In French");
         let word = if is_french { "bonjour" } else { "hello" };
@@ -74,7 +74,7 @@ fn two_runs_that_edit_one_line_both_merge_and_no_marker_is_committed() {
 
 #[test]
 fn a_branch_that_must_be_up_to_date_takes_the_base_in_and_is_reviewed_again() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.github.set_rules(Rules {
         up_to_date: true,
         ..Rules::default()
@@ -96,7 +96,7 @@ fn a_branch_that_must_be_up_to_date_takes_the_base_in_and_is_reviewed_again() {
 
 #[test]
 fn each_batch_of_a_writers_remarks_gets_one_fix_and_a_reply() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.unset_setting("autoMerge");
     world.unset_setting("rootCauseAnalysis");
     world.queue_issue();
@@ -130,7 +130,7 @@ fn each_batch_of_a_writers_remarks_gets_one_fix_and_a_reply() {
 
 #[test]
 fn one_comment_shows_progress_and_the_pull_request_explains_itself() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script(Phase::Coding, |turn| {
         if turn.is_first() {
             return Phase::Coding.run_then_finish(turn, "echo hello > greeting.txt");
@@ -167,7 +167,7 @@ fn reruns(world: &World) -> usize {
 #[test]
 fn a_crowd_of_waiting_pull_requests_shares_one_list_and_still_hears_an_approval() {
     const CROWD: usize = 21;
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.trigger["autoMerge"] = json!(false);
     world.trigger["maxOpenRuns"] = json!(CROWD);
     // Until there is a crowd, frequent looks would only slow its making.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_held_for_a_person, short_pipeline};
+use super::assert_held_for_a_person;
 use crate::harness::Phase::{
     self, ArchitectureAudit, Classify, Coding, Fix, ProductionAudit, Review, Ux,
 };
@@ -11,7 +11,7 @@ use crate::harness::{GREETING, NOTES, World, assert_mentions, finding};
 
 #[test]
 fn a_major_finding_is_fixed_and_a_fresh_review_with_only_nits_passes() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script_first(
         Review,
         [
@@ -31,7 +31,7 @@ fn a_major_finding_is_fixed_and_a_fresh_review_with_only_nits_passes() {
 
 #[test]
 fn a_blocking_verdict_needs_a_writers_approval_of_the_very_commit() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script(Review, |_| {
         Review.finish_with(json!({ "verdict": "blocking" }))
     });
@@ -57,7 +57,7 @@ fn a_blocking_verdict_needs_a_writers_approval_of_the_very_commit() {
 
 #[test]
 fn critical_findings_get_a_second_review_their_audits_in_order_and_a_person() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     let findings = ["ux", "design", "security"].map(|category| {
         json!({ "severity": "critical", "findingCategory": category, "summary": "A grave fault" })
     });
@@ -92,7 +92,7 @@ fn critical_findings_get_a_second_review_their_audits_in_order_and_a_person() {
 
 #[test]
 fn once_critical_neither_a_clean_fix_nor_a_retry_merges_by_itself() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script_first(
         Review,
         [
@@ -115,9 +115,7 @@ fn once_critical_neither_a_clean_fix_nor_a_retry_merges_by_itself() {
 
     world.on_the_run("reject", &["Not like this"]).success();
     assert_eq!(world.until_ended(1)[0]["outcome"]["kind"], "cancelled");
-    world.until("the retry to be taken", || {
-        world.on_the_run("retry", &["--from", "review"]).succeeded()
-    });
+    world.retry(&["--from", "review"]);
     until_reviews(&world, 5);
     assert_held_for_a_person(&world);
     let inbox = world.cli(&["inbox", "--json"]).success();
@@ -126,7 +124,7 @@ fn once_critical_neither_a_clean_fix_nor_a_retry_merges_by_itself() {
 
 #[test]
 fn a_critical_change_can_be_approved_by_comment_while_ci_still_runs() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     world.script_first(Review, [finding("critical", "security", "It leaks")]);
     world.github.set_ci(|_| Ci::Pending);
     let issue = world.queue_issue();
@@ -144,7 +142,7 @@ fn a_critical_change_can_be_approved_by_comment_while_ci_still_runs() {
 
 #[test]
 fn a_rejection_written_during_the_review_stops_the_merge() {
-    let mut world = short_pipeline();
+    let mut world = World::short_pipeline();
     let github = world.github.clone();
     world.script(Review, move |_| {
         github

@@ -42,7 +42,7 @@ fn slack_gets_only_escaped_text_even_from_a_dispatch_with_no_daemon() {
     let hook = notice_hook(&mut world, StatusCode::OK);
     world.config["WORKTRAIN_NOTIFY_FORMAT"] = json!("slack");
 
-    run_errand(&world, "Wake <!channel> & all");
+    world.complete_errand("Wake <!channel> & all");
 
     let [body] = <[Value; 1]>::try_from(hook.bodies()).unwrap();
     assert_eq!(body.as_object().unwrap().len(), 1);
@@ -75,17 +75,12 @@ fn the_desktop_gets_the_text_as_one_argument_and_no_token() {
     let program = world.install_program("notify-send", script);
     world.config = json!({"WORKTRAIN_NOTIFY_DESKTOP": true});
 
-    run_errand(&world, "Say \"$(echo hi)\" in <b>");
+    world.complete_errand("Say \"$(echo hi)\" in <b>");
 
     let heard = std::fs::read_to_string(program.with_extension("heard")).unwrap();
     assert!(heard.starts_with("4\n"), "{heard}");
     assert_mentions(&heard, &["Say \"$(echo hi)\" in &lt;b&gt;"]);
     assert_omits(&heard, &[crate::harness::github::TOKEN]);
-}
-
-#[track_caller]
-fn run_errand(world: &World, goal: &str) {
-    world.dispatch(&[goal, "--workflow", &Phase::Single.workflow_id(), "--wait"]);
 }
 
 fn notice_hook(world: &mut World, answer: StatusCode) -> Recorder {
