@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{GREETING, Phase, TITLE, Tether, World, assert_mentions, assert_omits};
+use crate::harness::{
+    GREETING, Phase, TITLE, Tether, World, assert_mentions, assert_omits, with_enough_minutes,
+};
 
 const PYTHON: &str = "/usr/bin/python3";
 const AGENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/acp_agent.py");
@@ -80,16 +82,19 @@ fn a_running_tool_is_no_stall() {
 
 #[test]
 fn a_timeout_ends_all_of_the_agents_processes() {
-    let tether = Tether::new();
-    let command = format!("setsid {}\nsleep 600", tether.command());
-    let mut world = coded_by(&["work", &command]);
-    coding(&mut world)["maxSessionMinutes"] = json!(0.15);
-    let issue = world.queue_issue();
-    world.start();
-    let process = tether.until_started(&world);
+    with_enough_minutes(|minutes| {
+        let tether = Tether::new();
+        let command = format!("setsid {}\nsleep 600", tether.command());
+        let mut world = coded_by(&["work", &command]);
+        coding(&mut world)["maxSessionMinutes"] = json!(minutes);
 
-    assert_mentions(&world.escalation_reason(issue), &["timed out"]);
-    process.until_gone(&world);
+        assert_mentions(&escalate(&mut world), &["timed out"]);
+        let Some(process) = tether.started() else {
+            return false;
+        };
+        process.until_gone(&world);
+        true
+    });
 }
 
 #[test]
@@ -251,8 +256,11 @@ fn merged_after_a_crash(mut world: World, behaviour: &str) -> World {
     let issue = world.queue_issue();
     world.start();
     let process = tether.until_started(&world);
-    // The agent's first action is stored meanwhile.
-    world.after_polls(3);
+    world.until("the first action to be stored", || {
+        transcript(&world).contains(GREET)
+    });
+    // Its result is stored next.
+    world.after_polls(2);
 
     behave(&mut world, &[behaviour, KEEP_PROMPT]);
     world.restart();

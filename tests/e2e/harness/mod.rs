@@ -32,7 +32,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use git::Git;
 pub use inspect::{assert_mentions, assert_omits, snapshot};
-pub use patience::{DEADLINE, poll};
+pub use patience::{DEADLINE, poll, with_enough_minutes};
 pub use phase::{GREETING, NOTES, Phase, finding};
 pub use recorder::Recorder;
 pub use running::Running;

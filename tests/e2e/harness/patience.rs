@@ -20,3 +20,11 @@ pub fn poll<T>(shortest_pause: Duration, mut probe: impl FnMut() -> Option<T>) -
     }
     probe()
 }
+
+/// For a time limit that must strike after something has begun. `attempt` gets the limit in
+/// minutes, and says whether it had; if not, the machine was too slow, and it gets a longer one.
+#[track_caller]
+pub fn with_enough_minutes(attempt: impl FnMut(f64) -> bool) {
+    let had_begun = [0.05, 0.25, 1.5].into_iter().any(attempt);
+    assert!(had_begun, "every limit struck before the work had begun");
+}

@@ -28,11 +28,16 @@ impl Tether {
         )
     }
 
+    /// A process that has connected, even if it has ended since.
+    pub fn started(&self) -> Option<Tethered> {
+        let (stream, _) = self.0.accept().ok()?;
+        stream.set_nonblocking(true).unwrap();
+        Some(Tethered(stream))
+    }
+
     #[track_caller]
     pub fn until_started(&self, world: &World) -> Tethered {
-        let (stream, _) = world.until_some("the process to start", || self.0.accept().ok());
-        stream.set_nonblocking(true).unwrap();
-        Tethered(stream)
+        world.until_some("the process to start", || self.started())
     }
 }
 

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{DONE, FAILED, IN_PROGRESS, Phase, World, assert_mentions};
+use crate::harness::{
+    DONE, FAILED, IN_PROGRESS, Phase, Tether, World, assert_mentions, with_enough_minutes,
+};
 
 #[test]
 fn a_phase_keeps_its_own_minutes_whatever_the_triggers_default() {
@@ -101,14 +103,19 @@ fn a_timeout_escalates_once_and_the_issue_is_never_picked_again() {
 
 #[test]
 fn time_inside_a_command_counts_against_the_phase() {
-    let mut world = World::new();
-    world.trigger["phases"]["coding"]["maxSessionMinutes"] = json!(0.03);
-    world.script(Phase::Coding, Phase::Coding.after_running("sleep 600"));
-    let issue = world.queue_issue();
-    world.start();
-    let outcome = world.assert_escalated_once(issue);
-    assert_eq!(outcome["phase"], "coding");
-    assert_mentions(outcome["reason"].as_str().unwrap(), &["timed out"]);
+    with_enough_minutes(|minutes| {
+        let mut world = World::short_route();
+        world.trigger["phases"]["coding"]["maxSessionMinutes"] = json!(minutes);
+        let tether = Tether::new();
+        let command = format!("{}\nwait", tether.command());
+        world.script(Phase::Coding, Phase::Coding.after_running(&command));
+        let issue = world.queue_issue();
+        world.start();
+        let outcome = world.assert_escalated_once(issue);
+        assert_eq!(outcome["phase"], "coding");
+        assert_mentions(outcome["reason"].as_str().unwrap(), &["timed out"]);
+        tether.started().is_some()
+    });
 }
 
 #[test]

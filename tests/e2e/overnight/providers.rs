@@ -1,11 +1,11 @@
 //! The model's provider fails, stalls, runs out or refuses a request's size.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::harness::model::Reply;
+use crate::harness::model::{Latch, Reply};
 use crate::harness::{DONE, FAILED, GREETING, Phase, TITLE, World, assert_mentions};
 
 #[test]
@@ -31,16 +31,31 @@ fn a_cut_stream_an_overload_and_a_rate_limit_are_waited_out_in_one_session() {
 #[test]
 fn an_outage_is_waited_out_as_long_as_asked_and_costs_no_minutes_or_attempt() {
     let mut world = World::short_route();
-    // Three seconds, which the outage outlasts.
-    world.trigger["phases"]["classify"]["maxSessionMinutes"] = json!(0.05);
     world.trigger["maxDispatchAttempts"] = json!(1);
-    world.script_first(Phase::Classify, [Reply::fail(503).retry_after(4)]);
-    let issue = world.queue_issue();
+    let latch = Latch::closed();
+    let replies = [
+        Reply::fail(503).retry_after(4),
+        Phase::Classify.finish().held_by(&latch),
+    ];
+    world.script_first(Phase::Classify, replies);
     world.start();
-    world.assert_merged_once(issue);
+    let queued = Instant::now();
+    let issue = world.queue_issue();
 
-    let turns = world.turns(Phase::Classify);
-    assert!(turns[1].received - turns[0].received >= Duration::from_secs(4));
+    let [refused, repeated] = [0, 1].map(|index| world.until_turn(Phase::Classify, index));
+    assert!(repeated.received - refused.received >= Duration::from_secs(4));
+    let used = world.until_some("the session's clock", || {
+        world.actors("SessionRunner").pop()?["budget"]["usedSeconds"].as_f64()
+    });
+    // The clock runs on for a moment after the refusal, so not all four seconds need be missing.
+    let passed = queued.elapsed().as_secs_f64();
+    assert!(
+        passed - used > 3.0,
+        "{used} of {passed} seconds were counted"
+    );
+
+    latch.open();
+    world.assert_merged_once(issue);
 }
 
 #[test]

@@ -115,17 +115,30 @@ fn a_symbolic_link_leads_nowhere_new(mut world: World) {
 fn no_process_outlives_its_command_or_a_killed_daemon(mut world: World) {
     let [abandoned, timed_out, orphaned] = [(); 3].map(|()| Tether::new());
     let detach = |tether: &Tether, then: &str| format!("setsid {}\n{then}", tether.command());
-    // The process must have started by then, also on a busy machine.
-    let slow = json!({ "command": detach(&timed_out, "sleep 600"), "timeoutSeconds": 4 });
-    world.script_first(
-        Phase::Coding,
-        [
-            Reply::bash(&detach(&abandoned, "exit")),
-            Reply::call("Bash", slow),
-            Reply::bash(&detach(&orphaned, "sleep 600")),
-            Reply::hang(),
-        ],
-    );
+    let [first, slow, last] = [
+        detach(&abandoned, "exit"),
+        detach(&timed_out, "printf 'has-%s' started; sleep 600"),
+        detach(&orphaned, "sleep 600"),
+    ];
+    world.script(Phase::Coding, move |turn| {
+        let calls = turn.calls();
+        match calls
+            .iter()
+            .position(|call| call.result.contains("has-started"))
+        {
+            None if calls.is_empty() => Reply::bash(&first),
+            // The timeout doubles until the process starts within it.
+            None => {
+                let seconds = 1_u32 << calls.len();
+                Reply::call(
+                    "Bash",
+                    json!({ "command": slow, "timeoutSeconds": seconds }),
+                )
+            }
+            Some(place) if place + 1 == calls.len() => Reply::bash(&last),
+            Some(_) => Reply::hang(),
+        }
+    });
     world.queue_issue();
     world.start();
     abandoned.until_started(&world).until_gone(&world);
