@@ -66,7 +66,7 @@ impl World {
     #[track_caller]
     pub fn signal(&self, signal: Signal) {
         assert!(self.is_running(), "the daemon has ended already");
-        let pid = Pid::from_child(&lock(&self.daemon).as_ref().unwrap().0);
+        let pid = Pid::from_raw(self.pid().cast_signed()).unwrap();
         kill_process(pid, signal).unwrap();
     }
 
