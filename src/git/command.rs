@@ -16,6 +16,7 @@ use worktrain_actors::ports::GitError;
 use super::environment::Environment;
 use super::login::NO_PROMPT;
 use super::process::{self, Exit};
+use super::watchdog::Watchdogs;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(15 * 60);
 
@@ -70,6 +71,7 @@ const LFS_IS_MISSING: &[&str] = &[
 pub struct Git {
     subcommand: &'static str,
     command: Command,
+    watchdogs: Watchdogs,
     settings: usize,
     reads_user_config: bool,
     is_remote: bool,
@@ -79,7 +81,12 @@ pub struct Git {
 }
 
 impl Git {
-    pub fn new(environment: &Environment, folder: &Path, subcommand: &'static str) -> Self {
+    pub fn new(
+        environment: &Environment,
+        watchdogs: Watchdogs,
+        folder: &Path,
+        subcommand: &'static str,
+    ) -> Self {
         let mut command = Command::new(environment.program());
         command
             .arg(subcommand)
@@ -91,6 +98,7 @@ impl Git {
         let git = Self {
             subcommand,
             command,
+            watchdogs,
             settings: 0,
             reads_user_config: false,
             is_remote: false,
@@ -129,7 +137,6 @@ impl Git {
         self.settings += 1;
         self.env(&format!("GIT_CONFIG_KEY_{number}"), key)
             .env(&format!("GIT_CONFIG_VALUE_{number}"), value)
-            .env("GIT_CONFIG_COUNT", (number + 1).to_string())
     }
 
     pub fn settings(self, settings: &[(&str, &str)]) -> Self {
@@ -213,20 +220,23 @@ impl Git {
     where
         Reading: Future<Output = io::Result<T>>,
     {
+        self.command
+            .env("GIT_CONFIG_COUNT", self.settings.to_string());
         if !self.reads_user_config {
             self.command.env("GIT_CONFIG_GLOBAL", "/dev/null");
             self.command.env("GIT_CONFIG_NOSYSTEM", "1");
         }
         let (subcommand, deadline) = (self.subcommand, self.deadline);
-        let running = process::run(&mut self.command, &self.input, read);
+        let cannot_run =
+            |cause| GitError::Unavailable(format!("cannot run git {subcommand}: {cause}"));
+        let watch = self.watchdogs.watch().await.map_err(cannot_run)?;
+        let running = process::run(watch, &mut self.command, &self.input, read);
         match tokio::time::timeout(deadline, running).await {
             Ok(Ok(exit)) => Ok(exit),
             Ok(Err(cause)) if cause.kind() == io::ErrorKind::NotFound => Err(GitError::Failed(
                 format!("cannot start git: {cause}; install git 2.38 or later"),
             )),
-            Ok(Err(cause)) => Err(GitError::Unavailable(format!(
-                "cannot run git {subcommand}: {cause}"
-            ))),
+            Ok(Err(cause)) => Err(cannot_run(cause)),
             Err(_) => Err(GitError::Unavailable(format!(
                 "git {subcommand} did not end within {} seconds",
                 deadline.as_secs()

@@ -22,11 +22,13 @@ mod port;
 mod process;
 mod repository;
 mod run;
+mod shared;
 mod submodules;
 #[cfg(test)]
 mod tests;
 mod transfer;
 mod tree;
+mod watchdog;
 mod workspace;
 
 use std::collections::HashMap;

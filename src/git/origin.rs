@@ -8,6 +8,7 @@ use super::address::is_path;
 use super::command::Git;
 use super::environment::Environment;
 use super::files;
+use super::watchdog::Watchdogs;
 
 /// The URL of the checkout's `origin`. It may hold credentials, so it is not for display.
 pub async fn origin_of(checkout: &Path) -> Result<String, GitError> {
@@ -24,9 +25,10 @@ pub(super) async fn read_origin(
             "there is no folder {shown}; set workspacePath to a clone of the repository"
         )));
     }
+    let watchdogs = Watchdogs::default();
     // Neither command runs a program that the checkout names, so its owner does not matter.
     let git = |subcommand| {
-        Git::new(environment, checkout, subcommand)
+        Git::new(environment, watchdogs.clone(), checkout, subcommand)
             .with_user_config()
             .setting("safe.directory", "*")
     };

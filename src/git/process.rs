@@ -7,10 +7,8 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
-/// Leads the process group, and ends it when its input closes: the future was dropped, or the
-/// daemon was killed. SIGTERM comes first, because git then removes its lock files.
-const WATCHDOG: &str =
-    "trap '' HUP TERM TTIN TTOU; read -r line; kill -s TERM 0; sleep 1; kill -s KILL 0";
+use super::watchdog::Watch;
+
 const STDERR_LIMIT: usize = 8 * 1024;
 /// An SSH master or a key agent may hold the pipe long after the program has ended.
 const STDERR_GRACE: Duration = Duration::from_secs(1);
@@ -24,6 +22,7 @@ pub struct Exit<T> {
 
 /// Feeds `input` to the program while `read` takes its output.
 pub async fn run<T, Reading>(
+    watch: Watch,
     command: &mut Command,
     input: &[u8],
     read: impl FnOnce(ChildStdout) -> Reading,
@@ -31,17 +30,8 @@ pub async fn run<T, Reading>(
 where
     Reading: Future<Output = io::Result<T>>,
 {
-    let mut watchdog = Command::new("/bin/sh")
-        .args(["-c", WATCHDOG])
-        .env_clear()
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let group = watchdog.id().expect("it has not been waited for");
     let mut child = command
-        .process_group(group.cast_signed())
+        .process_group(watch.group())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -56,7 +46,7 @@ where
         read(stdout),
         wait(&mut child, stderr, &mut tail)
     )?;
-    watchdog.kill().await?;
+    watch.end().await;
     Ok(Exit {
         status,
         output,
@@ -99,14 +89,18 @@ async fn keep_tail(mut stderr: ChildStderr, tail: &mut Vec<u8>) -> io::Result<()
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::git::watchdog::Watchdogs;
 
     #[tokio::test]
     async fn dropping_the_future_ends_the_grandchildren_too() {
+        let watchdogs = Watchdogs::default();
+        watchdogs.watch().await.unwrap().end().await;
+        let second_watch = watchdogs.watch().await.unwrap();
         let mut command = Command::new("/bin/sh");
         command.env_clear();
         command.args(["-c", "trap '' TERM; sleep 600 & printf x; wait"]);
         let (hand_over, handed) = tokio::sync::oneshot::channel();
-        let running = run(&mut command, b"", |mut stdout| async move {
+        let running = run(second_watch, &mut command, b"", |mut stdout| async move {
             stdout.read_u8().await?;
             hand_over.send(stdout).unwrap();
             Ok(())

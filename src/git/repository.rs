@@ -14,6 +14,8 @@ use worktrain_actors::ports::{Diff, GitError};
 use super::command::{Git, commit_id};
 use super::environment::Environment;
 use super::files;
+use super::shared::SharedLookup;
+use super::watchdog::Watchdogs;
 
 /// What `git init` would find out about the usual file system.
 pub const FILE_SYSTEM_CONFIG: &str = if cfg!(target_os = "macos") {
@@ -28,10 +30,15 @@ pub struct Repository {
     pub path: PathBuf,
     /// Two fetches at once would download the same objects and race for one ref.
     pub fetching: Mutex<()>,
+    /// Runs that begin together ask for the same branch.
+    pub downloads: SharedLookup<Option<CommitId>>,
+    pub listings: SharedLookup<String>,
     /// What commits hold never changes, and a run asks the same again for each phase.
     pub diffs: Mutex<LruCache<(CommitId, CommitId), Diff>>,
     pub lfs_use: Mutex<LruCache<CommitId, bool>>,
+    pub submodule_urls: Mutex<LruCache<CommitId, HashMap<PathBuf, String>>>,
     environment: Environment,
+    watchdogs: Watchdogs,
     in_use: OnceCell<File>,
     user_chooses_ssh: OnceCell<bool>,
     runs: std::sync::Mutex<HashMap<RunId, Weak<Mutex<()>>>>,
@@ -42,9 +49,13 @@ impl Repository {
         Self {
             path,
             fetching: Mutex::default(),
+            downloads: SharedLookup::default(),
+            listings: SharedLookup::default(),
             diffs: Mutex::new(LruCache::new(REMEMBERED)),
             lfs_use: Mutex::new(LruCache::new(REMEMBERED)),
+            submodule_urls: Mutex::new(LruCache::new(REMEMBERED)),
             environment,
+            watchdogs: Watchdogs::default(),
             in_use: OnceCell::new(),
             user_chooses_ssh: OnceCell::new(),
             runs: std::sync::Mutex::default(),
@@ -59,7 +70,13 @@ impl Repository {
     pub async fn git_in(&self, folder: &Path, subcommand: &'static str) -> Result<Git, GitError> {
         let opening = || files::on(&self.path, open);
         self.in_use.get_or_try_init(opening).await?;
-        Ok(Git::new(&self.environment, folder, subcommand).env("GIT_DIR", &self.path))
+        Ok(Git::new(
+            &self.environment,
+            self.watchdogs.clone(),
+            folder,
+            subcommand,
+        )
+        .env("GIT_DIR", &self.path))
     }
 
     pub fn objects(&self) -> PathBuf {

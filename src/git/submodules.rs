@@ -80,13 +80,19 @@ impl GitWorkspace {
         &self,
         commit: &CommitId,
     ) -> Result<HashMap<PathBuf, String>, GitError> {
+        let known = &self.repository.submodule_urls;
+        if let Some(urls) = known.lock().await.get(commit) {
+            return Ok(urls.clone());
+        }
         let git = self.repository.git("config").await?;
         let (_, listing) = git
             .arg(format!("--blob={commit}:.gitmodules"))
             .args(["--no-includes", "-z", "--get-regexp", r"^submodule\."])
             .ask()
             .await?;
-        Ok(urls_by_path(&listing))
+        let urls = urls_by_path(&listing);
+        known.lock().await.insert(commit.clone(), urls.clone());
+        Ok(urls)
     }
 }
 

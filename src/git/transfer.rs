@@ -39,7 +39,8 @@ const SETTINGS: &[(&str, &str)] = &[
 
 impl GitWorkspace {
     pub(super) async fn remote_head(&self) -> Result<String, GitError> {
-        let listing = self.list(&["--symref", "origin", "HEAD"]).await?;
+        let list = self.list(&["--symref", "origin", "HEAD"]);
+        let listing = self.repository.listings.ask("HEAD", list).await?;
         let branch = listing.lines().find_map(|line| {
             line.strip_prefix("ref: refs/heads/")?
                 .strip_suffix("\tHEAD")
@@ -78,11 +79,14 @@ impl GitWorkspace {
                 format!("refs/worktrain/pulls/{number}"),
             ),
         };
-        match self.fetch_ref(&self.origin, &source, &copy).await {
-            Ok(()) => self.repository.resolve(&copy).await,
-            Err(error) if error.to_string().contains("couldn't find remote ref") => Ok(None),
-            Err(error) => Err(error),
-        }
+        let fetch = async {
+            match self.fetch_ref(&self.origin, &source, &copy).await {
+                Ok(()) => self.repository.resolve(&copy).await,
+                Err(error) if error.to_string().contains("couldn't find remote ref") => Ok(None),
+                Err(error) => Err(error),
+            }
+        };
+        self.repository.downloads.ask(&source, fetch).await
     }
 
     pub(super) async fn fetch_ref(

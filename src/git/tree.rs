@@ -82,6 +82,9 @@ impl<'a> Tree<'a> {
 
     /// The submodules of the index, but for those that a link would lead out of the tree.
     pub async fn gitlinks(&self) -> Result<Vec<Gitlink>, GitError> {
+        if !files::on(&self.index(), files::exists).await? {
+            return Ok(Vec::new());
+        }
         let git = self.git("ls-files").await?;
         let listing = git.args(["--stage", "-z"]).bytes().await?;
         let mut links = Vec::new();

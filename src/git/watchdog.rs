@@ -1,0 +1,165 @@
+//! Shells that each lead a process group, and end it if its command is abandoned.
+
+use std::io;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, Command};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, sleep};
+
+/// A line comes before each command and after it. If the input closes between them, the future was
+/// dropped or the daemon was killed. SIGTERM comes first, because git then removes its lock files.
+const SCRIPT: &str = "trap '' HUP TERM TTIN TTOU
+while read -r begun; do
+    read -r ended || { kill -s TERM 0; sleep 1; kill -s KILL 0; }
+done";
+/// Hundreds of runs may end together, and must not start a process each.
+const AT_ONCE: usize = 32;
+/// Commands come in bursts, and a shell costs a third as much to start as git does.
+const KEPT_IDLE: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Watchdogs {
+    places: Arc<Semaphore>,
+    idle: Arc<Mutex<Vec<(Instant, Watchdog)>>>,
+}
+
+/// Dropped without [`Watch::end`], it ends every process in its group.
+pub struct Watch {
+    watchdog: Watchdog,
+    all: Watchdogs,
+    _place: OwnedSemaphorePermit,
+}
+
+struct Watchdog {
+    shell: Child,
+    input: ChildStdin,
+}
+
+impl Default for Watchdogs {
+    fn default() -> Self {
+        Self {
+            places: Arc::new(Semaphore::new(AT_ONCE)),
+            idle: Arc::default(),
+        }
+    }
+}
+
+impl Watchdogs {
+    /// Waits while too many commands run.
+    pub async fn watch(&self) -> io::Result<Watch> {
+        let place = self.places.clone().acquire_owned().await;
+        let place = place.expect("it is never closed");
+        Ok(Watch {
+            watchdog: self.alert_one().await?,
+            all: self.clone(),
+            _place: place,
+        })
+    }
+
+    async fn alert_one(&self) -> io::Result<Watchdog> {
+        let idle = self.idle().pop();
+        if let Some((_, mut watchdog)) = idle {
+            match watchdog.signal().await {
+                Ok(()) => return Ok(watchdog),
+                Err(error) => tracing::debug!(%error, "an idle watchdog has gone"),
+            }
+        }
+        let mut watchdog = Watchdog::start()?;
+        watchdog.signal().await?;
+        Ok(watchdog)
+    }
+
+    fn keep_for_a_while(self, watchdog: Watchdog) {
+        self.idle().push((Instant::now(), watchdog));
+        tokio::spawn(async move {
+            sleep(KEPT_IDLE).await;
+            self.idle().retain(|(since, _)| since.elapsed() < KEPT_IDLE);
+        });
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<(Instant, Watchdog)>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Watch {
+    pub fn group(&self) -> i32 {
+        let id = self.watchdog.shell.id();
+        id.expect("it is never waited for").cast_signed()
+    }
+
+    /// The command has ended by itself.
+    pub async fn end(mut self) {
+        match self.watchdog.signal().await {
+            Ok(()) => self.all.keep_for_a_while(self.watchdog),
+            Err(error) => tracing::debug!(%error, "a watchdog went before its command"),
+        }
+    }
+}
+
+impl Watchdog {
+    fn start() -> io::Result<Self> {
+        let mut shell = Command::new("/bin/sh")
+            .args(["-c", SCRIPT])
+            .env_clear()
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let input = shell.stdin.take().expect("it is piped");
+        Ok(Self { shell, input })
+    }
+
+    async fn signal(&mut self) -> io::Result<()> {
+        self.input.write_all(b"\n").await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_command_past_the_limit_waits_and_then_gets_the_freed_watchdog() {
+        let watchdogs = Watchdogs::default();
+        let mut watches = Vec::new();
+        for _ in 0..AT_ONCE {
+            watches.push(watchdogs.watch().await.unwrap());
+        }
+        assert_eq!(watchdogs.places.available_permits(), 0);
+        assert!(watchdogs.watch().now_or_never().is_none());
+
+        let freed = watches.pop().unwrap();
+        let group = freed.group();
+        freed.end().await;
+        assert_eq!(watchdogs.watch().await.unwrap().group(), group);
+    }
+
+    #[tokio::test]
+    async fn an_idle_watchdog_that_was_killed_is_replaced() {
+        let watchdogs = Watchdogs::default();
+        watchdogs.watch().await.unwrap().end().await;
+        let (since, mut idle) = watchdogs.idle().pop().unwrap();
+        idle.shell.kill().await.unwrap();
+        watchdogs.idle().push((since, idle));
+
+        let mut watch = watchdogs.watch().await.unwrap();
+        assert_eq!(watch.watchdog.shell.try_wait().unwrap(), None);
+    }
+
+    #[tokio::test]
+    async fn an_idle_watchdog_leaves_quietly_when_its_input_closes() {
+        let watchdogs = Watchdogs::default();
+        watchdogs.watch().await.unwrap().end().await;
+        let (_, Watchdog { mut shell, input }) = watchdogs.idle().pop().unwrap();
+        drop(input);
+        assert!(shell.wait().await.unwrap().success());
+    }
+}
