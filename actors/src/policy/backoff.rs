@@ -19,6 +19,12 @@ pub fn delay(failures: u32, retry_after: Option<Duration>) -> Duration {
     delays.nth(doublings).unwrap_or(LONGEST)
 }
 
+/// The least time between two polls of a trigger. Each reads all its open runs, and each run's
+/// beginning and end asks for one, so without this a crowd would take quadratic time.
+pub fn between_polls(open_runs: usize) -> Duration {
+    Duration::from_micros(500 * open_runs as u64)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,6 +11,7 @@ use crate::domain::{Origin, RunId, RunState, RunSummary, Standing, WaitingFor};
 #[derive(Debug, Default)]
 pub struct Slots {
     holders: HashMap<RunId, String>,
+    held_by_trigger: HashMap<String, usize>,
     queue: Vec<Request>,
 }
 
@@ -33,7 +34,11 @@ impl Slots {
 
     /// Gives up a slot, or the wait for one.
     pub fn release(&mut self, run: &RunId) {
-        self.holders.remove(run);
+        if let Some(trigger) = self.holders.remove(run) {
+            self.held_by_trigger
+                .entry(trigger)
+                .and_modify(|held| *held -= 1);
+        }
         self.queue.retain(|request| request.run != *run);
     }
 
@@ -42,16 +47,14 @@ impl Slots {
         let mut granted = Vec::new();
         while self.holders.len() < capacity {
             let has_room = |request: &Request| {
-                self.holders
-                    .values()
-                    .filter(|it| **it == request.trigger)
-                    .count()
-                    < request.trigger_capacity
+                let held = self.held_by_trigger.get(&request.trigger);
+                held.is_none_or(|held| *held < request.trigger_capacity)
             };
             let Some(index) = self.queue.iter().position(has_room) else {
                 break;
             };
             let Request { run, trigger, .. } = self.queue.remove(index);
+            *self.held_by_trigger.entry(trigger.clone()).or_default() += 1;
             self.holders.insert(run.clone(), trigger);
             granted.push(run);
         }

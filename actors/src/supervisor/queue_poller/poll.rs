@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use chrono::Local;
 use ractor::ActorRef;
+use tokio::time::{Instant, sleep_until};
 use worktrain_config::Provider;
 
 use super::preview::{Preview, Start};
@@ -16,7 +17,7 @@ use crate::policy::pause::{Pause, Standstill};
 use crate::policy::pipeline::Event;
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
-use crate::policy::{slots, wording};
+use crate::policy::{backoff, slots, wording};
 use crate::runtime::{ActorState, Setback, Site, World, tell};
 use crate::supervisor::run_supervisor;
 
@@ -31,6 +32,7 @@ pub(crate) struct Recollection {
     named: HashSet<String>,
     /// What this poll met, for `status`.
     trouble: Option<String>,
+    next_poll_from: Option<Instant>,
 }
 
 pub(super) struct Poll {
@@ -63,6 +65,9 @@ impl Poll {
         poller: ActorRef<Message>,
         mut handed_over: HashSet<RunId>,
     ) -> (Box<Recollection>, Result<Mood, Setback>) {
+        if let Some(earliest) = self.recollection.next_poll_from.take() {
+            sleep_until(earliest).await;
+        }
         let result = self.cycle(&poller, &mut handed_over).await;
         (self.recollection, result)
     }
@@ -73,6 +78,8 @@ impl Poll {
         handed_over: &mut HashSet<RunId>,
     ) -> Result<Mood, Setback> {
         let (open, pause) = self.resume_stored(poller, handed_over).await?;
+        self.recollection.next_poll_from =
+            Some(Instant::now() + backoff::between_polls(open.len()));
         if !self.world.finds_work() {
             return Ok((ActorState::Running, "only dispatched runs".to_owned()));
         }
