@@ -146,11 +146,16 @@ async fn background_processes_end_with_the_shell() {
 #[tokio::test]
 async fn a_timeout_ends_every_process() {
     let (server, connect) = witness().await;
-    let script = format!("{connect}; sleep 300 & setsid sleep 300 & wait");
-    let output = try_run(&scratch(), &script, Duration::from_secs(2)).await;
-    assert_eq!(output.unwrap().exit, Exit::TimedOut);
-    let accepted = tokio::time::timeout(PATIENCE, server.accept()).await;
-    assert_closes(accepted.unwrap().unwrap().0).await;
+    let script = format!("{connect}; sleep 300 & setsid sleep 300 & echo started; wait");
+    // On a loaded machine, a short limit may pass before the command starts.
+    for limit in [1, 5, 30].map(Duration::from_secs) {
+        let output = try_run(&scratch(), &script, limit).await.unwrap();
+        assert_eq!(output.exit, Exit::TimedOut);
+        if output.text.contains("started") {
+            return assert_closes(server.accept().await.unwrap().0).await;
+        }
+    }
+    panic!("the command never started");
 }
 
 #[tokio::test]

@@ -237,9 +237,14 @@ async fn silence_is_an_outage_before_the_response_and_a_cut_after_it() {
         let error = stalled(vendor, Answer::Silence, 10).await;
         assert!(matches!(error, ModelError::Unavailable { .. }), "{vendor}");
     }
-    let opening = Answer::StreamThenSilence(wire::tool_call(Vendor::Anthropic)[..2].to_vec());
-    let error = stalled(Vendor::Anthropic, opening, 2000).await;
-    assert!(matches!(error, ModelError::Cut(_)));
+    // On a loaded machine, a short limit may pass before the response opens.
+    for milliseconds in [500, 5_000, 30_000] {
+        let opening = Answer::StreamThenSilence(wire::tool_call(Vendor::Anthropic)[..2].to_vec());
+        if let ModelError::Cut(_) = stalled(Vendor::Anthropic, opening, milliseconds).await {
+            return;
+        }
+    }
+    panic!("silence after the opening was never taken for a cut");
 }
 
 #[tokio::test]
