@@ -30,6 +30,10 @@ mod wiring;
 
 use std::process::ExitCode;
 
+/// A model's request is built from many small values, and glibc took a fifth of a step for them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next() {
