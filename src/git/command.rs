@@ -16,7 +16,7 @@ use worktrain_actors::ports::GitError;
 use super::environment::Environment;
 use super::login::NO_PROMPT;
 use super::process::{self, Exit};
-use super::watchdog::Watchdogs;
+use super::watchdog::{Watch, Watchdogs};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(15 * 60);
 
@@ -71,7 +71,7 @@ const LFS_IS_MISSING: &[&str] = &[
 pub struct Git {
     subcommand: &'static str,
     command: Command,
-    watchdogs: Watchdogs,
+    watchdogs: Option<Watchdogs>,
     settings: usize,
     reads_user_config: bool,
     is_remote: bool,
@@ -81,12 +81,7 @@ pub struct Git {
 }
 
 impl Git {
-    pub fn new(
-        environment: &Environment,
-        watchdogs: Watchdogs,
-        folder: &Path,
-        subcommand: &'static str,
-    ) -> Self {
+    pub fn new(environment: &Environment, folder: &Path, subcommand: &'static str) -> Self {
         let mut command = Command::new(environment.program());
         command
             .arg(subcommand)
@@ -98,7 +93,7 @@ impl Git {
         let git = Self {
             subcommand,
             command,
-            watchdogs,
+            watchdogs: None,
             settings: 0,
             reads_user_config: false,
             is_remote: false,
@@ -107,6 +102,11 @@ impl Git {
             secrets: Vec::new(),
         };
         git.settings(SETTINGS)
+    }
+
+    pub fn among(mut self, watchdogs: &Watchdogs) -> Self {
+        self.watchdogs = Some(watchdogs.clone());
+        self
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
@@ -229,7 +229,11 @@ impl Git {
         let (subcommand, deadline) = (self.subcommand, self.deadline);
         let cannot_run =
             |cause| GitError::Unavailable(format!("cannot run git {subcommand}: {cause}"));
-        let watch = self.watchdogs.watch().await.map_err(cannot_run)?;
+        let watch = match &self.watchdogs {
+            Some(watchdogs) if !self.reads_user_config => watchdogs.watch().await,
+            _ => Watch::alone().await,
+        };
+        let watch = watch.map_err(cannot_run)?;
         let running = process::run(watch, &mut self.command, &self.input, read);
         match tokio::time::timeout(deadline, running).await {
             Ok(Ok(exit)) => Ok(exit),

@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
+use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
+use worktrain_actors::ports::GitError;
 
 use super::address::Login;
 use super::environment::Environment;
@@ -19,6 +21,12 @@ pub const NO_PROMPT: [(&str, &str); 5] = [
 /// Unlike an extra header, a helper's answer does not follow a redirect to another host.
 const CREDENTIAL_HELPER: &str = r#"!answer() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$WORKTRAIN_GIT_USER" "$WORKTRAIN_GIT_PASSWORD"; }; answer"#;
 
+/// Asked before each exchange with the origin, so a token that expires is renewed in time.
+#[async_trait]
+pub trait TokenSource: Send + Sync {
+    async fn token(&self) -> Result<SecretString, GitError>;
+}
+
 /// Git with no subcommand yet, to reach a remote from outside a workspace. Of `variables` it sees
 /// only what a run's git would.
 pub fn unattended(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Command {
@@ -33,7 +41,7 @@ pub fn unattended(variables: impl IntoIterator<Item = (OsString, OsString)>) -> 
 
 impl Login {
     /// A forge takes its token as the password of this user.
-    pub fn of_token(token: SecretString) -> Self {
+    pub(super) fn of_token(token: SecretString) -> Self {
         Self {
             user: SecretString::from("x-access-token"),
             password: Some(token),

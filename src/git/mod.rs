@@ -35,24 +35,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use async_trait::async_trait;
-use secrecy::SecretString;
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
 use worktrain_config::Committer;
 
 pub use address::{Address, Login};
 use environment::Environment;
-pub use login::unattended;
-pub use origin::origin_of;
+pub use login::{TokenSource, unattended};
+pub use origin::{default_branch_of, origin_of};
 use repository::Repository;
+use shared::SharedLookup;
 pub use workspace::GitWorkspace;
-
-/// Asked before each exchange with the origin, so a token that expires is renewed in time.
-#[async_trait]
-pub trait TokenSource: Send + Sync {
-    async fn token(&self) -> Result<SecretString, GitError>;
-}
 
 /// The bare repositories of one home. Triggers with one remote share one, and its locks.
 pub struct Repositories {
@@ -88,6 +81,8 @@ impl Repositories {
             origin,
             committer,
             token,
+            downloads: SharedLookup::default(),
+            listings: SharedLookup::default(),
         }
     }
 

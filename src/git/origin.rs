@@ -1,14 +1,13 @@
-//! The one thing that the daemon reads from the operator's checkout.
+//! The little that is read from the operator's checkout.
 
 use std::path::Path;
 
 use worktrain_actors::ports::GitError;
 
 use super::address::is_path;
-use super::command::Git;
+use super::command::{Git, text_of};
 use super::environment::Environment;
 use super::files;
-use super::watchdog::Watchdogs;
 
 /// The URL of the checkout's `origin`. It may hold credentials, so it is not for display.
 pub async fn origin_of(checkout: &Path) -> Result<String, GitError> {
@@ -25,13 +24,7 @@ pub(super) async fn read_origin(
             "there is no folder {shown}; set workspacePath to a clone of the repository"
         )));
     }
-    let watchdogs = Watchdogs::default();
-    // Neither command runs a program that the checkout names, so its owner does not matter.
-    let git = |subcommand| {
-        Git::new(environment, watchdogs.clone(), checkout, subcommand)
-            .with_user_config()
-            .setting("safe.directory", "*")
-    };
+    let git = |subcommand| git_in(environment, checkout, subcommand);
     let explain = |error: GitError, sign: &str, advice: &str| {
         if error.to_string().contains(sign) {
             GitError::Failed(format!("{shown} {advice}"))
@@ -56,4 +49,24 @@ pub(super) async fn read_origin(
     let path = checkout.join(to_top).join(url);
     let absolute = files::on(&path, |path| path.canonicalize()).await?;
     Ok(absolute.to_string_lossy().into_owned())
+}
+
+/// As the checkout last heard of it, so that no network is needed.
+pub async fn default_branch_of(checkout: &Path) -> Result<Option<String>, GitError> {
+    let git = git_in(&Environment::inherited(), checkout, "symbolic-ref");
+    let (_, target) = git
+        .args(["--quiet", "refs/remotes/origin/HEAD"])
+        .ask()
+        .await?;
+    let target = text_of(&target);
+    Ok(target
+        .strip_prefix("refs/remotes/origin/")
+        .map(str::to_owned))
+}
+
+/// No command here runs a program that the checkout names, so its owner does not matter.
+fn git_in(environment: &Environment, checkout: &Path, subcommand: &'static str) -> Git {
+    Git::new(environment, checkout, subcommand)
+        .with_user_config()
+        .setting("safe.directory", "*")
 }

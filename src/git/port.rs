@@ -140,6 +140,10 @@ impl Workspace for GitWorkspace {
         self.publish(commit, branch, expected).await
     }
 
+    async fn try_push(&self, commit: &CommitId, branch: &str) -> Result<(), GitError> {
+        self.rehearse_publishing(commit, branch).await
+    }
+
     async fn delete_branch(&self, branch: &str, expected: &CommitId) -> Result<(), GitError> {
         self.unpublish(branch, expected).await
     }

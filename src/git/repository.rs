@@ -14,7 +14,6 @@ use worktrain_actors::ports::{Diff, GitError};
 use super::command::{Git, commit_id};
 use super::environment::Environment;
 use super::files;
-use super::shared::SharedLookup;
 use super::watchdog::Watchdogs;
 
 /// What `git init` would find out about the usual file system.
@@ -30,9 +29,6 @@ pub struct Repository {
     pub path: PathBuf,
     /// Two fetches at once would download the same objects and race for one ref.
     pub fetching: Mutex<()>,
-    /// Runs that begin together ask for the same branch.
-    pub downloads: SharedLookup<Option<CommitId>>,
-    pub listings: SharedLookup<String>,
     /// What commits hold never changes, and a run asks the same again for each phase.
     pub diffs: Mutex<LruCache<(CommitId, CommitId), Diff>>,
     pub lfs_use: Mutex<LruCache<CommitId, bool>>,
@@ -49,8 +45,6 @@ impl Repository {
         Self {
             path,
             fetching: Mutex::default(),
-            downloads: SharedLookup::default(),
-            listings: SharedLookup::default(),
             diffs: Mutex::new(LruCache::new(REMEMBERED)),
             lfs_use: Mutex::new(LruCache::new(REMEMBERED)),
             submodule_urls: Mutex::new(LruCache::new(REMEMBERED)),
@@ -70,13 +64,8 @@ impl Repository {
     pub async fn git_in(&self, folder: &Path, subcommand: &'static str) -> Result<Git, GitError> {
         let opening = || files::on(&self.path, open);
         self.in_use.get_or_try_init(opening).await?;
-        Ok(Git::new(
-            &self.environment,
-            self.watchdogs.clone(),
-            folder,
-            subcommand,
-        )
-        .env("GIT_DIR", &self.path))
+        let git = Git::new(&self.environment, folder, subcommand);
+        Ok(git.among(&self.watchdogs).env("GIT_DIR", &self.path))
     }
 
     pub fn objects(&self) -> PathBuf {

@@ -20,27 +20,23 @@ impl<T> Default for SharedLookup<T> {
 
 impl<T: Clone> SharedLookup<T> {
     /// Takes another's answer only if it was sought after this call began, so none is stale.
-    pub async fn ask<E>(
-        &self,
-        question: &str,
-        seek: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, E> {
+    pub async fn ask(&self, question: &str, seek: impl Future<Output = T>) -> T {
         let asked_at = Instant::now();
         let mut last = self.0.lock().await;
         if let Some(answer) = last.as_ref()
             && answer.question == question
             && answer.sought_at > asked_at
         {
-            return Ok(answer.value.clone());
+            return answer.value.clone();
         }
         let sought_at = Instant::now();
-        let value = seek.await?;
+        let value = seek.await;
         *last = Some(Answer {
             question: question.to_owned(),
             sought_at,
             value: value.clone(),
         });
-        Ok(value)
+        value
     }
 }
 
@@ -59,11 +55,11 @@ mod tests {
             lookup.ask(question, async {
                 trips.set(trips.get() + 1);
                 tokio::task::yield_now().await;
-                Ok::<_, ()>(trips.get())
+                trips.get()
             })
         };
         let answers = join_all(["a", "a", "a", "b"].map(ask)).await;
-        assert_eq!(answers, [1, 2, 2, 3].map(Ok));
-        assert_eq!(ask("b").await, Ok(4));
+        assert_eq!(answers, [1, 2, 2, 3]);
+        assert_eq!(ask("b").await, 4);
     }
 }

@@ -40,7 +40,7 @@ const SETTINGS: &[(&str, &str)] = &[
 impl GitWorkspace {
     pub(super) async fn remote_head(&self) -> Result<String, GitError> {
         let list = self.list(&["--symref", "origin", "HEAD"]);
-        let listing = self.repository.listings.ask("HEAD", list).await?;
+        let listing = self.listings.ask("HEAD", list).await?;
         let branch = listing.lines().find_map(|line| {
             line.strip_prefix("ref: refs/heads/")?
                 .strip_suffix("\tHEAD")
@@ -86,7 +86,7 @@ impl GitWorkspace {
                 Err(error) => Err(error),
             }
         };
-        self.repository.downloads.ask(&source, fetch).await
+        self.downloads.ask(&source, fetch).await
     }
 
     pub(super) async fn fetch_ref(
@@ -158,6 +158,19 @@ impl GitWorkspace {
             Some(tip) if Some(&tip) != before.as_ref() => Ok(Pushed::Moved),
             _ => Err(error),
         }
+    }
+
+    pub(super) async fn rehearse_publishing(
+        &self,
+        commit: &CommitId,
+        branch: &str,
+    ) -> Result<(), GitError> {
+        let git = self.connect(&self.origin, "push").await?;
+        git.deadline(LISTING_DEADLINE)
+            .args(["--dry-run", "origin"])
+            .arg(format!("{commit}:{}", branch_ref(branch)?))
+            .run()
+            .await
     }
 
     pub(super) async fn unpublish(

@@ -30,8 +30,7 @@ pub struct Watchdogs {
 /// Dropped without [`Watch::end`], it ends every process in its group.
 pub struct Watch {
     watchdog: Watchdog,
-    all: Watchdogs,
-    _place: OwnedSemaphorePermit,
+    lent_by: Option<(Watchdogs, OwnedSemaphorePermit)>,
 }
 
 struct Watchdog {
@@ -55,8 +54,7 @@ impl Watchdogs {
         let place = place.expect("it is never closed");
         Ok(Watch {
             watchdog: self.alert_one().await?,
-            all: self.clone(),
-            _place: place,
+            lent_by: Some((self.clone(), place)),
         })
     }
 
@@ -68,9 +66,7 @@ impl Watchdogs {
                 Err(error) => tracing::debug!(%error, "an idle watchdog has gone"),
             }
         }
-        let mut watchdog = Watchdog::start()?;
-        watchdog.signal().await?;
-        Ok(watchdog)
+        Watchdog::start().await
     }
 
     fn keep_for_a_while(self, watchdog: Watchdog) {
@@ -87,6 +83,14 @@ impl Watchdogs {
 }
 
 impl Watch {
+    /// For a command that may wait long on others, or leave an agent or a hook's job behind.
+    pub async fn alone() -> io::Result<Self> {
+        Ok(Self {
+            watchdog: Watchdog::start().await?,
+            lent_by: None,
+        })
+    }
+
     pub fn group(&self) -> i32 {
         let id = self.watchdog.shell.id();
         id.expect("it is never waited for").cast_signed()
@@ -94,15 +98,17 @@ impl Watch {
 
     /// The command has ended by itself.
     pub async fn end(mut self) {
-        match self.watchdog.signal().await {
-            Ok(()) => self.all.keep_for_a_while(self.watchdog),
-            Err(error) => tracing::debug!(%error, "a watchdog went before its command"),
+        if let Err(error) = self.watchdog.signal().await {
+            tracing::debug!(%error, "a watchdog went before its command");
+        } else if let Some((lender, _place)) = self.lent_by {
+            lender.keep_for_a_while(self.watchdog);
         }
     }
 }
 
 impl Watchdog {
-    fn start() -> io::Result<Self> {
+    /// It is alert from the start.
+    async fn start() -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh")
             .args(["-c", SCRIPT])
             .env_clear()
@@ -112,7 +118,9 @@ impl Watchdog {
             .stderr(Stdio::null())
             .spawn()?;
         let input = shell.stdin.take().expect("it is piped");
-        Ok(Self { shell, input })
+        let mut watchdog = Self { shell, input };
+        watchdog.signal().await?;
+        Ok(watchdog)
     }
 
     async fn signal(&mut self) -> io::Result<()> {

@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use worktrain_actors::domain::CommitId;
+use worktrain_actors::ports::GitError;
 use worktrain_config::Committer;
 
-use super::TokenSource;
 use super::address::Address;
+use super::login::TokenSource;
 use super::repository::Repository;
+use super::shared::SharedLookup;
 
 /// One trigger's use of a remote: its repository, with that trigger's name and login.
 pub struct GitWorkspace {
@@ -16,4 +19,7 @@ pub struct GitWorkspace {
     pub(super) origin: Address,
     pub(super) committer: Committer,
     pub(super) token: Option<Arc<dyn TokenSource>>,
+    /// Runs that begin together ask the same. Another trigger's login may get another answer.
+    pub(super) downloads: SharedLookup<Result<Option<CommitId>, GitError>>,
+    pub(super) listings: SharedLookup<Result<String, GitError>>,
 }

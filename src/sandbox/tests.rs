@@ -145,14 +145,15 @@ async fn background_processes_end_with_the_shell() {
 
 #[tokio::test]
 async fn a_timeout_ends_every_process() {
-    let (server, connect) = witness().await;
-    let script = format!("{connect}; sleep 300 & setsid sleep 300 & echo started; wait");
     // On a loaded machine, a short limit may pass before the command starts.
     for limit in [1, 5, 30].map(Duration::from_secs) {
+        let (server, connect) = witness().await;
+        let script = format!("{connect}; sleep 300 & setsid sleep 300 & echo started; wait");
         let output = try_run(&scratch(), &script, limit).await.unwrap();
         assert_eq!(output.exit, Exit::TimedOut);
         if output.text.contains("started") {
-            return assert_closes(server.accept().await.unwrap().0).await;
+            let accepted = tokio::time::timeout(PATIENCE, server.accept()).await;
+            return assert_closes(accepted.unwrap().unwrap().0).await;
         }
     }
     panic!("the command never started");
