@@ -203,7 +203,15 @@ fn is_signed(headers: &HeaderMap, body: &[u8], secret: &SecretString) -> bool {
 fn secret_of(trigger: &Trigger) -> Option<&SecretString> {
     match &trigger.provider {
         Provider::Webhook(webhook) => webhook.hmac_secret.as_ref(),
-        provider => provider.queue()?.hmac_secret.as_ref(),
+        Provider::ForgeQueue(_, queue) | Provider::LocalQueue { queue, .. } => {
+            queue.hmac_secret.as_ref()
+        }
+        Provider::Schedule(_)
+        | Provider::Grooming(_)
+        | Provider::GitHubIssues(_)
+        | Provider::GitHubPulls(_)
+        | Provider::GitLab(..)
+        | Provider::Manual => None,
     }
 }
 

@@ -47,7 +47,13 @@ impl Provider {
     pub fn queue(&self) -> Option<&Queue> {
         match self {
             Self::ForgeQueue(_, queue) | Self::LocalQueue { queue, .. } => Some(queue),
-            _ => None,
+            Self::Webhook(_)
+            | Self::Schedule(_)
+            | Self::Grooming(_)
+            | Self::GitHubIssues(_)
+            | Self::GitHubPulls(_)
+            | Self::GitLab(..)
+            | Self::Manual => None,
         }
     }
 
@@ -55,7 +61,12 @@ impl Provider {
         match self {
             Self::Schedule(scheduled) => Some(&scheduled.schedule),
             Self::Grooming(grooming) => Some(&grooming.schedule),
-            _ => self.queue()?.schedule.as_ref(),
+            Self::ForgeQueue(_, queue) | Self::LocalQueue { queue, .. } => queue.schedule.as_ref(),
+            Self::Webhook(_)
+            | Self::GitHubIssues(_)
+            | Self::GitHubPulls(_)
+            | Self::GitLab(..)
+            | Self::Manual => None,
         }
     }
 
@@ -66,7 +77,9 @@ impl Provider {
             Self::GitHubIssues(poll) | Self::GitHubPulls(poll) | Self::GitLab(_, poll) => {
                 Some(&poll.errand)
             }
-            _ => None,
+            Self::ForgeQueue(..) | Self::LocalQueue { .. } | Self::Grooming(_) | Self::Manual => {
+                None
+            }
         }
     }
 
@@ -74,7 +87,14 @@ impl Provider {
         match self {
             Self::Webhook(webhook) => webhook.hmac_secret.as_ref(),
             Self::GitLab(source, _) => Some(&source.token),
-            _ => self.queue()?.hmac_secret.as_ref(),
+            Self::ForgeQueue(_, queue) | Self::LocalQueue { queue, .. } => {
+                queue.hmac_secret.as_ref()
+            }
+            Self::Schedule(_)
+            | Self::Grooming(_)
+            | Self::GitHubIssues(_)
+            | Self::GitHubPulls(_)
+            | Self::Manual => None,
         }
     }
 }
@@ -120,18 +140,24 @@ impl ProviderKind {
     }
 
     pub fn has_errand(self) -> bool {
-        !matches!(
-            self,
-            Self::ForgeQueue(_) | Self::LocalQueue | Self::Grooming
-        )
+        match self {
+            Self::Webhook
+            | Self::Schedule
+            | Self::GitHubIssues
+            | Self::GitHubPulls
+            | Self::GitLab => true,
+            Self::ForgeQueue(_) | Self::LocalQueue | Self::Grooming => false,
+        }
     }
 
     /// Whether `source` must name a repository and its credentials.
     pub fn needs_forge(self) -> bool {
-        matches!(
-            self,
-            Self::ForgeQueue(_) | Self::GitHubIssues | Self::GitHubPulls
-        )
+        match self {
+            Self::ForgeQueue(_) | Self::GitHubIssues | Self::GitHubPulls => true,
+            Self::LocalQueue | Self::Webhook | Self::Schedule | Self::Grooming | Self::GitLab => {
+                false
+            }
+        }
     }
 
     /// Whether `queue-config.json` gives its repository, token and poll interval.
