@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use serde_json::{Value, from_value, json};
-use worktrain_actors::ports::ToolDefinition;
+use worktrain_actors::ports::{ToolDefinition, ToolKind};
 
 use super::files::BoundedFiles;
 use super::{ToolResult, edit, glob, grep, read};
@@ -13,6 +13,7 @@ pub(super) static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(all);
 
 pub(super) struct Tool {
     pub definition: ToolDefinition,
+    pub kind: ToolKind,
     pub action: Action,
 }
 
@@ -30,6 +31,7 @@ fn all() -> Vec<Tool> {
     vec![
         define(
             "Bash",
+            ToolKind::Executes,
             "Runs a command in a new shell in the worktree, with no input. Background processes \
              end when it returns. Times out after 600 s by default. Write only to the worktree \
              and $TMPDIR.",
@@ -39,6 +41,7 @@ fn all() -> Vec<Tool> {
         ),
         define(
             "Read",
+            ToolKind::Reads,
             "Shows a text file with line numbers: skips `offset` lines, then shows `limit` (2000).",
             &["filePath"],
             json!({"filePath": text, "offset": integer, "limit": integer}),
@@ -46,6 +49,7 @@ fn all() -> Vec<Tool> {
         ),
         define(
             "Write",
+            ToolKind::Edits,
             "Creates or replaces a file, and makes its folders.",
             &["filePath", "content"],
             json!({"filePath": text, "content": text}),
@@ -53,6 +57,7 @@ fn all() -> Vec<Tool> {
         ),
         define(
             "Edit",
+            ToolKind::Edits,
             "Replaces exact text in a file. It must occur once, unless `replace_all` is set.",
             &["file_path", "old_string", "new_string"],
             json!({"file_path": text, "old_string": text, "new_string": text, "replace_all": flag}),
@@ -60,6 +65,7 @@ fn all() -> Vec<Tool> {
         ),
         define(
             "Glob",
+            ToolKind::Reads,
             "Lists up to 100 files that match a pattern such as `**/*.rs`, newest first. Skips \
              what git ignores.",
             &["pattern"],
@@ -68,6 +74,7 @@ fn all() -> Vec<Tool> {
         ),
         define(
             "Grep",
+            ToolKind::Reads,
             "Searches files for a regular expression. Lists the files, unless `output_mode` says \
              otherwise. Skips what git ignores.",
             &["pattern"],
@@ -83,6 +90,7 @@ fn all() -> Vec<Tool> {
 
 fn define(
     name: &'static str,
+    kind: ToolKind,
     description: &'static str,
     required: &[&str],
     properties: Value,
@@ -93,5 +101,9 @@ fn define(
         description,
         parameters: json!({"type": "object", "properties": properties, "required": required}),
     };
-    Tool { definition, action }
+    Tool {
+        definition,
+        kind,
+        action,
+    }
 }

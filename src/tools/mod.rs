@@ -18,7 +18,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
-use worktrain_actors::ports::{CommandOutput, SandboxError, ToolDefinition, Tools, Worktree};
+use worktrain_actors::ports::{CommandOutput, SandboxError, Tools, Worktree, WorktreeTool};
 
 use crate::sandbox::Sandbox;
 use definitions::{Action, TOOLS};
@@ -38,8 +38,14 @@ pub struct Toolbox {
 
 #[async_trait]
 impl Tools for Toolbox {
-    fn definitions(&self) -> Vec<ToolDefinition> {
-        TOOLS.iter().map(|tool| tool.definition.clone()).collect()
+    fn definitions(&self) -> Vec<WorktreeTool> {
+        TOOLS
+            .iter()
+            .map(|tool| WorktreeTool {
+                definition: tool.definition.clone(),
+                kind: tool.kind,
+            })
+            .collect()
     }
 
     async fn call(&self, worktree: &Worktree, tool: &str, arguments: &Value) -> String {

@@ -10,14 +10,12 @@ use super::text::{abridge, clip, fenced};
 use super::wording::{self, sections};
 use crate::domain::run::{Assignment, Fix, Purpose, RouteKind, Run};
 use crate::domain::{Handoff, Lesson, Remark, SessionEnd, SessionSummary, Task};
-use crate::ports::Diff;
+use crate::ports::{Diff, ToolKind, WorktreeTool};
 
 const PRIOR_CONTEXT_BYTES: usize = 8 * 1024;
 const PRIOR_SESSIONS: usize = 3;
 /// The run's own sessions are among these, and its handoffs already hold their notes.
 pub const SESSIONS_CONSIDERED: usize = 16;
-
-pub const READ_ONLY_TOOLS: [&str; 3] = ["Read", "Glob", "Grep"];
 
 const SYSTEM: &str = "\
 You are WorkTrain's agent, working on a repository with nobody watching. You are given a workflow, \
@@ -141,16 +139,20 @@ pub fn required(phase: Phase, trigger: &Trigger) -> Option<Contract> {
 }
 
 /// `None` allows every tool.
-pub fn allowed_tools(run: &Run, phase: Phase) -> Option<Vec<String>> {
+pub fn allowed_tools(run: &Run, phase: Phase, tools: &[WorktreeTool]) -> Option<Vec<String>> {
     if phase.is_beside() {
         // The pipeline is changing the worktree and will remove it.
         return Some(Vec::new());
     }
-    (!run.access().may_run_code()).then(read_only_tools)
+    (!run.access().may_run_code()).then(|| read_only_tools(tools))
 }
 
-pub fn read_only_tools() -> Vec<String> {
-    READ_ONLY_TOOLS.map(str::to_owned).into()
+pub fn read_only_tools(tools: &[WorktreeTool]) -> Vec<String> {
+    tools
+        .iter()
+        .filter(|tool| tool.kind == ToolKind::Reads)
+        .map(|tool| tool.definition.name.to_owned())
+        .collect()
 }
 
 pub fn remarks(remarks: &[Remark]) -> String {

@@ -8,8 +8,8 @@ use super::{ToolDefinition, Worktree};
 /// The sandbox of one trigger. No process outlives the call that started it, even a dropped one.
 #[async_trait]
 pub trait Tools: Send + Sync {
-    /// The tools that [`Self::call`] takes, as the model is told of them.
-    fn definitions(&self) -> Vec<ToolDefinition>;
+    /// The tools that [`Self::call`] takes.
+    fn definitions(&self) -> Vec<WorktreeTool>;
     /// What the model is told, failures included. It is bounded in size.
     async fn call(&self, worktree: &Worktree, tool: &str, arguments: &Value) -> String;
     /// Runs one of the operator's shell commands in the worktree.
@@ -19,6 +19,23 @@ pub trait Tools: Send + Sync {
         command: &str,
         timeout: Duration,
     ) -> Result<CommandOutput, SandboxError>;
+}
+
+#[derive(Debug, Clone)]
+pub struct WorktreeTool {
+    /// What the model is told.
+    pub definition: ToolDefinition,
+    pub kind: ToolKind,
+}
+
+/// The most that a tool can do. It decides which sessions get the tool, and an external agent's
+/// rights.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ToolKind {
+    /// Safe on an outsider's code, and safe to call again after a restart.
+    Reads,
+    Edits,
+    Executes,
 }
 
 #[derive(Debug, Clone)]

@@ -103,7 +103,7 @@ impl Performance {
                 .secrets
                 .redact(&brief::brief(run, assignment, &site.trigger, &background)),
             context: brief::context(run, &worktree.to_string_lossy()),
-            allowed_tools: brief::allowed_tools(run, phase),
+            allowed_tools: brief::allowed_tools(run, phase, &site.tools.definitions()),
             required: brief::required(phase, &site.trigger),
             remarks_known: run.task.remarks.len(),
             created_at: Utc::now(),

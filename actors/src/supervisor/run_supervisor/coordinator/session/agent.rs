@@ -1,5 +1,6 @@
 //! The built-in agent's loop: choose a move, make it, record what came of it.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use chrono::{Local, Utc};
@@ -13,7 +14,9 @@ use super::moves::{self, Move, Situation, failure};
 use super::{Stop, Surroundings, tools};
 use crate::domain::run::Parked;
 use crate::domain::{Ceilings, Entry, Exceeded, Spend, Usage};
-use crate::ports::{Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition};
+use crate::ports::{
+    Charge, ModelError, Prompt, Reply, StoreError, StoredSession, ToolDefinition, ToolKind,
+};
 use crate::runtime::{ActorState, Presence};
 
 /// The daily cap frees up at midnight, and also whenever another call costs less than it reserved.
@@ -28,6 +31,7 @@ pub(super) struct Agent {
     pub runner: ActorCell,
     pub presence: Presence,
     pub tools: Vec<ToolDefinition>,
+    pub tool_kinds: HashMap<&'static str, ToolKind>,
     preamble_bytes: usize,
     has_replied: bool,
 }
@@ -44,7 +48,9 @@ impl Agent {
         runner: ActorCell,
         presence: Presence,
     ) -> Result<Self, String> {
-        let tools = tools::offered(&stored.input, surroundings.site.tools.definitions());
+        let on_the_worktree = surroundings.site.tools.definitions();
+        let tools = tools::offered(&stored.input, &on_the_worktree);
+        let tool_kinds = tools::kinds(&stored.input, &on_the_worktree);
         let tool_bytes: usize = tools
             .iter()
             .map(|tool| tool.description.len() + tool.parameters.to_string().len())
@@ -61,6 +67,7 @@ impl Agent {
             runner,
             presence,
             tools,
+            tool_kinds,
             preamble_bytes,
             has_replied: false,
         })

@@ -9,6 +9,7 @@ use super::tools::{COMPLETE_STEP, REPORT_ISSUE, SPAWN_AGENT, arguments};
 use crate::domain::run::Parked;
 use crate::domain::{Entry, ToolCall};
 use crate::policy::{brief, text};
+use crate::ports::ToolKind;
 
 #[derive(Deserialize)]
 struct IssueReport {
@@ -38,7 +39,7 @@ impl Agent {
             SPAWN_AGENT => self.spawn_agents(call).await,
             REPORT_ISSUE => self.report_issue(call).await,
             tool => {
-                if !brief::READ_ONLY_TOOLS.contains(&tool) {
+                if self.tool_kinds.get(tool) != Some(&ToolKind::Reads) {
                     self.record(Entry::Began {
                         call: call.id.clone(),
                     })

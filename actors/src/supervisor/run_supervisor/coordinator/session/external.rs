@@ -84,7 +84,7 @@ impl External {
             agent: &self.program,
             session: &conversation.input.id,
             worktree: site.workspace.worktree(&conversation.input.run),
-            rights: handover::rights(&self.agent.tools),
+            rights: handover::rights(&self.agent.tool_kinds),
             tools: served,
             earlier: id.map(|id| Earlier { id, microdollars }),
             stall_timeout: self.agent.settings().model.stall_timeout,

@@ -1,10 +1,11 @@
 //! What an external agent is told and allowed: pure functions of the conversation.
 
+use std::collections::HashMap;
+
 use super::conversation::{Conversation, step_text};
 use super::tools;
 use crate::domain::Message;
-use crate::policy::brief::READ_ONLY_TOOLS;
-use crate::ports::{Rights, ToolDefinition};
+use crate::ports::{Rights, ToolKind};
 
 const WHERE_TOOLS_ARE: &str = "complete_step is a tool of the MCP server named worktrain.";
 const TAKEN_UP: &str = "WorkTrain paused this conversation, and now takes it up again. Nobody \
@@ -38,12 +39,12 @@ pub(super) fn news(messages: &[Message]) -> String {
 }
 
 /// What the built-in agent could do with these tools.
-pub(super) fn rights(tools: &[ToolDefinition]) -> Rights {
-    let has_any = |names: &[&str]| tools.iter().any(|tool| names.contains(&tool.name));
+pub(super) fn rights(tools: &HashMap<&str, ToolKind>) -> Rights {
+    let has_any = |wanted: ToolKind| tools.values().any(|kind| *kind == wanted);
     Rights {
-        read: has_any(&READ_ONLY_TOOLS),
-        edit: has_any(&["Write", "Edit"]),
-        execute: has_any(&["Bash"]),
+        read: has_any(ToolKind::Reads),
+        edit: has_any(ToolKind::Edits),
+        execute: has_any(ToolKind::Executes),
     }
 }
 

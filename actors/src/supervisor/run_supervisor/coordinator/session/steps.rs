@@ -142,6 +142,7 @@ impl Agent {
             "stepNotes".into(),
             text::clip(&submission.notes, 4_000).into(),
         );
+        let on_the_worktree = self.surroundings.site.tools.definitions();
         let judge = Child {
             name: format!("{}gate", conversation.calls_answered),
             phase: Phase::Gate,
@@ -149,7 +150,7 @@ impl Agent {
             brief,
             context,
             model_tier: None,
-            allowed_tools: Some(brief::read_only_tools()),
+            allowed_tools: Some(brief::read_only_tools(&on_the_worktree)),
             required: brief::required(Phase::Gate, &self.surroundings.site.trigger),
         };
         let verdict = match self.run_child(judge).await {

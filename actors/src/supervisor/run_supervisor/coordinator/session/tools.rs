@@ -1,10 +1,12 @@
 //! The tools that a session is offered.
 
+use std::collections::HashMap;
+
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::domain::{SessionInput, ToolCall};
-use crate::ports::ToolDefinition;
+use crate::ports::{ToolDefinition, ToolKind, WorktreeTool};
 
 pub(super) const COMPLETE_STEP: &str = "complete_step";
 pub(super) const SPAWN_AGENT: &str = "spawn_agent";
@@ -17,7 +19,7 @@ pub(super) fn is_own(tool: &str) -> bool {
 
 pub(super) fn offered(
     input: &SessionInput,
-    on_the_worktree: Vec<ToolDefinition>,
+    on_the_worktree: &[WorktreeTool],
 ) -> Vec<ToolDefinition> {
     let child = json!({
         "workflowId": {"type": "string"},
@@ -55,17 +57,30 @@ pub(super) fn offered(
             }}),
         },
     ];
-    let is_allowed = |tool: &ToolDefinition| {
-        tool.name == COMPLETE_STEP
-            || input
-                .allowed_tools
-                .as_ref()
-                .is_none_or(|allowed| allowed.iter().any(|name| name == tool.name))
-    };
     own.into_iter()
-        .chain(on_the_worktree)
-        .filter(is_allowed)
+        .chain(on_the_worktree.iter().map(|tool| tool.definition.clone()))
+        .filter(|tool| is_allowed(input, tool.name))
         .collect()
+}
+
+/// Of the offered tools that work on the worktree, by name.
+pub(super) fn kinds(
+    input: &SessionInput,
+    on_the_worktree: &[WorktreeTool],
+) -> HashMap<&'static str, ToolKind> {
+    on_the_worktree
+        .iter()
+        .filter(|tool| is_allowed(input, tool.definition.name))
+        .map(|tool| (tool.definition.name, tool.kind))
+        .collect()
+}
+
+fn is_allowed(input: &SessionInput, tool: &str) -> bool {
+    tool == COMPLETE_STEP
+        || input
+            .allowed_tools
+            .as_ref()
+            .is_none_or(|allowed| allowed.iter().any(|name| name == tool))
 }
 
 /// The error is for the model, and names the field.
