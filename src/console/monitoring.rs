@@ -14,7 +14,7 @@ use worktrain_actors::domain::{OutcomeKind, RunState, RunSummary, Spend, Timesta
 use worktrain_actors::ports::Store;
 use worktrain_actors::{ActorState, ActorStatus};
 
-use super::Console;
+use super::state::Console;
 use crate::history::{self, Tally};
 use crate::store::Batch;
 

@@ -10,7 +10,7 @@ use worktrain_actors::ports::Store;
 use worktrain_actors::{Order, Retry};
 use worktrain_config::Phase;
 
-use super::Console;
+use super::state::Console;
 use crate::control::Request;
 use crate::phrases;
 

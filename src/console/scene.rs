@@ -7,7 +7,7 @@ use chrono::{TimeDelta, Utc};
 use worktrain_actors::domain::{RunSummary, Timestamp};
 use worktrain_config::{Config, Trigger};
 
-use super::Console;
+use super::state::Console;
 use crate::control::Status;
 use crate::history::{self, Need};
 use crate::phrases;

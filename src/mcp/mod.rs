@@ -6,6 +6,7 @@
 mod error;
 mod git;
 mod input;
+mod limits;
 mod listing;
 mod place;
 mod reply;
@@ -27,10 +28,10 @@ use tokio::net::TcpListener;
 use worktrain_config::{Environment, Home};
 
 use crate::store::SqlStore;
+use limits::MAX_MESSAGE_BYTES;
 use server::Server;
 use stdio::StandardStreams;
 
-const MAX_MESSAGE_BYTES: usize = 5_000_000;
 const LOCAL_HOSTS: [&str; 2] = ["localhost", "127.0.0.1"];
 
 #[derive(Clone, Copy, Debug)]

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::MAX_MESSAGE_BYTES;
+use super::limits::MAX_MESSAGE_BYTES;
 
 /// More is read than is accepted, because a client may write the id last.
 const MAX_READ_BYTES: u64 = 4 * MAX_MESSAGE_BYTES as u64;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use worktrain_actors::ports::{CommandOutput, Exit, Worktree};
 
-use super::{ToolError, ToolResult};
+use super::error::{ToolError, ToolResult};
 use crate::sandbox::Sandbox;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use serde_json::{Value, from_value, json};
 use worktrain_actors::ports::{ToolDefinition, ToolKind};
 
+use super::error::ToolResult;
 use super::files::BoundedFiles;
-use super::{ToolResult, edit, glob, grep, read};
+use super::{edit, glob, grep, read};
 
 pub(super) static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(all);
 

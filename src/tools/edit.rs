@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use regex::bytes::{NoExpand, Regex};
 use serde::Deserialize;
 
+use super::error::{ToolError, ToolResult};
 use super::files::{BoundedFiles, Purpose, check_size, naming};
-use super::{ToolError, ToolResult};
 
 const MAX_MEBIBYTES: u64 = 16;
 

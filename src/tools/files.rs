@@ -9,7 +9,7 @@ use rustix::fs::{Mode, OFlags, mkdirat, openat};
 use rustix::io::Errno;
 use worktrain_actors::ports::Worktree;
 
-use super::{ToolError, ToolResult};
+use super::error::{ToolError, ToolResult};
 use crate::sandbox::{Access, Bounds, Sandbox};
 
 /// Opens a folder only to pass through it, which needs no right to list it.

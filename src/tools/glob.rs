@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 use serde::Deserialize;
 
-use super::ToolResult;
+use super::error::ToolResult;
 use super::files::BoundedFiles;
 use super::listing::Listing;
 use super::walk::Walk;

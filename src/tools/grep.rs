@@ -9,7 +9,7 @@ use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
 use serde::Deserialize;
 
-use super::ToolResult;
+use super::error::ToolResult;
 use super::files::{BoundedFiles, Purpose};
 use super::listing::Listing;
 use super::walk::Walk;

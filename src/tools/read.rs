@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use super::error::{ToolError, ToolResult};
 use super::files::{BoundedFiles, Purpose, check_size};
 use super::listing::{Listing, MAX_LINE_BYTES};
-use super::{ToolError, ToolResult};
 
 const DEFAULT_LINES: usize = 2000;
 const MAX_MEBIBYTES: u64 = 256;

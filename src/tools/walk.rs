@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::ToolResult;
+use super::error::ToolResult;
 use super::files::{BoundedFiles, Purpose, naming};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);

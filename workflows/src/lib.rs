@@ -10,6 +10,7 @@ mod catalog;
 mod check;
 mod compile;
 mod condition;
+mod context;
 mod contract;
 mod criteria;
 mod definition;
@@ -33,6 +34,7 @@ mod workflow;
 pub use blocked::{Blocked, Blocker, BlockerCode};
 pub use catalog::{Catalog, LookupError};
 pub use check::Accepted;
+pub use context::Context;
 pub use contract::Contract;
 pub use outline::StepOutline;
 pub use plan::{GateKind, ModelTier};
@@ -40,11 +42,6 @@ pub use problem::{Level, Problem};
 pub use progress::Progress;
 pub use prompt::{Delegation, PendingStep};
 pub use reference::Reference;
+pub use schema::SCHEMA;
 pub use submission::Submission;
 pub use workflow::{PinError, Workflow};
-
-/// A session's variables.
-pub type Context = serde_json::Map<String, serde_json::Value>;
-
-/// The JSON Schema of a workflow file, for editors.
-pub const SCHEMA: &str = include_str!("../schema/workflow.schema.json");

@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::problem::Fault;
 
+/// The JSON Schema of a workflow file, for editors.
+pub const SCHEMA: &str = include_str!("../schema/workflow.schema.json");
+
 /// One of this crate's own schemas, ready for use.
 pub(crate) struct Schema {
     pub document: Value,

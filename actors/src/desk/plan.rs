@@ -3,7 +3,7 @@
 use serde::Serialize;
 use worktrain_config::Phase;
 
-use super::{Desk, DeskError};
+use super::handle::{Desk, DeskError};
 use crate::common::lookup;
 use crate::domain::run::Route;
 use crate::domain::{Job, Origin, Task};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ractor::{Actor, ActorRef};
 use tokio::task::JoinHandle;
 
-use super::Desk;
+use super::handle::Desk;
 use crate::runtime::Duty;
 use crate::supervisor::{Message, Supervisor};
 

@@ -10,6 +10,7 @@ mod outcome;
 mod session;
 mod summary;
 mod task;
+mod time;
 mod transcript;
 
 pub use ids::{CommitId, NotACommitId, RunId, SessionId};
@@ -19,6 +20,5 @@ pub use outcome::{Activity, OutcomeKind, PipelineOutcome};
 pub use session::{Compaction, Entry, Handoff, SessionEnd, SessionInput, SessionSummary};
 pub use summary::{RunState, RunSummary, Settlement, WaitingFor};
 pub use task::{Decision, Job, Origin, Remark, Standing, Task};
+pub use time::Timestamp;
 pub use transcript::{Message, Part, ToolCall, ToolResult};
-
-pub type Timestamp = chrono::DateTime<chrono::Utc>;

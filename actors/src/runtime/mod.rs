@@ -3,6 +3,7 @@
 mod board;
 mod chore;
 mod faults;
+mod lock;
 mod lookout;
 mod outbox;
 mod setback;
@@ -19,10 +20,3 @@ pub(crate) use setback::{Setback, persist};
 pub use site::Site;
 pub(crate) use world::World;
 pub use world::{Duty, Limits, Outside};
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// No holder of these locks leaves its data half changed, so a panic elsewhere spoils nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

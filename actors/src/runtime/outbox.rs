@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::lock;
+use super::lock::lock;
 use crate::ports::{Notice, Notifier};
 
 const DEADLINE: Duration = Duration::from_secs(10);

@@ -8,8 +8,9 @@ use std::time::Duration;
 use ractor::{ActorCell, ActorRef};
 use worktrain_config::Allowance;
 
+use super::lock::lock;
 use super::outbox::Outbox;
-use super::{ActorKind, Board, Lookout, Site, lock};
+use super::{ActorKind, Board, Lookout, Site};
 use crate::domain::run::Run;
 use crate::domain::{RunId, Spend};
 use crate::ports::{Model, Store, StoreError, Web};

@@ -2,6 +2,7 @@
 
 mod inbox;
 mod lessons;
+mod missing;
 mod patch;
 mod queue;
 mod run;
@@ -20,8 +21,10 @@ use axum::http::StatusCode;
 use axum::routing::{MethodRouter, get};
 use maud::Markup;
 
+use super::frame;
 use super::scene::Scene;
-use super::{Console, frame};
+use super::state::Console;
+use missing::Missing;
 use run::Tab;
 
 #[derive(Clone)]
@@ -40,11 +43,6 @@ enum Address {
     Workflow(String),
     Lessons,
 }
-
-/// An address that names nothing.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Missing(String);
 
 pub fn routes() -> Router<Console> {
     Router::new()

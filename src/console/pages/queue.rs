@@ -4,7 +4,7 @@ use worktrain_actors::Candidate;
 use worktrain_actors::domain::RunState;
 use worktrain_config::Trigger;
 
-use super::Missing;
+use super::missing::Missing;
 use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{empty, run_list, section, segment};
 use crate::console::scene::Scene;

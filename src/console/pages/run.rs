@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use maud::{Markup, html};
 use worktrain_actors::domain::{SessionId, Timestamp};
 
-use super::{Missing, patch};
+use super::missing::Missing;
+use super::patch;
 use crate::console::forms;
 use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{

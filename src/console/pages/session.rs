@@ -5,7 +5,7 @@ use chrono::Local;
 use maud::{Markup, html};
 use worktrain_actors::ports::Store;
 
-use super::Missing;
+use super::missing::Missing;
 use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{Tone, empty, pill, run_link, section, segment};
 use crate::console::scene::Scene;

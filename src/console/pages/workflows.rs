@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use maud::{Markup, html};
 use worktrain_workflows::Workflow;
 
-use super::Missing;
+use super::missing::Missing;
 use crate::catalog;
 use crate::console::diagram;
 use crate::console::frame::{Page, Refresh, Section};

@@ -1,39 +1,9 @@
 //! Extension points: `{{wr.bindings.SLOT}}` becomes the project's choice, or the slot's default.
 
-use std::collections::HashMap;
-
-use serde::Deserialize;
-
-use super::{Compiler, Site};
+use super::compiler::{Compiler, Site};
 use crate::plan::Step;
 
 const RESERVED: &str = "{{wr.";
-
-/// A project's `bindings.json`.
-#[derive(Debug, Deserialize)]
-#[serde(
-    untagged,
-    expecting = r#"expected {"WORKFLOW": {"SLOT": "ID"}} or {"SLOT": "ID"}"#
-)]
-pub(crate) enum Bindings {
-    Shared(HashMap<String, String>),
-    ByWorkflow(HashMap<String, HashMap<String, String>>),
-}
-
-impl Default for Bindings {
-    fn default() -> Self {
-        Bindings::Shared(HashMap::new())
-    }
-}
-
-impl Bindings {
-    fn get(&self, workflow_id: &str, slot: &str) -> Option<&String> {
-        match self {
-            Bindings::Shared(slots) => slots.get(slot),
-            Bindings::ByWorkflow(workflows) => workflows.get(workflow_id)?.get(slot),
-        }
-    }
-}
 
 impl Compiler<'_> {
     pub(super) fn bind_step(&mut self, step: &mut Step, site: Site<'_>) {

@@ -1,6 +1,6 @@
 //! `promptBlocks`, with the fixed texts that features and refs add to them.
 
-use super::Compiler;
+use super::compiler::Compiler;
 use crate::definition::{Part, PromptBlocks, Text};
 use crate::markdown::{paragraphs, section};
 use crate::template::display;

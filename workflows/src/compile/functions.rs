@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Compiler, Site};
+use super::compiler::{Compiler, Site};
 use crate::definition::{Function, FunctionCall, Parameter, StepDefinition};
 use crate::markdown::section;
 

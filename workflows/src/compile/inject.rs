@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Compiler, Site};
+use super::compiler::{Compiler, Site};
 use crate::Context;
 use crate::definition::{Definition, StepDefinition};
 use crate::plan::Step;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Compiler, Site};
+use super::compiler::{Compiler, Site};
 use crate::definition::{Count, LoopDefinition, LoopKind, StepDefinition};
 use crate::plan::{Driver, Items, Loop, Step};
 use crate::template;

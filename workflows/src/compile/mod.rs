@@ -2,52 +2,28 @@
 
 mod bindings;
 mod blocks;
+mod compiler;
 mod functions;
 mod inject;
 mod loops;
 mod preamble;
 mod step;
+mod surroundings;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-pub(crate) use bindings::Bindings;
+pub(crate) use surroundings::{Bindings, Surroundings};
 
-use crate::definition::{Definition, StepDefinition};
+use crate::definition::Definition;
 use crate::plan::{Node, Plan};
 use crate::problem::{Fault, Level};
-
-/// Finds the routine that a template id names, or says why it cannot.
-pub(crate) type Routines<'a> = dyn Fn(&str) -> Result<Arc<Definition>, String> + 'a;
-
-/// What a compilation needs from outside the file.
-pub(crate) struct Surroundings<'a> {
-    pub routines: &'a Routines<'a>,
-    pub bindings: &'a Bindings,
-    pub in_routines_folder: bool,
-}
+use compiler::{Compiler, Site};
 
 pub(crate) struct Compiled {
     pub plan: Plan,
     pub warnings: Vec<Fault>,
     /// The JSON pointer of each step and loop, by id.
     pub pointers: HashMap<String, String>,
-}
-
-struct Compiler<'a> {
-    definition: &'a Definition,
-    surroundings: &'a Surroundings<'a>,
-    faults: Vec<Fault>,
-    pointers: HashMap<String, String>,
-    step_count: usize,
-}
-
-/// Where a step stands.
-#[derive(Clone, Copy)]
-struct Site<'a> {
-    pointer: &'a str,
-    enclosing: Option<&'a StepDefinition>,
-    routine: Option<&'a Definition>,
 }
 
 pub(crate) fn compile<'a>(
@@ -157,33 +133,6 @@ impl Compiler<'_> {
                 );
             }
         }
-    }
-
-    fn claim_id(&mut self, id: &str, site: Site<'_>) {
-        if self
-            .pointers
-            .insert(id.to_owned(), site.pointer.to_owned())
-            .is_some()
-        {
-            self.error(
-                site.at("id"),
-                format!("the step id `{id}` is used twice; rename one"),
-            );
-        }
-    }
-
-    fn error(&mut self, pointer: impl Into<String>, message: impl Into<String>) {
-        self.faults.push(Fault::error(pointer, message));
-    }
-
-    fn warn(&mut self, pointer: impl Into<String>, message: impl Into<String>) {
-        self.faults.push(Fault::warning(pointer, message));
-    }
-}
-
-impl Site<'_> {
-    fn at(&self, field: &str) -> String {
-        format!("{}/{field}", self.pointer)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Standard and parallel steps, and the steps that they add after themselves.
 
-use super::{Compiler, Site};
+use super::compiler::{Compiler, Site};
 use crate::Contract;
 use crate::assessment::Assessment;
 use crate::definition::{Audit, OutputContract, StepDefinition, Verification};

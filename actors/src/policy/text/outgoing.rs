@@ -1,6 +1,6 @@
 //! Text on its way from a model to a forge.
 
-use super::clip;
+use super::cut::clip;
 use crate::policy::pattern;
 
 /// GitHub refuses a body of more than 65,536 characters.

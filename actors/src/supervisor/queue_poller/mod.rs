@@ -4,8 +4,10 @@ mod folder;
 mod forge_queue;
 mod items;
 mod judge;
+mod message;
 mod poll;
 mod preview;
+mod recollection;
 mod settle;
 
 use std::collections::{HashMap, HashSet};
@@ -18,31 +20,16 @@ use super::run_supervisor;
 use crate::domain::{PipelineOutcome, RunId};
 use crate::policy::backoff;
 use crate::runtime::{
-    ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, panic_point, tell,
+    ActorKind, ActorState, Chore, Presence, Setback, Site, World, panic_point, tell,
 };
-use poll::{Poll, Recollection};
+use message::{Message, Mood};
+use poll::Poll;
+use recollection::Recollection;
 
 pub(crate) use poll::rehearse;
 pub use preview::{Candidate, Preview};
 
 pub(crate) struct QueuePoller;
-
-pub(crate) enum Message {
-    /// The timer, a webhook, a command and a freed slot all send this. The poll rereads the facts.
-    Wake,
-    Polled(Result<(Box<Recollection>, Result<Mood, Setback>), Panicked>),
-    HandOver(Vec<RunId>),
-    Outcome {
-        run: RunId,
-        outcome: Result<Result<PipelineOutcome, RecvError>, Panicked>,
-    },
-    Settled {
-        run: RunId,
-        result: Result<(), Panicked>,
-    },
-}
-
-type Mood = (ActorState, String);
 
 pub(crate) struct State {
     world: Arc<World>,

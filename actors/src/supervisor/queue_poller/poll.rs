@@ -1,6 +1,6 @@
 //! One poll: resume what is stored, follow what runs, and claim what there is room for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use chrono::Local;
@@ -8,32 +8,17 @@ use ractor::ActorRef;
 use tokio::time::{Instant, sleep_until};
 use worktrain_config::Provider;
 
+use super::message::{Message, Mood};
 use super::preview::{Preview, Start};
-use super::{Message, Mood};
+use super::recollection::Recollection;
 use crate::common::memos;
 use crate::domain::run::{Order, Retry};
 use crate::domain::{Origin, RunId, RunState, RunSummary};
 use crate::policy::pause::{Pause, Standstill};
 use crate::policy::pipeline::Event;
-use crate::policy::routing::Maturity;
-use crate::policy::selection::Skip;
 use crate::policy::{backoff, slots, wording};
 use crate::runtime::{ActorState, Setback, Site, World, tell};
 use crate::supervisor::run_supervisor;
-
-/// What earlier polls found, by issue, so that an unchanged one costs no request.
-#[derive(Default)]
-pub(crate) struct Recollection {
-    pub(super) followed: HashMap<u64, u64>,
-    pub(super) skipped: HashMap<u64, (u64, Skip)>,
-    pub(super) ranked: HashMap<u64, (u64, (usize, Maturity))>,
-    /// Files of a local queue that the last poll did not find.
-    pub(super) missing: HashSet<String>,
-    named: HashSet<String>,
-    /// What this poll met, for `status`.
-    trouble: Option<String>,
-    next_poll_from: Option<Instant>,
-}
 
 pub(super) struct Poll {
     pub world: Arc<World>,

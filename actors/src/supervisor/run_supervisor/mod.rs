@@ -1,6 +1,7 @@
 //! Parents every run, whoever asked for it, and hands out the slots.
 
 mod coordinator;
+mod message;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,43 +16,12 @@ use crate::policy::pipeline::{self, Event, Refusal};
 use crate::policy::slots::Slots;
 use crate::ports::StoreError;
 use crate::runtime::{
-    ActorKind, ActorState, Chore, Panicked, Presence, Setback, Site, World, ask, panic_point, tell,
+    ActorKind, ActorState, Chore, Presence, Setback, Site, World, ask, panic_point, tell,
 };
-use coordinator::{Letter, PipelineCoordinator};
+use coordinator::PipelineCoordinator;
+use message::{Letter, Message};
 
 pub(crate) struct RunSupervisor;
-
-pub(crate) enum Message {
-    /// Starts the run's coordinator if it has none, and passes the letter on.
-    Forward {
-        run: RunId,
-        site: Arc<Site>,
-        letter: Letter,
-    },
-    Adopt {
-        run: RunId,
-        site: Arc<Site>,
-        outcome: RpcReplyPort<PipelineOutcome>,
-    },
-    Ended {
-        run: RunId,
-        outcome: PipelineOutcome,
-    },
-    /// The coordinator has nothing left to do after this many letters.
-    Idle {
-        run: RunId,
-        letters: u64,
-    },
-    WantSlot {
-        run: RunId,
-        request: u32,
-    },
-    ReleaseSlot(RunId),
-    Restart {
-        run: RunId,
-        counted: Result<Result<(), StoreError>, Panicked>,
-    },
-}
 
 /// Stores an event in a run, through its coordinator if actors are running.
 pub(crate) async fn send(

@@ -7,7 +7,7 @@ use chrono::Utc;
 use worktrain_config::{Allowance, Phase};
 use worktrain_workflows::Contract;
 
-use super::Message;
+use super::message::Message;
 use super::perform::Performance;
 use super::session::{self, Placement, Stop, Surroundings};
 use crate::domain::run::Assignment;

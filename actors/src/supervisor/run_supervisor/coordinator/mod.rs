@@ -6,6 +6,7 @@ mod checkout;
 mod checks;
 mod commits;
 mod grooming;
+mod message;
 mod perform;
 mod proposals;
 mod session;
@@ -16,40 +17,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::Utc;
-use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
+use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio::sync::watch::Sender;
 
-use super::Message as Parent;
+use super::message::{Letter, Message as Parent};
 use crate::domain::Remark;
 use crate::domain::run::{Pending, Run, Stage, Ticket};
-use crate::policy::pipeline::{self, Event, Refusal, Report};
+use crate::policy::pipeline::{self, Event, Refusal};
 use crate::policy::{looks, notice, wording};
 use crate::ports::StoreError;
-use crate::runtime::{
-    ActorKind, ActorState, Chore, Panicked, Presence, Site, World, panic_point, tell,
-};
+use crate::runtime::{ActorKind, ActorState, Chore, Presence, Site, World, panic_point, tell};
 use perform::Performance;
 
+pub(crate) use message::Message;
+
 pub(crate) struct PipelineCoordinator;
-
-pub(crate) enum Message {
-    Letter(Letter),
-    SlotGranted {
-        request: u32,
-    },
-    Performed {
-        ticket: Ticket,
-        report: Result<Report, Panicked>,
-    },
-    /// From an effect that is still running, or from the alarm.
-    Happened(Event),
-}
-
-/// What reaches a run from outside, through its supervisor.
-pub(crate) enum Letter {
-    Event(Event, RpcReplyPort<Result<(), Refusal>>),
-    ReportOutcome,
-}
 
 pub(crate) struct Arguments {
     pub world: Arc<World>,

@@ -6,7 +6,7 @@ use ractor::ActorRef;
 use tokio::sync::watch::Receiver;
 use tracing::Instrument;
 
-use super::Message;
+use super::message::Message;
 use crate::domain::run::{Effect, Pending, Run};
 use crate::domain::{Job, Remark};
 use crate::policy::pipeline::{Event, Report};

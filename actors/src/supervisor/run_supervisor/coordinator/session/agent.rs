@@ -11,7 +11,9 @@ use super::budget::Budget;
 use super::conversation::Conversation;
 use super::lineup::{Failed, Lineup};
 use super::moves::{self, Move, Situation, failure};
-use super::{Stop, Surroundings, tools};
+use super::stop::Stop;
+use super::surroundings::Surroundings;
+use super::tools;
 use crate::domain::run::Parked;
 use crate::domain::{Ceilings, Entry, Exceeded, Spend, Usage};
 use crate::ports::{

@@ -10,7 +10,8 @@ use worktrain_config::Phase;
 use worktrain_workflows::{Context, Contract, Delegation, ModelTier};
 
 use super::agent::{Agent, Made};
-use super::{Placement, Stop, tools};
+use super::stop::Stop;
+use super::{Placement, tools};
 use crate::domain::run::Parked;
 use crate::domain::{Entry, SessionEnd, SessionInput, ToolCall};
 use crate::policy::text::{clip, fenced};

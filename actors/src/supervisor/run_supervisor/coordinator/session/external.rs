@@ -11,7 +11,8 @@ use worktrain_config::ExternalAgent;
 use super::agent::{Agent, Made, waiting_for_budget};
 use super::link::{Link, Reading, TurnState};
 use super::moves::{Move, failure};
-use super::{Stop, handover, tools};
+use super::stop::Stop;
+use super::{handover, tools};
 use crate::domain::{Entry, Exceeded, Part, Spend, ToolCall, Usage};
 use crate::policy::backoff;
 

@@ -12,41 +12,32 @@ mod lineup;
 mod link;
 mod moves;
 mod steps;
+mod stop;
+mod surroundings;
 mod tools;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 use tracing::Instrument;
-use worktrain_config::Allowance;
 use worktrain_workflows::Workflow;
 
-use crate::domain::run::Parked;
-use crate::domain::{Entry, Remark, SessionEnd, SessionId, SessionInput};
+use crate::domain::{Entry, SessionEnd, SessionId, SessionInput};
 use crate::policy::wording;
 use crate::ports::{StoreError, StoredSession};
 use crate::runtime::{
-    ActorKind, BudgetStatus, Chore, Panicked, Presence, Setback, Site, World, panic_point,
+    ActorKind, BudgetStatus, Chore, Panicked, Presence, Setback, World, panic_point,
 };
 use agent::Agent;
 use budget::Budget;
 
+pub(crate) use stop::Stop;
+pub(crate) use surroundings::Surroundings;
+
 /// At most this much used time is forgotten in a crash.
 const TICK: Duration = Duration::from_secs(1);
-
-/// What all the sessions of one phase share.
-#[derive(Clone)]
-pub(crate) struct Surroundings {
-    pub world: Arc<World>,
-    pub site: Arc<Site>,
-    pub run_name: String,
-    pub allowance: Allowance,
-    pub remarks: watch::Receiver<Vec<Remark>>,
-    /// Tells the run that its provider and its budget have let a call through.
-    pub on_first_reply: Arc<dyn Fn() + Send + Sync>,
-}
 
 /// Where a session hangs in the tree.
 pub(crate) struct Placement {
@@ -55,12 +46,6 @@ pub(crate) struct Placement {
     pub restarts: u32,
     /// A child ends when its parent must.
     pub time_left: Option<Duration>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Stop {
-    Ended(SessionEnd),
-    Parked(Parked),
 }
 
 pub(crate) type Blueprint = (SessionInput, Arc<Workflow>);

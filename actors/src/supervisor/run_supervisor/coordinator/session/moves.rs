@@ -3,8 +3,8 @@
 use worktrain_config::{Agent, WhenStuck};
 use worktrain_workflows::Delegation;
 
-use super::Stop;
 use super::conversation::Conversation;
+use super::stop::Stop;
 
 use crate::domain::run::Parked;
 use crate::domain::{Entry, Remark, SessionEnd, Timestamp, ToolCall, ToolResult};

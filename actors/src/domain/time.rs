@@ -1,0 +1,1 @@
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
