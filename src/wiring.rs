@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use secrecy::{ExposeSecret, SecretString};
 use worktrain_actors::ports::{Forge, Reviewer, Store};
 use worktrain_actors::{Desk, Limits, Outside, Secrets, Site};
-use worktrain_config::{Config, Credentials, ForgeKind, ForgeSource, Provider, Recipient, Trigger};
+use worktrain_config::{Config, Credentials, ForgeKind, ForgeSource, Recipient, Trigger};
 
 use crate::acp::ExternalAgents;
 use crate::catalog::{self, Library};
@@ -99,7 +99,7 @@ impl Wiring {
 
     async fn build_site(&mut self, mut trigger: Trigger) -> Result<Site> {
         let origin = git::origin_of(&trigger.workspace).await?;
-        if trigger.forge.is_none() && !matches!(trigger.provider, Provider::GitLab(..)) {
+        if trigger.infers_forge() {
             trigger.forge = ForgeSource::from_origin(&origin, &self.config.env);
         }
         let forge = trigger

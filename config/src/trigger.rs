@@ -41,6 +41,21 @@ impl Trigger {
     pub fn phase(&self, phase: Phase) -> &PhaseSettings {
         &self.phases[&phase]
     }
+
+    /// Whether the checkout's origin stands in for a repository that the file does not name.
+    pub fn infers_forge(&self) -> bool {
+        match self.provider {
+            Provider::ForgeQueue(..)
+            | Provider::LocalQueue { .. }
+            | Provider::Webhook(_)
+            | Provider::Schedule(_)
+            | Provider::Grooming(_)
+            | Provider::GitHubIssues(_)
+            | Provider::GitHubPulls(_)
+            | Provider::Manual => self.forge.is_none(),
+            Provider::GitLab(..) => false,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
