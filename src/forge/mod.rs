@@ -2,6 +2,7 @@
 
 mod gitea;
 mod github;
+mod rest;
 
 use std::sync::Arc;
 

@@ -7,8 +7,8 @@ use tokio::sync::Mutex;
 use worktrain_actors::ports::ForgeError;
 
 use super::paging;
-use crate::forge::github::api::Api;
-use crate::forge::github::route::Route;
+use crate::forge::rest::api::Api;
+use crate::forge::rest::route::Route;
 
 const COLOUR: &str = "#ededed";
 

@@ -10,8 +10,8 @@ use worktrain_actors::ports::{
     ForgeError, MergeAnswer, MergeRequest, Mergeability, Pull, PullState,
 };
 
-use crate::forge::github::merge::method_name;
-use crate::forge::github::reply::Reply;
+use crate::forge::rest::alike::method_name;
+use crate::forge::rest::reply::Reply;
 
 /// Gitea looks for conflicts in the background, which takes about two seconds when it is idle.
 const LONGEST_CONFLICT_CHECK: Duration = Duration::from_secs(15);

@@ -1,7 +1,4 @@
 //! The forge port on Gitea's API, which Forgejo also serves.
-//!
-//! That API is modelled on GitHub's, so requests go through the same layers, and a route that is
-//! the same on both is left to the GitHub adapter.
 
 mod labels;
 mod merge;
@@ -27,12 +24,12 @@ use worktrain_actors::ports::{
 };
 use worktrain_config::ForgeSource;
 
-use super::github::api::{self, Api};
-use super::github::client::Client;
-use super::github::route::Route;
-use super::github::transport::Call;
-use super::github::wire::User;
-use super::github::{GitHub, convert, is_wanted};
+use super::rest::alike::{self, is_wanted};
+use super::rest::api::{self, Api};
+use super::rest::client::Client;
+use super::rest::route::Route;
+use super::rest::transport::Call;
+use super::rest::wire::{User, convert};
 use crate::git::TokenSource;
 
 /// How many of the closed pull requests are looked at, newest first.
@@ -40,7 +37,7 @@ const LATELY_CLOSED: usize = 100;
 
 /// One repository on a Gitea or Forgejo server.
 pub struct Gitea {
-    alike: GitHub,
+    api: Api,
     identity: OnceCell<Identity>,
     labels: labels::Labels,
     obstacles: Mutex<merge::Obstacles>,
@@ -57,7 +54,7 @@ impl Gitea {
 
     fn at(client: Client, owner: &str, name: &str) -> Self {
         Self {
-            alike: GitHub::over(Api::new(client, owner, name, api::by_name)),
+            api: Api::new(client, owner, name, api::by_name),
             identity: OnceCell::new(),
             labels: labels::Labels::default(),
             obstacles: Mutex::default(),
@@ -65,13 +62,9 @@ impl Gitea {
         }
     }
 
-    fn api(&self) -> &Api {
-        &self.alike.api
-    }
-
     async fn identify(&self) -> Result<Identity, ForgeError> {
-        let repository = self.api().repository().await?;
-        let client = &self.api().client;
+        let repository = self.api.repository().await?;
+        let client = &self.api.client;
         let call = Call::get(Route::new("user").under(&client.base)?);
         let user: User = client.send(&call).await?.json()?;
         let host = client.base.host_str().unwrap_or_default();
@@ -82,7 +75,7 @@ impl Gitea {
     }
 
     async fn all_reviews(&self, pull: u64) -> Result<Vec<wire::Review>, ForgeError> {
-        paging::all(self.api(), Route::pull(pull).at("reviews")).await
+        paging::all(&self.api, Route::pull(pull).at("reviews")).await
     }
 }
 
@@ -90,7 +83,7 @@ impl Gitea {
 impl TokenSource for Gitea {
     /// Gitea takes it as the password of any user.
     async fn token(&self) -> Result<SecretString, GitError> {
-        self.alike.token().await
+        alike::token(&self.api).await
     }
 }
 
@@ -104,7 +97,7 @@ impl Forge for Gitea {
     }
 
     async fn can_write(&self, login: &str) -> Result<bool, ForgeError> {
-        self.writers.include(self.api(), login).await
+        self.writers.include(&self.api, login).await
     }
 
     async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError> {
@@ -123,7 +116,7 @@ impl Forge for Gitea {
             }
             IssueFilter::CreatedBy(login) => (in_state("all").with("created_by", login), None),
         };
-        let issues: Vec<wire::Issue> = paging::all(self.api(), route).await?;
+        let issues: Vec<wire::Issue> = paging::all(&self.api, route).await?;
         // An issue that is opened between two pages pushes another onto both.
         let mut seen = HashSet::new();
         Ok(issues
@@ -135,12 +128,12 @@ impl Forge for Gitea {
     }
 
     async fn issue(&self, number: u64) -> Result<Option<Issue>, ForgeError> {
-        match self.api().get::<wire::Issue>(Route::issue(number)).await {
+        match self.api.get::<wire::Issue>(Route::issue(number)).await {
             Ok(issue) => Ok(Some(issue.into())),
             // A deleted issue and a hidden one answer alike, but only one leaves the list readable.
             Err(ForgeError::NotFound(_)) => {
                 let list = Route::new("issues").with("type", "issues").with("limit", 1);
-                self.api().get::<Value>(list).await.map(|_| None)
+                self.api.get::<Value>(list).await.map(|_| None)
             }
             Err(error) => Err(error),
         }
@@ -148,7 +141,7 @@ impl Forge for Gitea {
 
     async fn events(&self, issue: u64) -> Result<Vec<IssueEvent>, ForgeError> {
         let route = Route::issue(issue).at("timeline");
-        let events: Vec<wire::Event> = paging::all(self.api(), route).await?;
+        let events: Vec<wire::Event> = paging::all(&self.api, route).await?;
         Ok(events
             .into_iter()
             .filter_map(wire::Event::into_event)
@@ -158,7 +151,7 @@ impl Forge for Gitea {
     /// The API has no history of an issue's body. Only its author and the writers can edit it, so
     /// a writer's issue needs none. Any other could have been rewritten since it was approved.
     async fn last_edit(&self, issue: u64) -> Result<Option<Edit>, ForgeError> {
-        let found = Issue::from(self.api().get::<wire::Issue>(Route::issue(issue)).await?);
+        let found = Issue::from(self.api.get::<wire::Issue>(Route::issue(issue)).await?);
         if let Some(author) = found.author
             && self.can_write(&author.login).await?
         {
@@ -172,7 +165,7 @@ impl Forge for Gitea {
 
     async fn blockers(&self, issue: u64) -> Result<Vec<u64>, ForgeError> {
         let route = Route::issue(issue).at("dependencies");
-        let blockers: Vec<wire::Blocker> = match paging::all(self.api(), route).await {
+        let blockers: Vec<wire::Blocker> = match paging::all(&self.api, route).await {
             // The repository has turned dependencies off.
             Err(ForgeError::NotFound(_)) => Vec::new(),
             listed => listed?,
@@ -183,31 +176,31 @@ impl Forge for Gitea {
     async fn comments(&self, number: u64) -> Result<Vec<Comment>, ForgeError> {
         // This list has no pages.
         let route = Route::issue(number).at("comments");
-        Ok(convert(self.api().get::<Vec<wire::Comment>>(route).await?))
+        Ok(convert(self.api.get::<Vec<wire::Comment>>(route).await?))
     }
 
     async fn add_comment(&self, number: u64, body: &str) -> Result<u64, ForgeError> {
-        self.alike.add_comment(number, body).await
+        alike::add_comment(&self.api, number, body).await
     }
 
     async fn edit_comment(&self, comment: u64, body: &str) -> Result<(), ForgeError> {
-        self.alike.edit_comment(comment, body).await
+        alike::edit_comment(&self.api, comment, body).await
     }
 
     async fn add_label(&self, issue: u64, label: &str) -> Result<(), ForgeError> {
-        self.labels.add(self.api(), issue, label).await
+        self.labels.add(&self.api, issue, label).await
     }
 
     async fn remove_label(&self, issue: u64, label: &str) -> Result<(), ForgeError> {
-        labels::remove(self.api(), issue, label).await
+        labels::remove(&self.api, issue, label).await
     }
 
     async fn close_issue(&self, issue: u64) -> Result<(), ForgeError> {
-        self.alike.close_issue(issue).await
+        alike::close_issue(&self.api, issue).await
     }
 
     async fn create_issue(&self, title: &str, body: &str) -> Result<u64, ForgeError> {
-        self.alike.create_issue(title, body).await
+        alike::create_issue(&self.api, title, body).await
     }
 
     async fn pulls(&self, filter: PullFilter<'_>) -> Result<Vec<Pull>, ForgeError> {
@@ -215,11 +208,11 @@ impl Forge for Gitea {
         let mut listed: Vec<wire::Pull> = Vec::new();
         // There is no filter by branch, and reading every closed one would take minutes.
         if !matches!(filter, PullFilter::LatelyMerged) {
-            listed = paging::all(self.api(), in_state("open")).await?;
+            listed = paging::all(&self.api, in_state("open")).await?;
         }
         if !matches!(filter, PullFilter::Open) {
             let route = in_state("closed").with("sort", "recentupdate");
-            let closed: Vec<wire::Pull> = paging::first(self.api(), route, LATELY_CLOSED).await?;
+            let closed: Vec<wire::Pull> = paging::first(&self.api, route, LATELY_CLOSED).await?;
             listed.extend(closed);
         }
         // One that has lost its commits must not hide the others.
@@ -232,9 +225,9 @@ impl Forge for Gitea {
     }
 
     async fn pull(&self, number: u64) -> Result<Option<Pull>, ForgeError> {
-        let found = match self.api().get::<wire::Pull>(Route::pull(number)).await {
+        let found = match self.api.get::<wire::Pull>(Route::pull(number)).await {
             // A repository that the token has lost sight of answers 404 too.
-            Err(ForgeError::NotFound(_)) => return self.api().repository().await.map(|_| None),
+            Err(ForgeError::NotFound(_)) => return self.api.repository().await.map(|_| None),
             found => found?,
         };
         let is_mergeable = found.mergeable;
@@ -253,20 +246,20 @@ impl Forge for Gitea {
             "body": pull.body,
         });
         let reply = self
-            .api()
+            .api
             .write(Method::POST, Route::new("pulls"), pull)
             .await?;
         Pull::try_from(reply.json::<wire::Pull>()?)
     }
 
     async fn describe_pull(&self, number: u64, body: &str) -> Result<(), ForgeError> {
-        self.alike.describe_pull(number, body).await
+        alike::describe_pull(&self.api, number, body).await
     }
 
     async fn mark_ready(&self, pull: u64) -> Result<(), ForgeError> {
-        let draft: wire::Pull = self.api().get(Route::pull(pull)).await?;
+        let draft: wire::Pull = self.api.get(Route::pull(pull)).await?;
         let change = json!({"title": without_draft_prefix(&draft.title)});
-        self.api()
+        self.api
             .write(Method::PATCH, Route::pull(pull), change)
             .await?
             .check()
@@ -285,7 +278,7 @@ impl Forge for Gitea {
         for review in self.all_reviews(pull).await? {
             if review.has_submitted_comments() {
                 let route = Route::pull(pull).at("reviews").at(review.id).at("comments");
-                comments.extend(self.api().get::<Vec<wire::LineComment>>(route).await?);
+                comments.extend(self.api.get::<Vec<wire::LineComment>>(route).await?);
             }
         }
         comments.sort_by_key(|comment| comment.id);
@@ -305,13 +298,13 @@ impl Forge for Gitea {
             "comments": notes,
         });
         let route = Route::pull(pull).at("reviews");
-        self.api().write(Method::POST, route, review).await?.check()
+        self.api.write(Method::POST, route, review).await?.check()
     }
 
     async fn merge(&self, pull: u64, merge: MergeRequest<'_>) -> Result<MergeAnswer, ForgeError> {
         let route = Route::pull(pull).at("merge");
         let reply = self
-            .api()
+            .api
             .write(Method::POST, route, merge::order(merge))
             .await?;
         self.obstacles.lock().await.hear(pull, merge.head, &reply)
@@ -325,14 +318,14 @@ impl Forge for Gitea {
     /// Actions report as statuses too.
     async fn checks(&self, commit: &CommitId) -> Result<Vec<Check>, ForgeError> {
         let route = Route::new("commits").at(commit).at("status");
-        let statuses = paging::within(self.api(), route, usize::MAX, wire::StatusPage::into_items);
+        let statuses = paging::within(&self.api, route, usize::MAX, wire::StatusPage::into_items);
         Ok(convert(statuses.await?))
     }
 
     async fn branch_rules(&self, branch: &str) -> Result<BranchRules, ForgeError> {
         // Only administrators may read the protection, but the branch itself names what we need.
         let route = Route::new("branches").at(branch);
-        Ok(self.api().optional::<wire::Branch>(route).await?.into())
+        Ok(self.api.optional::<wire::Branch>(route).await?.into())
     }
 
     async fn rerun_job(&self, job: u64) -> Result<(), ForgeError> {

@@ -4,8 +4,8 @@
 use serde::de::DeserializeOwned;
 use worktrain_actors::ports::ForgeError;
 
-use crate::forge::github::api::Api;
-use crate::forge::github::route::Route;
+use crate::forge::rest::api::Api;
+use crate::forge::rest::route::Route;
 use crate::net;
 
 const PAGE_SIZE: usize = 50;

@@ -7,7 +7,7 @@ use worktrain_actors::ports::Mergeability;
 use worktrain_config::Credentials;
 
 use super::*;
-use crate::forge::github::reply::Reply;
+use crate::forge::rest::reply::Reply;
 use crate::net::testing::{Server, respond};
 
 const TIME: &str = "2026-01-01T00:00:00+02:00";

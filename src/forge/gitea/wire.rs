@@ -6,10 +6,10 @@ use worktrain_actors::ports::{
     self, BranchRules, Change, CheckState, ForgeError, Mergeability, PullState, Stance,
 };
 
-use crate::forge::github::wire::{self as github, Label, User, logins, names, nullable};
+use crate::forge::rest::wire::{self as shared, Label, User, logins, names, nullable};
 
-pub type Issue = Authored<github::Issue>;
-pub type Comment = Authored<github::Comment>;
+pub type Issue = Authored<shared::Issue>;
+pub type Comment = Authored<shared::Comment>;
 
 /// What was imported from another forge bears the importer's name, whoever wrote it.
 #[derive(Deserialize)]
@@ -22,7 +22,7 @@ pub struct Authored<T> {
 
 impl Issue {
     pub fn has_label(&self, name: &str) -> bool {
-        github::has_label(&self.item.labels, name)
+        shared::has_label(&self.item.labels, name)
     }
 }
 

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 use worktrain_actors::ports::ForgeError;
 
-use crate::forge::github::api::Api;
-use crate::forge::github::route::Route;
-use crate::forge::github::transport::Call;
-use crate::forge::github::wire::User;
+use crate::forge::rest::api::Api;
+use crate::forge::rest::route::Route;
+use crate::forge::rest::transport::Call;
+use crate::forge::rest::wire::User;
 
 #[derive(Default)]
 pub struct Writers {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use url::Url;
 use worktrain_actors::ports::ForgeError;
 
-use super::reply::Reply;
+use crate::forge::rest::reply::Reply;
 use crate::net;
 
 const TAIL_BYTES: usize = 16 * 1024;

@@ -4,11 +4,11 @@ use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use worktrain_actors::ports::{ForgeError, MergeAnswer, MergeRequest};
-use worktrain_config::MergeMethod;
 
-use super::api::Api;
-use super::reply::Reply;
-use super::route::Route;
+use crate::forge::rest::alike::method_name;
+use crate::forge::rest::api::Api;
+use crate::forge::rest::reply::Reply;
+use crate::forge::rest::route::Route;
 
 const QUEUE_PLACE: &str = "query($owner: String!, $name: String!, $number: Int!) {
     repository(owner: $owner, name: $name) { pullRequest(number: $number) { id isInMergeQueue } }
@@ -39,14 +39,6 @@ pub async fn request(
         &api.write(Method::PUT, Route::pull(pull).at("merge"), body)
             .await?,
     )
-}
-
-pub fn method_name(method: MergeMethod) -> &'static str {
-    match method {
-        MergeMethod::Squash => "squash",
-        MergeMethod::Merge => "merge",
-        MergeMethod::Rebase => "rebase",
-    }
 }
 
 /// Looks first, so that a pull request which has left the queue is no error.

@@ -1,23 +1,11 @@
 //! The forge port on GitHub's API.
-//!
-//! Each layer knows only the next: this module names the routes, `api` follows pages and renames,
-//! `client` signs and caches, and `transport` sends one request at the pace that GitHub allows.
-//! The Gitea adapter stands on the same layers.
 
-pub(super) mod api;
-mod auth;
-mod cache;
-pub(super) mod client;
 mod job_log;
-pub(super) mod merge;
-mod rate_limit;
-pub(super) mod reply;
+mod merge;
 mod reviewer;
-pub(super) mod route;
 #[cfg(test)]
 mod tests;
-pub(super) mod transport;
-pub(super) mod wire;
+mod wire;
 
 use std::collections::HashSet;
 
@@ -30,13 +18,16 @@ use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::{
     Alert, BranchRules, Check, Comment, Edit, Forge, ForgeError, GitError, Identity, Issue,
     IssueEvent, IssueFilter, LineComment, MergeAnswer, MergeRequest, NewPull, NewReview, Pull,
-    PullFilter, PullState, Review,
+    PullFilter, Review,
 };
 use worktrain_config::ForgeSource;
 
+use super::rest::alike::{self, is_wanted};
+use super::rest::api::{self, Api};
+use super::rest::client::Client;
+use super::rest::route::Route;
+use super::rest::wire::convert;
 use crate::git::TokenSource;
-use api::Api;
-use route::Route;
 
 const LAST_EDIT: &str = "query($owner: String!, $name: String!, $number: Int!) {
     repository(owner: $owner, name: $name) {
@@ -50,7 +41,7 @@ const MARK_READY: &str = "mutation($id: ID!) {
 
 /// One repository on GitHub or on an Enterprise Server.
 pub struct GitHub {
-    pub(super) api: Api,
+    api: Api,
     identity: OnceCell<Identity>,
 }
 
@@ -58,18 +49,13 @@ impl GitHub {
     /// Checks the form of the credentials, and sends nothing.
     pub fn new(source: &ForgeSource) -> Result<Self, ForgeError> {
         let name = &source.repository;
-        let client =
-            client::Client::new(&source.base_url, &source.credentials, source.write_interval)?;
+        let client = Client::new(&source.base_url, &source.credentials, source.write_interval)?;
         Ok(Self::at(client, name.owner(), name.name()))
     }
 
-    fn at(client: client::Client, owner: &str, name: &str) -> Self {
-        Self::over(Api::new(client, owner, name, api::by_id))
-    }
-
-    pub(super) fn over(api: Api) -> Self {
+    fn at(client: Client, owner: &str, name: &str) -> Self {
         Self {
-            api,
+            api: Api::new(client, owner, name, api::by_id),
             identity: OnceCell::new(),
         }
     }
@@ -87,8 +73,7 @@ impl GitHub {
 #[async_trait]
 impl TokenSource for GitHub {
     async fn token(&self) -> Result<SecretString, GitError> {
-        let token = self.api.client.token().await;
-        token.map_err(|error| GitError::Unavailable(error.to_string()))
+        alike::token(&self.api).await
     }
 }
 
@@ -178,20 +163,11 @@ impl Forge for GitHub {
     }
 
     async fn add_comment(&self, number: u64, body: &str) -> Result<u64, ForgeError> {
-        let route = Route::issue(number).at("comments");
-        let reply = self
-            .api
-            .write(Method::POST, route, json!({"body": body}))
-            .await?;
-        Ok(reply.json::<wire::Comment>()?.id)
+        alike::add_comment(&self.api, number, body).await
     }
 
     async fn edit_comment(&self, comment: u64, body: &str) -> Result<(), ForgeError> {
-        let route = Route::new("issues").at("comments").at(comment);
-        self.api
-            .write(Method::PATCH, route, json!({"body": body}))
-            .await?
-            .check()
+        alike::edit_comment(&self.api, comment, body).await
     }
 
     async fn add_label(&self, issue: u64, label: &str) -> Result<(), ForgeError> {
@@ -218,20 +194,11 @@ impl Forge for GitHub {
     }
 
     async fn close_issue(&self, issue: u64) -> Result<(), ForgeError> {
-        let change = json!({"state": "closed", "state_reason": "completed"});
-        self.api
-            .write(Method::PATCH, Route::issue(issue), change)
-            .await?
-            .check()
+        alike::close_issue(&self.api, issue).await
     }
 
     async fn create_issue(&self, title: &str, body: &str) -> Result<u64, ForgeError> {
-        let issue = json!({"title": title, "body": body});
-        let reply = self
-            .api
-            .write(Method::POST, Route::new("issues"), issue)
-            .await?;
-        Ok(reply.json::<wire::Issue>()?.number)
+        alike::create_issue(&self.api, title, body).await
     }
 
     async fn pulls(&self, filter: PullFilter<'_>) -> Result<Vec<Pull>, ForgeError> {
@@ -283,10 +250,7 @@ impl Forge for GitHub {
     }
 
     async fn describe_pull(&self, number: u64, body: &str) -> Result<(), ForgeError> {
-        self.api
-            .write(Method::PATCH, Route::pull(number), json!({"body": body}))
-            .await?
-            .check()
+        alike::describe_pull(&self.api, number, body).await
     }
 
     async fn mark_ready(&self, pull: u64) -> Result<(), ForgeError> {
@@ -309,7 +273,7 @@ impl Forge for GitHub {
     }
 
     async fn post_review(&self, pull: u64, review: NewReview<'_>) -> Result<(), ForgeError> {
-        let mut review = reviewer::unsubmitted(review);
+        let mut review = wire::unsubmitted(review);
         review["event"] = json!("COMMENT");
         self.api
             .write(Method::POST, Route::pull(pull).at("reviews"), review)
@@ -366,17 +330,4 @@ impl Forge for GitHub {
         let route = Route::new("dependabot").at("alerts").with("state", "open");
         Ok(convert(self.api.list::<wire::Alert>(route).await?))
     }
-}
-
-/// A server's own filter lets more through.
-pub(super) fn is_wanted(pull: &Pull, filter: PullFilter<'_>) -> bool {
-    match filter {
-        PullFilter::Open => true,
-        PullFilter::FromBranch(branch) => pull.head_branch == branch && !pull.is_from_fork,
-        PullFilter::LatelyMerged => pull.state == PullState::Merged,
-    }
-}
-
-pub(super) fn convert<Wire, Ours: From<Wire>>(items: Vec<Wire>) -> Vec<Ours> {
-    items.into_iter().map(Ours::from).collect()
 }

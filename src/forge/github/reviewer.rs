@@ -2,11 +2,10 @@
 
 use async_trait::async_trait;
 use http::Method;
-use serde_json::{Value, json};
 use worktrain_actors::ports::{ForgeError, NewReview, Reviewer};
 
-use super::route::Route;
 use super::{GitHub, wire};
+use crate::forge::rest::route::Route;
 
 #[async_trait]
 impl Reviewer for GitHub {
@@ -19,18 +18,8 @@ impl Reviewer for GitHub {
     async fn draft_review(&self, pull: u64, review: NewReview<'_>) -> Result<(), ForgeError> {
         let route = Route::pull(pull).at("reviews");
         self.api
-            .write(Method::POST, route, unsubmitted(review))
+            .write(Method::POST, route, wire::unsubmitted(review))
             .await?
             .check()
     }
-}
-
-/// With no `event`, a review stays pending.
-pub(super) fn unsubmitted(review: NewReview<'_>) -> Value {
-    let notes: Vec<Value> = review
-        .notes
-        .iter()
-        .map(|note| json!({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.body}))
-        .collect();
-    json!({"commit_id": review.commit, "body": review.body, "comments": notes})
 }

@@ -6,11 +6,12 @@ use axum::response::Response;
 use worktrain_config::Credentials;
 
 use super::*;
+use crate::forge::rest::route::PAGE_SIZE;
 use crate::net::testing::{Server, respond};
 
 fn github(server: &Server) -> GitHub {
     let credentials = Credentials::Token("secret".into());
-    let client = client::Client::new(&server.url, &credentials, Duration::ZERO).unwrap();
+    let client = Client::new(&server.url, &credentials, Duration::ZERO).unwrap();
     GitHub::at(client, "acme", "app")
 }
 
@@ -45,7 +46,7 @@ async fn unchanged_pages_come_from_the_cache_with_their_links() {
 
 #[tokio::test]
 async fn a_full_last_page_is_read_afresh_in_case_another_follows_it() {
-    let page = Value::Array(vec![json!({"id": 1}); route::PAGE_SIZE]);
+    let page = Value::Array(vec![json!({"id": 1}); PAGE_SIZE]);
     let server = Server::start(move |_| respond(200, &[("etag", "\"a\"")], &page)).await;
     let github = github(&server);
     github.comments(1).await.unwrap();
@@ -68,7 +69,7 @@ async fn a_mutation_waits_its_turn_among_the_writes() {
         Credentials::Token("secret".into()),
         Duration::from_millis(300),
     );
-    let client = client::Client::new(&server.url, &credentials, interval).unwrap();
+    let client = Client::new(&server.url, &credentials, interval).unwrap();
     let github = GitHub::at(client, "acme", "app");
     let start = std::time::Instant::now();
     github.close_issue(1).await.unwrap();

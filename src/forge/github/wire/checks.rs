@@ -1,7 +1,7 @@
 use serde::Deserialize;
 use worktrain_actors::ports::{Check, CheckState};
 
-use super::nullable;
+use crate::forge::rest::wire::nullable;
 
 /// The combined status's own state is of no use: it is pending when there are no statuses.
 pub fn checks(runs: Vec<RunPage>, statuses: Vec<StatusPage>) -> Vec<Check> {

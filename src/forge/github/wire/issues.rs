@@ -1,53 +1,8 @@
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use worktrain_actors::domain::Timestamp;
 use worktrain_actors::ports::{self, Change};
 
-use super::{Label, User, logins, names, nullable};
-
-#[derive(Deserialize)]
-pub struct Issue {
-    id: u64,
-    pub number: u64,
-    html_url: String,
-    title: String,
-    body: Option<String>,
-    user: Option<User>,
-    state: String,
-    #[serde(default, deserialize_with = "nullable")]
-    pub labels: Vec<Label>,
-    #[serde(default, deserialize_with = "nullable")]
-    assignees: Vec<Option<User>>,
-    comments: Option<u64>,
-    created_at: Timestamp,
-    updated_at: Timestamp,
-    pull_request: Option<IgnoredAny>,
-}
-
-impl Issue {
-    pub fn is_pull(&self) -> bool {
-        self.pull_request.is_some()
-    }
-}
-
-impl From<Issue> for ports::Issue {
-    fn from(issue: Issue) -> Self {
-        Self {
-            id: issue.id,
-            number: issue.number,
-            url: issue.html_url,
-            title: issue.title,
-            body: issue.body.unwrap_or_default(),
-            author: issue.user.map(Into::into),
-            is_open: issue.state == "open",
-            labels: names(issue.labels),
-            assignees: logins(issue.assignees),
-            comment_count: issue.comments.unwrap_or_default(),
-            created_at: issue.created_at,
-            updated_at: issue.updated_at,
-        }
-    }
-}
+use crate::forge::rest::wire::{Label, User};
 
 #[derive(Deserialize)]
 pub struct Event {
@@ -95,23 +50,6 @@ impl LastEdit {
     }
 }
 
-#[derive(Deserialize)]
-pub struct Comment {
-    pub id: u64,
-    user: Option<User>,
-    body: Option<String>,
-}
-
-impl From<Comment> for ports::Comment {
-    fn from(comment: Comment) -> Self {
-        Self {
-            id: comment.id,
-            author: comment.user.map(Into::into),
-            body: comment.body.unwrap_or_default(),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{from_value, json};
@@ -119,18 +57,6 @@ mod tests {
     use super::*;
 
     const TIME: &str = "2026-01-01T00:00:00Z";
-
-    #[test]
-    fn an_issue_may_have_a_null_body_author_and_assignees() {
-        let issue: Issue = from_value(json!({
-            "id": 5_000_000_000_u64, "number": 1, "html_url": "", "title": "", "state": "open",
-            "body": null, "user": null, "assignees": null, "created_at": TIME, "updated_at": TIME,
-        }))
-        .unwrap();
-        assert!(!issue.is_pull());
-        let issue = ports::Issue::from(issue);
-        assert!(issue.body.is_empty() && issue.author.is_none() && issue.assignees.is_empty());
-    }
 
     #[test]
     fn an_assignment_is_the_act_of_its_assigner() {

@@ -1,9 +1,10 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
 use worktrain_actors::domain::{CommitId, Timestamp};
-use worktrain_actors::ports::{self, Mergeability, PullState, Stance};
+use worktrain_actors::ports::{self, Mergeability, NewReview, PullState, Stance};
 
-use super::{Label, User, logins, names, nullable};
+use crate::forge::rest::wire::{Label, User, logins, names, nullable};
 
 #[derive(Deserialize)]
 pub struct Pull {
@@ -116,6 +117,16 @@ impl Review {
     }
 }
 
+/// With no `event`, a review stays pending.
+pub fn unsubmitted(review: NewReview<'_>) -> Value {
+    let notes: Vec<Value> = review
+        .notes
+        .iter()
+        .map(|note| json!({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.body}))
+        .collect();
+    json!({"commit_id": review.commit, "body": review.body, "comments": notes})
+}
+
 #[derive(Deserialize)]
 pub struct LineComment {
     id: u64,
@@ -140,7 +151,7 @@ impl From<LineComment> for ports::LineComment {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, from_value, json};
+    use serde_json::from_value;
 
     use super::*;
 

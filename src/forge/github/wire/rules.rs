@@ -1,7 +1,7 @@
 use serde::Deserialize;
 use worktrain_actors::ports::BranchRules;
 
-use super::nullable;
+use crate::forge::rest::wire::nullable;
 
 /// Rulesets and classic protection add up.
 pub fn branch_rules(

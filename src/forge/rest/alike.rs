@@ -1,0 +1,67 @@
+//! The parts of the forge port that are the same on GitHub and on Gitea.
+
+use http::Method;
+use secrecy::SecretString;
+use serde_json::json;
+use worktrain_actors::ports::{ForgeError, GitError, Pull, PullFilter, PullState};
+use worktrain_config::MergeMethod;
+
+use super::api::Api;
+use super::route::Route;
+use super::wire;
+
+pub async fn token(api: &Api) -> Result<SecretString, GitError> {
+    let token = api.client.token().await;
+    token.map_err(|error| GitError::Unavailable(error.to_string()))
+}
+
+pub async fn add_comment(api: &Api, number: u64, body: &str) -> Result<u64, ForgeError> {
+    let route = Route::issue(number).at("comments");
+    let reply = api
+        .write(Method::POST, route, json!({"body": body}))
+        .await?;
+    Ok(reply.json::<wire::Comment>()?.id)
+}
+
+pub async fn edit_comment(api: &Api, comment: u64, body: &str) -> Result<(), ForgeError> {
+    let route = Route::new("issues").at("comments").at(comment);
+    api.write(Method::PATCH, route, json!({"body": body}))
+        .await?
+        .check()
+}
+
+pub async fn close_issue(api: &Api, issue: u64) -> Result<(), ForgeError> {
+    let change = json!({"state": "closed", "state_reason": "completed"});
+    api.write(Method::PATCH, Route::issue(issue), change)
+        .await?
+        .check()
+}
+
+pub async fn create_issue(api: &Api, title: &str, body: &str) -> Result<u64, ForgeError> {
+    let issue = json!({"title": title, "body": body});
+    let reply = api.write(Method::POST, Route::new("issues"), issue).await?;
+    Ok(reply.json::<wire::Issue>()?.number)
+}
+
+pub async fn describe_pull(api: &Api, number: u64, body: &str) -> Result<(), ForgeError> {
+    api.write(Method::PATCH, Route::pull(number), json!({"body": body}))
+        .await?
+        .check()
+}
+
+/// A server's own filter lets more through.
+pub fn is_wanted(pull: &Pull, filter: PullFilter<'_>) -> bool {
+    match filter {
+        PullFilter::Open => true,
+        PullFilter::FromBranch(branch) => pull.head_branch == branch && !pull.is_from_fork,
+        PullFilter::LatelyMerged => pull.state == PullState::Merged,
+    }
+}
+
+pub fn method_name(method: MergeMethod) -> &'static str {
+    match method {
+        MergeMethod::Squash => "squash",
+        MergeMethod::Merge => "merge",
+        MergeMethod::Rebase => "rebase",
+    }
+}

@@ -1,0 +1,145 @@
+//! The JSON that the forges share: only the fields that we read, each as optional as they make it.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use worktrain_actors::domain::Timestamp;
+use worktrain_actors::ports;
+
+#[derive(Deserialize)]
+pub struct Repository {
+    pub id: u64,
+    pub name: String,
+    pub owner: User,
+}
+
+#[derive(Deserialize)]
+pub struct User {
+    pub login: String,
+    #[serde(rename = "type", alias = "__typename")]
+    kind: Option<String>,
+}
+
+impl From<User> for ports::User {
+    fn from(user: User) -> Self {
+        let mut login = user.login;
+        // GraphQL leaves the suffix out, which would let a bot pass for the person of that name.
+        if user.kind.as_deref() == Some("Bot") && !login.ends_with("[bot]") {
+            login.push_str("[bot]");
+        }
+        let is_bot = login.ends_with("[bot]");
+        Self { login, is_bot }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Label {
+    pub name: String,
+}
+
+/// GitHub ignores case in the names of labels.
+pub fn has_label(labels: &[Label], name: &str) -> bool {
+    let name = name.to_lowercase();
+    labels.iter().any(|label| label.name.to_lowercase() == name)
+}
+
+#[derive(Deserialize)]
+pub struct Issue {
+    id: u64,
+    pub number: u64,
+    html_url: String,
+    title: String,
+    body: Option<String>,
+    user: Option<User>,
+    state: String,
+    #[serde(default, deserialize_with = "nullable")]
+    pub labels: Vec<Label>,
+    #[serde(default, deserialize_with = "nullable")]
+    assignees: Vec<Option<User>>,
+    comments: Option<u64>,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+    pull_request: Option<IgnoredAny>,
+}
+
+impl Issue {
+    pub fn is_pull(&self) -> bool {
+        self.pull_request.is_some()
+    }
+}
+
+impl From<Issue> for ports::Issue {
+    fn from(issue: Issue) -> Self {
+        Self {
+            id: issue.id,
+            number: issue.number,
+            url: issue.html_url,
+            title: issue.title,
+            body: issue.body.unwrap_or_default(),
+            author: issue.user.map(Into::into),
+            is_open: issue.state == "open",
+            labels: names(issue.labels),
+            assignees: logins(issue.assignees),
+            comment_count: issue.comments.unwrap_or_default(),
+            created_at: issue.created_at,
+            updated_at: issue.updated_at,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    user: Option<User>,
+    body: Option<String>,
+}
+
+impl From<Comment> for ports::Comment {
+    fn from(comment: Comment) -> Self {
+        Self {
+            id: comment.id,
+            author: comment.user.map(Into::into),
+            body: comment.body.unwrap_or_default(),
+        }
+    }
+}
+
+pub fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default,
+{
+    Ok(Option::<T>::deserialize(deserializer)?.unwrap_or_default())
+}
+
+pub fn names(labels: Vec<Label>) -> Vec<String> {
+    labels.into_iter().map(|label| label.name).collect()
+}
+
+pub fn logins(users: Vec<Option<User>>) -> Vec<String> {
+    users.into_iter().flatten().map(|user| user.login).collect()
+}
+
+pub fn convert<Wire, Ours: From<Wire>>(items: Vec<Wire>) -> Vec<Ours> {
+    items.into_iter().map(Ours::from).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    const TIME: &str = "2026-01-01T00:00:00Z";
+
+    #[test]
+    fn an_issue_may_have_a_null_body_author_and_assignees() {
+        let issue: Issue = from_value(json!({
+            "id": 5_000_000_000_u64, "number": 1, "html_url": "", "title": "", "state": "open",
+            "body": null, "user": null, "assignees": null, "created_at": TIME, "updated_at": TIME,
+        }))
+        .unwrap();
+        assert!(!issue.is_pull());
+        let issue = ports::Issue::from(issue);
+        assert!(issue.body.is_empty() && issue.author.is_none() && issue.assignees.is_empty());
+    }
+}
