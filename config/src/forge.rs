@@ -60,6 +60,11 @@ impl ForgeKind {
         self.row().token_variable
     }
 
+    /// The `provider` of a queue there.
+    pub fn queue_provider(self) -> &'static str {
+        self.row().queue_provider
+    }
+
     /// Whether the address alone shows that it is this forge's.
     pub(crate) fn is_api(self, url: &Url) -> bool {
         let path = self.row().api_path;

@@ -56,13 +56,15 @@ impl Draft {
         let id = file.free_id(&name_of(checkout));
         let on_gitea = GiteaRepository::behind(origin.trim());
         let is_hosted = on_gitea.is_some();
-        let source = match (forge, RepositoryName::on_github(&origin)) {
-            (ForgeKind::Gitea, _) => Source::Gitea(on_gitea.context(
+        let source = match forge {
+            ForgeKind::GitHub => match RepositoryName::on_github(&origin) {
+                Some(repository) => Source::Repo(repository.to_string()),
+                None => Source::Dir(config.home.path().join("queues").join(&id)),
+            },
+            ForgeKind::Gitea => Source::Gitea(on_gitea.context(
                 "the origin is no address of a repository on Gitea; see \
                  `git remote get-url origin`, or leave out --gitea",
             )?),
-            (_, Some(repository)) => Source::Repo(repository.to_string()),
-            (_, None) => Source::Dir(config.home.path().join("queues").join(&id)),
         };
         let is_set = |variable: &str| config.env.get(variable).is_some();
         let worker = Worker::at_hand(&config.env);
@@ -91,7 +93,7 @@ impl Draft {
     pub fn yaml(&self) -> String {
         let (provider, source) = match &self.source {
             Source::Repo(repository) => (
-                "github_queue_poll  # Takes the issues that a writer labels `worktrain`.",
+                queue_on(ForgeKind::GitHub),
                 format!(
                     "repo: {}\n    token: ${}",
                     json!(repository),
@@ -99,7 +101,7 @@ impl Draft {
                 ),
             ),
             Source::Gitea(gitea) => (
-                "gitea_queue_poll  # Takes the issues that a writer labels `worktrain`.",
+                queue_on(ForgeKind::Gitea),
                 format!(
                     "baseUrl: {}\n    repo: {}\n    token: ${}",
                     json!(gitea.base_url),
@@ -108,7 +110,7 @@ impl Draft {
                 ),
             ),
             Source::Dir(folder) => (
-                "local_queue_poll  # Takes each Markdown file in `dir` as an issue.",
+                "local_queue_poll  # Takes each Markdown file in `dir` as an issue.".to_owned(),
                 format!("dir: {}", json!(folder.to_string_lossy())),
             ),
         };
@@ -134,6 +136,11 @@ impl Draft {
         ];
         lines.join("\n  ")
     }
+}
+
+fn queue_on(forge: ForgeKind) -> String {
+    let provider = forge.queue_provider();
+    format!("{provider}  # Takes the issues that a writer labels `worktrain`.")
 }
 
 fn list(commands: &[String]) -> String {
