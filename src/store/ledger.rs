@@ -41,7 +41,7 @@ pub(super) async fn settle(
     let mut writer = database.writer().await?;
     let mut write = begin(&mut writer).await?;
     let totals = read_totals(&mut write, &accounts).await?;
-    let totals = totals.map(|total| release(total, charge.amount) + actual);
+    let totals = totals.map(|total| total.saturating_sub(charge.amount) + actual);
     write_totals(&mut write, &accounts, totals).await?;
     transcripts::insert(&charge.session, entry)?
         .execute(&mut *write)
@@ -80,16 +80,6 @@ fn accounts(charge: &Charge) -> [String; 3] {
 
 fn day_account(day: NaiveDate) -> String {
     format!("day/{day}")
-}
-
-fn release(total: Spend, reserved: Spend) -> Spend {
-    Spend {
-        microdollars: total.microdollars.saturating_sub(reserved.microdollars),
-        tokens: total.tokens.saturating_sub(reserved.tokens),
-        unpriced_tokens: total
-            .unpriced_tokens
-            .saturating_sub(reserved.unpriced_tokens),
-    }
 }
 
 async fn read_totals(

@@ -10,7 +10,6 @@ use worktrain_actors::ports::StoreError;
 use super::SqlStore;
 use super::columns::{bigint, nanoseconds, spend, unsigned};
 use super::database::Statement;
-use super::fault::Fault;
 use super::runs::summary_in;
 
 /// In nanoseconds. Every time zone's days begin on a quarter of an hour.
@@ -162,8 +161,8 @@ impl SqlStore {
     /// Every trigger that has had a run, sorted.
     pub async fn triggers(&self) -> Result<Vec<String>, StoreError> {
         let query = sqlx::query_scalar("SELECT DISTINCT trigger_id FROM runs ORDER BY trigger_id");
-        let triggers = query.fetch_all(&self.database.readers).await;
-        self.database.report(triggers.map_err(Fault::from))
+        self.reporting(async { Ok(query.fetch_all(&self.database.readers).await?) })
+            .await
     }
 
     async fn list(&self, query: Statement) -> Result<Vec<RunSummary>, StoreError> {

@@ -1,4 +1,4 @@
-//! The store, on SQLite. Only `database`, `schema` and `fault` know the engine's dialect.
+//! The store, on SQLite.
 
 mod columns;
 mod database;
@@ -67,33 +67,30 @@ impl SqlStore {
     /// The run with this id; else each repository's newest for this issue (`12` or `#12`), or for
     /// this pull request; else those whose id starts so.
     pub async fn runs_named(&self, name: &str) -> Result<Vec<RunSummary>, StoreError> {
-        let result = runs::named(&self.database, name).await;
-        self.database.report(result)
+        self.reporting(runs::named(&self.database, name)).await
     }
 
     /// Oldest first.
     pub async fn sessions_of(&self, run: &RunId) -> Result<Vec<SessionSummary>, StoreError> {
-        let result = sessions::of_run(&self.database, run).await;
-        self.database.report(result)
+        self.reporting(sessions::of_run(&self.database, run)).await
     }
 
     /// The session with this id, or else those whose id starts so.
     pub async fn sessions_named(&self, prefix: &str) -> Result<Vec<SessionSummary>, StoreError> {
-        let result = sessions::named(&self.database, prefix).await;
-        self.database.report(result)
+        self.reporting(sessions::named(&self.database, prefix))
+            .await
     }
 
     pub async fn journal(&self, run: &RunId) -> Result<Vec<(Timestamp, String)>, StoreError> {
-        let result = runs::journal(&self.database, run).await;
-        self.database.report(result)
+        self.reporting(runs::journal(&self.database, run)).await
     }
 
     pub async fn entries(
         &self,
         session: &SessionId,
     ) -> Result<Vec<(Timestamp, Entry)>, StoreError> {
-        let result = transcripts::read(&self.database, session).await;
-        self.database.report(result)
+        self.reporting(transcripts::read(&self.database, session))
+            .await
     }
 
     /// Writes a consistent copy to a new file, which appears only when it is whole.
@@ -106,6 +103,7 @@ impl SqlStore {
         })
     }
 
+    /// Runs a query, and reports its fault as the store's failure.
     async fn reporting<T>(
         &self,
         work: impl Future<Output = Result<T, Fault>>,

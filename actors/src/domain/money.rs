@@ -89,6 +89,14 @@ impl Spend {
             (self.tokens > allowance.tokens).then(|| format!("{} tokens", allowance.tokens))
         }
     }
+
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self {
+            microdollars: self.microdollars.saturating_sub(other.microdollars),
+            tokens: self.tokens.saturating_sub(other.tokens),
+            unpriced_tokens: self.unpriced_tokens.saturating_sub(other.unpriced_tokens),
+        }
+    }
 }
 
 impl Add for Spend {
