@@ -1,5 +1,8 @@
 //! The folder in which WorkTrain keeps everything.
 
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::{ConfigError, Environment};
@@ -12,7 +15,17 @@ pub struct Home {
     path: PathBuf,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot make the home {}", .path.display())]
+pub struct HomeError {
+    path: PathBuf,
+    source: io::Error,
+}
+
 impl Home {
+    /// The name of the folder that holds a bare repository for each remote.
+    pub const REPOSITORIES_FOLDER: &str = "repositories";
+
     /// `$WORKRAIL_HOME`, else `~/.workrail`. The folder need not exist.
     pub fn locate(env: &Environment) -> Result<Home, ConfigError> {
         let path = match (env.get(VARIABLE), env.user_home()) {
@@ -28,6 +41,18 @@ impl Home {
         // This fails only without a current folder, and then so does every use of the path.
         let path = std::path::absolute(&path).unwrap_or(path);
         Self { path }
+    }
+
+    /// Makes the folder if it is missing, and closes it to other users either way.
+    pub fn create(&self) -> Result<(), HomeError> {
+        let path = self.path();
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+        created
+            .and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o700)))
+            .map_err(|source| HomeError {
+                path: path.to_owned(),
+                source,
+            })
     }
 
     /// Absolute.

@@ -42,7 +42,7 @@ pub use forge::{
     Credentials, ForgeKind, ForgeSource, InvalidRepositoryName, RepositoryName, origin_url,
 };
 pub use git_source::{GitLogin, GitSource};
-pub use home::Home;
+pub use home::{Home, HomeError};
 pub use notices::{NoticeFormat, NoticeWebhook, Notices};
 pub use payload::DispatchCondition;
 pub use phase::{Phase, UnknownPhase};

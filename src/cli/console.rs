@@ -10,7 +10,6 @@ use tokio::net::TcpListener;
 use super::{Invocation, output};
 use crate::console;
 use crate::control::Token;
-use crate::daemon::create_home;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +19,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
-    create_home(&invocation.home)?;
+    invocation.home.create()?;
     let token = Token::ensure(&invocation.home).context("cannot make the home's token")?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port))
         .await

@@ -123,7 +123,7 @@ pub async fn fire(
 }
 
 fn start_logging(invocation: &Invocation) -> Result<()> {
-    daemon::create_home(&invocation.home)?;
+    invocation.home.create()?;
     logging::start(&invocation.env, Voice::Warnings, Some(&invocation.home))
 }
 

@@ -10,7 +10,6 @@ use worktrain_config::{Config, ForgeKind};
 
 use super::checkout::root_of;
 use super::{Invocation, output};
-use crate::daemon::create_home;
 use crate::init::{Draft, Source, TriggersFile};
 
 #[derive(clap::Args)]
@@ -63,7 +62,7 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         confirm(&path, &draft)?;
     }
 
-    create_home(home)?;
+    home.create()?;
     if let Source::Dir(folder) = &draft.source {
         std::fs::create_dir_all(folder)
             .with_context(|| format!("cannot make {}", folder.display()))?;

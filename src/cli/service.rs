@@ -10,7 +10,6 @@ use tokio::fs;
 use worktrain_config::{Config, Environment};
 
 use super::{Invocation, output};
-use crate::daemon::create_home;
 use crate::service::{Manager, Service};
 
 const MANAGER: Manager = Manager::HERE;
@@ -27,7 +26,7 @@ pub async fn install(invocation: &Invocation) -> Result<ExitCode> {
         config_file: config_file.as_deref().map(text_of).transpose()?,
     };
     let text = MANAGER.text(&service)?;
-    create_home(home)?;
+    home.create()?;
     let write = async {
         fs::create_dir_all(file.parent().unwrap_or(&file)).await?;
         fs::write(&file, text).await

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 use worktrain_config::Home;
 
-use super::{create_home, logging};
+use super::logging;
 use crate::control::{self, Request, Status};
 
 const START_DEADLINE: Duration = Duration::from_secs(120);
@@ -22,7 +22,7 @@ pub async fn start(home: &Home, config_file: Option<&Path>) -> Result<Status> {
             home.path().display()
         );
     }
-    create_home(home)?;
+    home.create()?;
     let logs = home.path().join(logging::FOLDER);
     std::fs::create_dir_all(&logs).with_context(|| format!("cannot make {}", logs.display()))?;
     let errors = logs.join("daemon.stderr.log");

@@ -1,5 +1,4 @@
-use std::fs::{DirBuilder, File, Permissions, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::fs::{File, TryLockError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -11,18 +10,10 @@ pub struct HomeLock {
     _file: File,
 }
 
-pub fn create_home(home: &Home) -> Result<()> {
-    let path = home.path();
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
-    created
-        .and_then(|()| std::fs::set_permissions(path, Permissions::from_mode(0o700)))
-        .with_context(|| format!("cannot make the home {}", path.display()))
-}
-
 impl HomeLock {
     /// `None` while another process holds it.
     pub fn try_take(home: &Home) -> Result<Option<Self>> {
-        create_home(home)?;
+        home.create()?;
         let path = home.path().join("daemon.lock");
         let file = File::options()
             .create(true)

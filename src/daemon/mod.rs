@@ -20,7 +20,7 @@ use worktrain_config::Config;
 use crate::control::{Listener, Operator};
 use crate::{sandbox, webhook};
 
-pub use lock::{HomeLock, create_home};
+pub use lock::HomeLock;
 
 /// Runs until `done` resolves, or until it is told to stop, which gives `None`.
 pub async fn serve<T>(

@@ -45,7 +45,7 @@ impl Demo {
     /// Writes only under `root`, and returns once the daemon answers.
     pub async fn start(scenario: &Scenario, root: &Path) -> Result<Self> {
         let home = Home::at(root.join("home"));
-        crate::daemon::create_home(&home)?;
+        home.create()?;
         let repository = Repository::create(root, &scenario.project).await?;
         let model = ScriptedModel::start(scenario.script.clone()).await?;
 

@@ -26,7 +26,7 @@ pub async fn examine(config: &Config, trigger: &Trigger, chart: &mut Chart<'_>) 
     };
 
     // On the home's disk, where runs build, but apart from all that a running daemon uses.
-    crate::daemon::create_home(&config.home)?;
+    config.home.create()?;
     let scratch = Scratch::within(config.home.path())?;
     let (mut config, mut trigger) = (config.clone(), trigger.clone());
     config.home = Home::at(scratch.path().to_owned());

@@ -17,6 +17,7 @@ use tempfile::NamedTempFile;
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard, SetOnce};
 use worktrain_actors::failpoint;
 use worktrain_actors::ports::StoreError;
+use worktrain_config::Home;
 
 use super::fault::Fault;
 use super::schema;
@@ -54,7 +55,7 @@ enum Inspection {
 impl Database {
     pub(super) async fn open(path: &Path) -> Result<Self, Fault> {
         // Taken for a new store, an emptied one would run every issue again.
-        let has_worked = path.with_file_name("repositories").exists();
+        let has_worked = path.with_file_name(Home::REPOSITORIES_FOLDER).exists();
         if has_worked && path.metadata().is_ok_and(|file| file.len() == 0) {
             return Err(Fault::Damage(
                 "it is empty, though this home has had runs".to_owned(),
