@@ -24,13 +24,14 @@ pub struct Config {
     pub retention: Duration,
     pub webhook_address: SocketAddr,
     pub notices: Notices,
+    /// The folders of `WORKFLOW_STORAGE_PATH`, lowest priority first. They need not exist.
+    pub workflow_storage: Vec<PathBuf>,
     /// Repositories of workflows, lowest priority first.
     pub git_sources: Vec<GitSource>,
     pub git_sync_interval: Duration,
     pub warnings: Vec<Diagnostic>,
     /// A trigger that sets nothing.
     pub(crate) default_trigger: Trigger,
-    pub(crate) workflow_storage: Vec<PathBuf>,
     pub(crate) mentions: Vec<WorkflowMention>,
 }
 
@@ -73,12 +74,6 @@ impl Config {
     pub fn manual_trigger_named(&self, id: &str) -> Option<Trigger> {
         let workspace = id.strip_prefix(MANUAL_PREFIX)?;
         Some(self.manual_trigger(Path::new(workspace)))
-    }
-
-    /// Where workflows are looked for, lowest priority first. The folders need not exist.
-    pub fn workflow_folders(&self, workspace: Option<&Path>) -> Vec<PathBuf> {
-        self.home
-            .workflow_folders(&self.workflow_storage, workspace)
     }
 
     /// Every workflow that the file names. Whether it exists is for the caller to check.

@@ -83,11 +83,10 @@ fn settings(home: &Home, env: &Environment) -> Result<Config, ConfigError> {
 
 /// Lowest priority first: the home's, the attached, the storage path, git sources, the workspace's.
 fn folders(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> Vec<PathBuf> {
-    let mut folders = config.workflow_folders(workspace);
-    let own = workspace.and_then(|_| folders.pop());
-    folders.splice(1..1, attached.iter().cloned());
-    folders.extend(mirror::folders(config).chain(own));
-    folders
+    let mut others = attached.to_vec();
+    others.extend_from_slice(&config.workflow_storage);
+    others.extend(mirror::folders(config));
+    config.home.workflow_folders(&others, workspace)
 }
 
 fn bindings(workspace: &Path) -> PathBuf {

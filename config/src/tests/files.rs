@@ -132,6 +132,7 @@ fn workflows_are_looked_for_in_the_checkout_last() {
         "two",
         "src/app/.workrail/workflows",
     ];
-    let folders = config.workflow_folders(Some(&config.triggers[0].workspace));
+    let (storage, checkout) = (&config.workflow_storage, &config.triggers[0].workspace);
+    let folders = config.home.workflow_folders(storage, Some(checkout));
     assert_eq!(folders, expected.map(|path| user.path(path)));
 }
