@@ -22,13 +22,25 @@ pub enum KnownAgent {
 keywords!(KnownAgent { Claude => "claude", Codex => "codex", Opencode => "opencode" });
 
 impl KnownAgent {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied()
+    }
+
+    /// What speaks the protocol for it: an adapter, or the agent itself.
+    pub fn program(self) -> &'static str {
+        self.words()[0]
+    }
+
     pub(crate) fn command(self) -> Vec<String> {
-        let words: &[&str] = match self {
+        self.words().iter().map(|word| (*word).to_owned()).collect()
+    }
+
+    fn words(self) -> &'static [&'static str] {
+        match self {
             Self::Claude => &["claude-agent-acp"],
             Self::Codex => &["codex-acp"],
             Self::Opencode => &["opencode", "acp"],
-        };
-        words.iter().map(|word| (*word).to_owned()).collect()
+        }
     }
 }
 

@@ -11,6 +11,8 @@ use url::Url;
 use crate::Environment;
 use crate::keyword::keywords;
 
+/// Queues an issue, unless `queueLabel` names another.
+pub const QUEUE_LABEL: &str = "worktrain";
 pub(crate) const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
 
 #[derive(Debug, Clone)]

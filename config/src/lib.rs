@@ -39,7 +39,8 @@ pub use environment::Environment;
 pub use errand::{Errand, OnComplete, RunOn};
 pub use external::{ExternalAgent, KnownAgent};
 pub use forge::{
-    Credentials, ForgeKind, ForgeSource, InvalidRepositoryName, RepositoryName, origin_url,
+    Credentials, ForgeKind, ForgeSource, InvalidRepositoryName, QUEUE_LABEL, RepositoryName,
+    origin_url,
 };
 pub use git_source::{GitLogin, GitSource};
 pub use home::{Home, HomeError};

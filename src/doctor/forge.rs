@@ -2,6 +2,7 @@
 
 use worktrain_actors::Site;
 use worktrain_actors::ports::{BranchRules, ForgeError, IssueFilter, PullFilter};
+use worktrain_config::QUEUE_LABEL;
 
 use super::remote::Base;
 use super::{Chart, Finding};
@@ -38,7 +39,7 @@ pub async fn examine_token(site: &Site, chart: &mut Chart<'_>) -> bool {
 pub async fn examine_repository(site: &Site, base: &Base, chart: &mut Chart<'_>) {
     const READS: &str = "readable; it takes a write to prove write access, so that is not tried";
     let Some(forge) = &site.forge else { return };
-    let issues = forge.issues(IssueFilter::OpenWithLabel("worktrain")).await;
+    let issues = forge.issues(IssueFilter::OpenWithLabel(QUEUE_LABEL)).await;
     chart.add(match issues {
         Ok(_) => Finding::ok("issues", READS),
         Err(error) => refusal("issues", &error, "let the token read and write Issues"),

@@ -7,7 +7,7 @@ use worktrain_config::{Config, Home, Provider, SandboxMode, Trigger};
 
 use super::{Chart, Finding, agents, commands, forge, remote};
 use crate::git;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Mechanism, Sandbox};
 use crate::scratch::Scratch;
 use crate::wiring::Wiring;
 
@@ -84,24 +84,29 @@ async fn sandbox(config: &Config, trigger: &Trigger) -> Finding {
     const FILES: &str = "commands write only to their worktree, TMPDIR and caches, and cannot \
                          read the daemon's home or your credentials";
     let (home, checkout) = (config.home.path(), &trigger.workspace);
-    let name = match Sandbox::choose(&trigger.sandbox, home, checkout, &config.env).await {
-        Ok(sandbox) => sandbox.name(),
+    let sandbox = match Sandbox::choose(&trigger.sandbox, home, checkout, &config.env).await {
+        Ok(sandbox) => sandbox,
         Err(error) => {
             let remedy = "see to that first: until then, setup and checks are not tried";
             return Finding::failed("sandbox", error, remedy);
         }
     };
-    let processes = match name {
-        "off" => {
+    let name = sandbox.name();
+    let processes = match sandbox.mechanism() {
+        Mechanism::Off => {
             return Finding::warning(
                 "sandbox",
                 "off: commands can read and write all that you can, your credentials included",
                 "remove `sandbox.mode: off`, and install bubblewrap",
             );
         }
-        "bubblewrap" => "They see no other process, and all of them end with the daemon",
-        "landlock" => "All of them end with the daemon; only a killed helper can leak a process",
-        _ => "One that detaches can outlive the daemon",
+        Mechanism::Bubblewrap(_) => {
+            "They see no other process, and all of them end with the daemon"
+        }
+        Mechanism::Landlock => {
+            "All of them end with the daemon; only a killed helper can leak a process"
+        }
+        Mechanism::Seatbelt => "One that detaches can outlive the daemon",
     };
     let network = if trigger.sandbox.network {
         "The network is open to them"

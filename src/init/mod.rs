@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 use tokio::process::Command;
-use worktrain_config::{Config, ForgeKind, RepositoryName};
+use worktrain_config::{Config, ForgeKind, QUEUE_LABEL, RepositoryName};
 
 pub use file::TriggersFile;
 use gitea::GiteaRepository;
@@ -140,7 +140,7 @@ impl Draft {
 
 fn queue_on(forge: ForgeKind) -> String {
     let provider = forge.queue_provider();
-    format!("{provider}  # Takes the issues that a writer labels `worktrain`.")
+    format!("{provider}  # Takes the issues that a writer labels `{QUEUE_LABEL}`.")
 }
 
 fn list(commands: &[String]) -> String {

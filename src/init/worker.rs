@@ -1,16 +1,7 @@
 //! Who does a new trigger's work: a model whose key is set, or else an installed agent.
 
 use serde::Serialize;
-use worktrain_config::{AwsLogin, Environment, Vendor};
-
-/// Each with a program that shows it is here. `doctor` says how to install a missing adapter.
-const AGENTS: [(&str, &str); 5] = [
-    ("claude", "claude-agent-acp"),
-    ("codex", "codex-acp"),
-    ("opencode", "opencode"),
-    ("claude", "claude"),
-    ("codex", "codex"),
-];
+use worktrain_config::{AwsLogin, Environment, KnownAgent, Vendor};
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
@@ -21,7 +12,7 @@ pub enum Worker {
         key_variable: Option<&'static str>,
     },
     Agent {
-        agent: &'static str,
+        agent: String,
     },
 }
 
@@ -29,18 +20,16 @@ impl Worker {
     pub fn at_hand(env: &Environment) -> Self {
         let is_set = |variable: &str| env.get(variable).is_some();
         let has_key = |vendor: &Vendor| vendor.key_variable().is_some_and(is_set);
-        let is_installed = |(_, program): &(&str, &str)| {
-            let mut folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
-            folders.any(|folder| folder.is_absolute() && folder.join(program).is_file())
-        };
         let model = |vendor: Vendor, key_variable| Self::Model {
             model: format!("{vendor}/{}", vendor.first_model()),
             key_variable,
         };
         if let Some(found) = Vendor::all().find(has_key) {
             model(found, None)
-        } else if let Some((agent, _)) = AGENTS.into_iter().find(is_installed) {
-            Self::Agent { agent }
+        } else if let Some(agent) = installed_agent(env) {
+            Self::Agent {
+                agent: agent.to_string(),
+            }
         } else if AwsLogin::is_named_in(env) {
             model(Vendor::Bedrock, None)
         } else {
@@ -65,6 +54,17 @@ impl Worker {
             }
         }
     }
+}
+
+/// One that lacks only its adapter comes second. `doctor` says how to install that.
+fn installed_agent(env: &Environment) -> Option<KnownAgent> {
+    let is_installed = |program: &str| {
+        let mut folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
+        folders.any(|folder| folder.is_absolute() && folder.join(program).is_file())
+    };
+    KnownAgent::all()
+        .find(|agent| is_installed(agent.program()))
+        .or_else(|| KnownAgent::all().find(|agent| is_installed(&agent.to_string())))
 }
 
 #[cfg(test)]

@@ -35,13 +35,13 @@ use worktrain_config::Environment;
 pub use bounds::{Access, Bounds};
 pub use helper::{HELPER_COMMAND, helper_main};
 pub use lines::pass_on;
+pub use mechanism::Mechanism;
 pub use orphans::sweep;
 pub use resident::{LoginFile, Program, Resident, Streams};
 pub use toolchains::find_program;
 
 use bounds::Network;
 use launch::Launcher;
-use mechanism::Mechanism;
 
 /// What one trigger's commands and file tools may reach.
 #[derive(Clone)]
@@ -80,8 +80,12 @@ impl Sandbox {
         })
     }
 
+    pub fn mechanism(&self) -> &Mechanism {
+        &self.launcher.mechanism
+    }
+
     pub fn name(&self) -> &'static str {
-        self.launcher.mechanism.name()
+        self.mechanism().name()
     }
 
     /// Runs `script` in `folder`. Dropping the future ends all its processes.

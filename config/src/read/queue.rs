@@ -5,9 +5,8 @@ use super::field::Field;
 use super::schedule;
 use super::section::Section;
 use crate::keyword::keywords;
-use crate::{Queue, QueuedBy, WorkOnAll};
+use crate::{QUEUE_LABEL, Queue, QueuedBy, WorkOnAll};
 
-const QUEUE_LABEL: &str = "worktrain";
 const SKIP_LABEL: &str = "worktrain:skip";
 const PRIORITY_LABELS: [&str; 3] = ["priority:high", "priority:medium", "priority:low"];
 
