@@ -11,6 +11,8 @@ use walkdir::{DirEntry, WalkDir};
 use worktrain_config::{Environment, Home};
 use worktrain_workflows::Catalog;
 
+use super::loading;
+
 const WORKSPACES: usize = 16;
 /// Only a load fetches a git source that is due.
 const MAX_AGE: Duration = Duration::from_secs(60);
@@ -38,7 +40,7 @@ impl Library {
 
     /// Blocks.
     pub fn catalog(&self, workspace: &Path, attached: &[PathBuf]) -> Arc<Catalog> {
-        let inputs = super::inputs(&self.home, &self.env, Some(workspace), attached);
+        let inputs = loading::inputs(&self.home, &self.env, Some(workspace), attached);
         // Taken before the load, so that an edit during it is seen by the next call.
         let fingerprint = fingerprint(&inputs);
         if let Some(loaded) = self.loaded().get(workspace)
@@ -47,7 +49,7 @@ impl Library {
         {
             return Arc::clone(&loaded.catalog);
         }
-        let catalog = Arc::new(super::load(
+        let catalog = Arc::new(loading::load(
             &self.home,
             &self.env,
             Some(workspace),

@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::{Invocation, output};
+use super::output;
 use crate::console;
 use crate::control::Token;
+use crate::invocation::Invocation;
 
 #[derive(clap::Args)]
 pub struct Args {

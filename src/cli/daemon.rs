@@ -8,10 +8,11 @@ use clap::Subcommand;
 use serde_json::json;
 use worktrain_actors::Duty;
 
-use super::{Invocation, output, service};
+use super::{output, service};
 use crate::control::{self, NotRunning, Request, Status};
 use crate::daemon::logging::{self, Voice};
 use crate::daemon::{self, HomeLock, background};
+use crate::invocation::Invocation;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,9 +11,10 @@ use worktrain_actors::ActorStatus;
 use worktrain_actors::domain::{PipelineOutcome, RunSummary, WaitingFor};
 
 use super::output::{self, Tone, exit_code, tinted};
-use super::{Invocation, checkout, status, view};
+use super::{checkout, status, view};
 use crate::demo::{self, Demo, Moment, Scenario};
 use crate::history::RunView;
+use crate::invocation::Invocation;
 use crate::scratch::{Scratch, unless_interrupted};
 
 const FRAME: Duration = Duration::from_millis(100);

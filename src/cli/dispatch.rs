@@ -13,11 +13,12 @@ use worktrain_actors::domain::{Job, PipelineOutcome, RunId};
 use worktrain_actors::ports::Store;
 
 use super::checkout::root_of;
-use super::{Invocation, output, view};
+use super::{output, view};
 use crate::control::Request;
 use crate::daemon::logging::{self, Voice};
 use crate::daemon::{self, HomeLock};
 use crate::history::RunView;
+use crate::invocation::Invocation;
 use crate::store::SqlStore;
 use crate::wiring::Wiring;
 

@@ -7,8 +7,9 @@ use serde_json::json;
 use worktrain_config::Config;
 
 use super::output::{self, Tone, exit_code, tinted};
-use super::{Invocation, view};
+use super::view;
 use crate::doctor::{self, Finding, Progress, Verdict};
+use crate::invocation::Invocation;
 use crate::scratch::unless_interrupted;
 
 /// The width of a line's verdict and subject.

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::output::{Tone, tinted};
-use super::{Invocation, view};
+use super::view;
 use crate::history::{self, Need};
+use crate::invocation::Invocation;
 use crate::phrases;
 
 pub async fn run(invocation: &Invocation) -> Result<ExitCode> {

@@ -9,8 +9,9 @@ use serde_json::json;
 use worktrain_config::{Config, ForgeKind};
 
 use super::checkout::root_of;
-use super::{Invocation, output};
+use super::output;
 use crate::init::{Draft, Source, TriggersFile};
+use crate::invocation::Invocation;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,8 +8,9 @@ use worktrain_actors::domain::Lesson;
 use worktrain_actors::ports::Store;
 
 use super::output::{Tone, tinted};
-use super::{Invocation, view};
+use super::view;
 use crate::history::{self, Gap};
+use crate::invocation::Invocation;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -14,8 +14,9 @@ use serde_json::{Map, Value, json};
 use worktrain_actors::domain::{RunId, Timestamp};
 
 use super::output::{self, Tone, tinted};
-use super::{Invocation, view};
+use super::view;
 use crate::daemon::logging::FOLDER;
+use crate::invocation::Invocation;
 
 const LINES_BEFORE_FOLLOWING: usize = 50;
 /// The width of a line's time and level.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::Invocation;
+use crate::invocation::Invocation;
 use crate::mcp::{self, Transport};
 
 #[derive(clap::Args)]

@@ -12,9 +12,10 @@ use worktrain_actors::ports::Store;
 use worktrain_actors::{Order, Retry};
 use worktrain_config::Phase;
 
-use super::{Invocation, output, view};
+use super::{output, view};
 use crate::control::{Request, SavedWork};
 use crate::history::RunView;
+use crate::invocation::Invocation;
 use crate::phrases;
 
 #[derive(Subcommand)]

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use chrono::{Days, Local, NaiveDate, TimeDelta, Utc};
 use worktrain_actors::domain::{RunSummary, Timestamp};
 
+use super::inbox;
 use super::output::{self, Tone, cell, table, tinted};
 use super::view::{self, section};
-use super::{Invocation, inbox};
 use crate::control::NotRunning;
 use crate::history::{self, Interval, Need, Period, Report, Tally};
+use crate::invocation::Invocation;
 use crate::phrases;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);

@@ -3,10 +3,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use worktrain_actors::domain::RunSummary;
 
-use super::Invocation;
 use super::output::{Tone, cell, table, tinted};
 use super::view;
 use crate::history::RunView;
+use crate::invocation::Invocation;
 
 const RUNS_SHOWN: usize = 50;
 

@@ -9,7 +9,8 @@ use serde_json::json;
 use tokio::fs;
 use worktrain_config::{Config, Environment};
 
-use super::{Invocation, output};
+use super::output;
+use crate::invocation::Invocation;
 use crate::service::{Manager, Service};
 
 const MANAGER: Manager = Manager::HERE;

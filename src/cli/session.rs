@@ -8,8 +8,9 @@ use worktrain_actors::domain::{RunSummary, SessionSummary};
 use worktrain_actors::ports::Store;
 
 use super::output::{Tone, cell, tinted};
-use super::{Invocation, view};
+use super::view;
 use crate::history::{self, Event, EventKind, Transcript};
+use crate::invocation::Invocation;
 use crate::store::SqlStore;
 
 const LINES_SHOWN: usize = 12;

@@ -10,8 +10,9 @@ use worktrain_actors::domain::RunSummary;
 
 use super::output::{Tone, cell, table, tinted};
 use super::view::{self, section};
-use super::{Invocation, report, session};
+use super::{report, session};
 use crate::history::{self, Finding, SessionState, SessionView, Story};
+use crate::invocation::Invocation;
 use crate::phrases;
 
 const DAYS_DIAGNOSED: u32 = 7;

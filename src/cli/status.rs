@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use worktrain_actors::{ActorState, ActorStatus, describe_duration};
 
-use super::Invocation;
 use super::output::{self, Tone, cell, tinted};
 use crate::control::{self, Request, Status};
+use crate::invocation::Invocation;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,9 +10,9 @@ use worktrain_actors::{Candidate, Preview};
 use worktrain_config::{Config, ConfigError, Trigger};
 
 use super::output::{self, cell, exit_code, table};
-use super::{Invocation, view};
+use super::view;
 use crate::catalog;
-use crate::invocation::Backlog;
+use crate::invocation::{Backlog, Invocation};
 
 #[derive(Subcommand)]
 pub enum Command {

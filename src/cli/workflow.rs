@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 use worktrain_workflows::{Catalog, Level, Problem, SCHEMA, StepOutline, Workflow};
 
+use super::checkout;
 use super::output::{self, Tone, cell, exit_code, table, tinted};
-use super::{Invocation, checkout};
+use crate::invocation::Invocation;
 
 #[derive(Subcommand)]
 pub enum Command {

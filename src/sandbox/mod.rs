@@ -104,6 +104,15 @@ impl Sandbox {
             .map_err(|error| SandboxError(format!("cannot run the command: {error}")))
     }
 
+    /// Starts a program that stays in the sandbox.
+    pub async fn house(
+        &self,
+        worktree: Worktree,
+        program: Program,
+    ) -> std::io::Result<(Resident, Streams)> {
+        resident::house(Arc::clone(&self.launcher), worktree, program).await
+    }
+
     /// What the file tools may reach in this worktree. It blocks on the disk.
     pub fn file_bounds(&self, worktree: &Worktree) -> std::io::Result<Bounds> {
         paths::with_worktree(Bounds::clone(&self.files), worktree)

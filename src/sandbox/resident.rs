@@ -12,9 +12,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use worktrain_actors::ports::Worktree;
 
+use super::bounds::Access;
 use super::launch::Launcher;
 use super::process::{self, Launch, Leash};
-use super::{Access, Sandbox, kill, orphans, paths};
+use super::{kill, orphans, paths};
 
 /// The prelude, kept off the program's streams; the link to the login; and the program.
 const SCRIPT: &str = r#"(eval "shift; $1") </dev/null >/dev/null && cd -- "$2" || exit
@@ -56,30 +57,26 @@ pub struct Streams {
     pub errors: ChildStderr,
 }
 
-impl Sandbox {
-    pub async fn house(
-        &self,
-        worktree: Worktree,
-        program: Program,
-    ) -> io::Result<(Resident, Streams)> {
-        let launcher = Arc::clone(&self.launcher);
-        let spawn =
-            move |hold| Resident::spawn(launcher.prepare_resident(&worktree, program)?, hold);
-        let (mut resident, orders) = process::start(spawn).await?;
-        let child = &mut resident.child;
-        let (Some(mut input), Some(output), Some(errors)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        input.write_all(&orders).await?;
-        let streams = Streams {
-            input,
-            output,
-            errors,
-        };
-        Ok((resident, streams))
-    }
+pub(super) async fn house(
+    launcher: Arc<Launcher>,
+    worktree: Worktree,
+    program: Program,
+) -> io::Result<(Resident, Streams)> {
+    let spawn = move |hold| Resident::spawn(launcher.prepare_resident(&worktree, program)?, hold);
+    let (mut resident, orders) = process::start(spawn).await?;
+    let child = &mut resident.child;
+    let (Some(mut input), Some(output), Some(errors)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(io::ErrorKind::BrokenPipe.into());
+    };
+    input.write_all(&orders).await?;
+    let streams = Streams {
+        input,
+        output,
+        errors,
+    };
+    Ok((resident, streams))
 }
 
 impl Launcher {

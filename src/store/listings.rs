@@ -4,10 +4,11 @@ use std::ops::RangeInclusive;
 
 use futures::{StreamExt, TryStreamExt};
 use sqlx::Row;
-use worktrain_actors::domain::{OutcomeKind, RunSummary, Spend, Timestamp};
+use worktrain_actors::domain::{OutcomeKind, RunSummary, Timestamp};
 use worktrain_actors::ports::StoreError;
 
 use super::SqlStore;
+use super::batch::Batch;
 use super::columns::{bigint, nanoseconds, spend, unsigned};
 use super::database::Statement;
 use super::runs::summary_in;
@@ -25,25 +26,6 @@ macro_rules! newest_where {
             $($rest)?
         ))
     };
-}
-
-/// Runs that came to the same kind of outcome on the same day, wherever that day is reckoned.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Batch {
-    /// With the end of one of them. `None` for runs that have not ended.
-    pub ending: Option<(OutcomeKind, Timestamp)>,
-    pub runs: usize,
-    pub spend: Spend,
-}
-
-impl From<&RunSummary> for Batch {
-    fn from(run: &RunSummary) -> Self {
-        Self {
-            ending: run.outcome.as_ref().map(|it| it.kind()).zip(run.ended_at),
-            runs: 1,
-            spend: run.spend,
-        }
-    }
 }
 
 impl SqlStore {

@@ -1,5 +1,6 @@
 //! The store, on SQLite.
 
+mod batch;
 mod columns;
 mod database;
 mod fault;
@@ -20,9 +21,9 @@ use std::path::Path;
 use worktrain_actors::domain::{Entry, RunId, RunSummary, SessionId, SessionSummary, Timestamp};
 use worktrain_actors::ports::StoreError;
 
+pub use batch::Batch;
 use database::Database;
 use fault::Fault;
-pub use listings::Batch;
 
 const FILE_NAME: &str = "worktrain.db";
 

@@ -1,0 +1,90 @@
+//! The folders that make up a catalog, and their order.
+
+use std::path::{Path, PathBuf};
+
+use worktrain_config::{Config, ConfigError, Environment, Home};
+use worktrain_workflows::Catalog;
+
+use super::mirror;
+
+/// `workspace` is the operator's checkout, and never a worktree. Blocks while a git source that is
+/// due is fetched.
+pub fn of(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> Catalog {
+    let _lock = mirror::refresh(config);
+    let folders = folders(config, workspace, attached);
+    Catalog::load(&folders, workspace.map(bindings).as_deref())
+}
+
+/// For commands that need no trigger, and so work whatever state `triggers.yml` is in.
+pub fn load(
+    home: &Home,
+    env: &Environment,
+    workspace: Option<&Path>,
+    attached: &[PathBuf],
+) -> Catalog {
+    match settings(home, env) {
+        Ok(config) => of(&config, workspace, attached),
+        Err(error) => {
+            tracing::warn!("WORKFLOW_STORAGE_PATH and git sources are left out: {error}");
+            let folders = home.workflow_folders(attached, workspace);
+            Catalog::load(&folders, workspace.map(bindings).as_deref())
+        }
+    }
+}
+
+/// Every workflow that the file names must exist and compile.
+pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
+    let mut diagnostics = Vec::new();
+    for trigger in &config.triggers {
+        let catalog = of(config, Some(&trigger.workspace), &[]);
+        for mention in config
+            .workflow_mentions()
+            .iter()
+            .filter(|mention| mention.trigger == trigger.id)
+        {
+            diagnostics.extend(
+                catalog
+                    .get(&mention.id)
+                    .err()
+                    .map(|error| mention.diagnostic(error.to_string())),
+            );
+        }
+    }
+    if diagnostics.is_empty() {
+        Ok(())
+    } else {
+        Err(ConfigError { diagnostics })
+    }
+}
+
+/// The folders and files that [`load`] would read now.
+pub(super) fn inputs(
+    home: &Home,
+    env: &Environment,
+    workspace: Option<&Path>,
+    attached: &[PathBuf],
+) -> Vec<PathBuf> {
+    let mut paths = match settings(home, env) {
+        Ok(config) => folders(&config, workspace, attached),
+        // `load` reports it.
+        Err(_) => home.workflow_folders(attached, workspace),
+    };
+    paths.extend(workspace.map(bindings));
+    paths
+}
+
+fn settings(home: &Home, env: &Environment) -> Result<Config, ConfigError> {
+    Config::parse(home, env, &home.triggers_file(), "triggers: []")
+}
+
+/// Lowest priority first: the home's, the attached, the storage path, git sources, the workspace's.
+fn folders(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> Vec<PathBuf> {
+    let mut others = attached.to_vec();
+    others.extend_from_slice(&config.workflow_storage);
+    others.extend(mirror::folders(config));
+    config.home.workflow_folders(&others, workspace)
+}
+
+fn bindings(workspace: &Path) -> PathBuf {
+    workspace.join(".workrail/bindings.json")
+}
