@@ -16,14 +16,11 @@ pub async fn examine(config: &Config, trigger: &Trigger, chart: &mut Chart<'_>) 
         chart.add(queue(folder));
     }
     let may_run_commands = chart.add(sandbox(config, trigger).await);
-    let origin = match git::origin_of(&trigger.workspace).await {
-        Ok(origin) => origin,
-        Err(error) => {
-            let remedy = "`workspacePath` must name a clone that has an origin";
-            chart.add(Finding::failed("checkout", error, remedy));
-            return Ok(());
-        }
-    };
+    if let Err(error) = git::origin_of(&trigger.workspace).await {
+        let remedy = "`workspacePath` must name a clone that has an origin";
+        chart.add(Finding::failed("checkout", error, remedy));
+        return Ok(());
+    }
 
     // On the home's disk, where runs build, but apart from all that a running daemon uses.
     config.home.create()?;
@@ -58,7 +55,7 @@ pub async fn examine(config: &Config, trigger: &Trigger, chart: &mut Chart<'_>) 
     };
     let fetched = format!("{} at {}", base.branch, base.commit.short());
     chart.add(Finding::ok("fetch", fetched));
-    chart.add(remote::push_access(&site, &origin, &base).await);
+    chart.add(remote::push_access(&site, &base).await);
     if has_forge {
         forge::examine_repository(&site, &base, chart).await;
     }

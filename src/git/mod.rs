@@ -37,9 +37,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
-use worktrain_config::Committer;
+use worktrain_config::{Committer, Home};
 
-pub use address::{Address, Login};
+use address::Address;
+pub use address::Login;
 use environment::Environment;
 pub use login::{TokenSource, unattended};
 pub use origin::{default_branch_of, origin_of};
@@ -104,7 +105,7 @@ impl Repositories {
         let mut by_url = self.by_url.lock().unwrap_or_else(PoisonError::into_inner);
         let repository = by_url.entry(url.to_owned()).or_insert_with(|| {
             let name = format!("{}.git", files::name_for(url.as_bytes()));
-            let path = self.home.join("repositories").join(name);
+            let path = self.home.join(Home::REPOSITORIES_FOLDER).join(name);
             Arc::new(Repository::new(path, self.environment.clone()))
         });
         Arc::clone(repository)

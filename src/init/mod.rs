@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
-use tokio::process::Command;
 use worktrain_config::{Config, ForgeKind, QUEUE_LABEL, RepositoryName};
 
 pub use file::TriggersFile;
@@ -83,7 +82,7 @@ impl Draft {
             workspace_path: path
                 .context("the checkout's path is not UTF-8; rename it")?
                 .to_owned(),
-            default_branch: default_branch(checkout).await?,
+            default_branch: crate::git::default_branch_of(checkout).await?,
             worker,
             commands: Commands::guess(checkout),
         })
@@ -157,19 +156,6 @@ fn name_of(checkout: &Path) -> String {
         [] => "app".to_owned(),
         words => words.join("-").chars().take(60).collect(),
     }
-}
-
-/// As the checkout last heard of it, so that no network is needed.
-async fn default_branch(checkout: &Path) -> Result<Option<String>> {
-    let output = Command::new("git")
-        .args(["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"])
-        .current_dir(checkout)
-        .output()
-        .await
-        .context("cannot run git; install it")?;
-    let target = String::from_utf8_lossy(&output.stdout);
-    let branch = target.trim().strip_prefix("refs/remotes/origin/");
-    Ok(branch.map(str::to_owned))
 }
 
 #[cfg(test)]

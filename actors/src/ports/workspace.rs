@@ -86,6 +86,8 @@ pub trait Workspace: Send + Sync {
         branch: &str,
         expected: Option<&CommitId>,
     ) -> Result<Pushed, GitError>;
+    /// Asks whether the remote would take the push, and changes nothing.
+    async fn try_push(&self, commit: &CommitId, branch: &str) -> Result<(), GitError>;
     /// Deletes the remote's `branch`, if it is still at `expected`.
     async fn delete_branch(&self, branch: &str, expected: &CommitId) -> Result<(), GitError>;
     /// With no forge: merges `head` into the remote's `base_branch`, unless this run already has.
