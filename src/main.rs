@@ -19,6 +19,7 @@ mod model;
 mod net;
 mod notify;
 mod phrases;
+mod retry_after;
 mod sandbox;
 mod scratch;
 mod service;

@@ -3,13 +3,14 @@
 use std::error::Error;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use reqwest::{Client, ClientBuilder, Response, redirect, retry};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 use worktrain_actors::domain::Timestamp;
 use worktrain_actors::ports::ForgeError;
+
+use crate::retry_after;
 
 pub const USER_AGENT: &str = concat!("worktrain/", env!("CARGO_PKG_VERSION"));
 /// The most pages of one list, so that links in a circle come to an end.
@@ -85,7 +86,7 @@ pub fn failure(status: StatusCode, headers: &HeaderMap, text: String) -> ForgeEr
         404 => ForgeError::NotFound(text),
         408 | 429 | 500.. => ForgeError::Unavailable {
             reason: text,
-            retry_after: retry_after(headers),
+            retry_after: asked_wait(headers),
         },
         _ => ForgeError::Invalid(text),
     }
@@ -161,25 +162,12 @@ pub fn next_page(url: &Url, headers: &HeaderMap) -> Option<Url> {
         .and_then(|(target, _)| url.join(target).ok())
 }
 
-/// The wait that `Retry-After` asks for, in seconds or as a date.
-pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = header(headers, "retry-after")?;
-    match value.parse() {
-        Ok(seconds) => Some(Duration::from_secs(seconds).clamp(SHORTEST_WAIT, LONGEST_WAIT)),
-        Err(_) => Some(wait_until(http_date(value)?, headers)),
-    }
+pub fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
+    Some(retry_after::asked(headers)?.clamp(SHORTEST_WAIT, LONGEST_WAIT))
 }
 
-/// Measured on the server's clock, where it tells the time: ours may be wrong.
 pub fn wait_until(end: Timestamp, headers: &HeaderMap) -> Duration {
-    let now = header(headers, "date").and_then(http_date);
-    let wait = end - now.unwrap_or_else(Utc::now);
-    let wait = wait.to_std().unwrap_or_default();
-    wait.clamp(SHORTEST_WAIT, LONGEST_WAIT)
-}
-
-fn http_date(text: &str) -> Option<Timestamp> {
-    Some(DateTime::parse_from_rfc2822(text).ok()?.to_utc())
+    retry_after::until(end, headers).clamp(SHORTEST_WAIT, LONGEST_WAIT)
 }
 
 #[cfg(test)]
@@ -273,18 +261,10 @@ mod tests {
     }
 
     #[test]
-    fn retry_after_is_seconds_or_a_date_and_is_bounded() {
-        let wait = |value: &str| {
-            let now = ("date", "Wed, 21 Oct 2015 07:28:00 GMT");
-            retry_after(&headers(&[now, ("retry-after", value)]))
-        };
+    fn a_wait_that_a_server_asks_for_is_bounded() {
+        let wait = |value| asked_wait(&headers(&[("retry-after", value)]));
         assert_eq!(wait("7"), Some(Duration::from_secs(7)));
-        assert_eq!(
-            wait("Wed, 21 Oct 2015 07:28:40 GMT"),
-            Some(Duration::from_secs(40))
-        );
         assert_eq!(wait("0"), Some(SHORTEST_WAIT));
         assert_eq!(wait("18446744073709551615"), Some(LONGEST_WAIT));
-        assert_eq!(wait("soon"), None);
     }
 }

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use backon::{BlockingRetryable, ConstantBuilder};
 use sha2::{Digest, Sha256};
 use worktrain_config::{Config, GitSource};
 
@@ -62,18 +63,21 @@ fn lock(config: &Config) -> io::Result<File> {
         .mode(0o700)
         .create(&root)?;
     let file = File::create(root.join("lock"))?;
-    let deadline = Instant::now() + git::DEADLINE;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
-                thread::sleep(git::POLL_INTERVAL);
-            }
-            Err(TryLockError::WouldBlock) => {
-                return Err(io::Error::other("another process is still fetching them"));
-            }
-            Err(TryLockError::Error(error)) => return Err(error),
+    let start = Instant::now();
+    let pauses = ConstantBuilder::new()
+        .with_delay(git::POLL_INTERVAL)
+        .without_max_times();
+    let locked = (|| file.try_lock())
+        .retry(pauses)
+        .sleep(thread::sleep)
+        .when(|error| matches!(error, TryLockError::WouldBlock) && start.elapsed() < git::DEADLINE)
+        .call();
+    match locked {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            Err(io::Error::other("another process is still fetching them"))
         }
+        Err(TryLockError::Error(error)) => Err(error),
     }
 }
 

@@ -1,7 +1,8 @@
 use std::fs::{File, TryLockError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use backon::{ConstantBuilder, Retryable};
 use worktrain_config::Home;
 
 /// The right to run actors in a home. The system takes it back when the process ends.
@@ -9,6 +10,10 @@ pub struct HomeLock {
     home: Home,
     _file: File,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("a daemon is already running in {}; `worktrain daemon stop` ends it", .0.path().display())]
+struct Held(Home);
 
 impl HomeLock {
     /// `None` while another process holds it.
@@ -34,19 +39,15 @@ impl HomeLock {
 
     /// Waits out a command that holds the lock for a moment, or a daemon that is ending.
     pub async fn take(home: &Home, patience: Duration) -> Result<Self> {
-        let deadline = tokio::time::Instant::now() + patience;
-        loop {
-            if let Some(lock) = Self::try_take(home)? {
-                return Ok(lock);
-            }
-            if tokio::time::Instant::now() > deadline {
-                bail!(
-                    "a daemon is already running in {}; `worktrain daemon stop` ends it",
-                    home.path().display()
-                );
-            }
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+        let start = Instant::now();
+        let pauses = ConstantBuilder::new()
+            .with_delay(Duration::from_millis(20))
+            .without_max_times();
+        let attempt = || async { Ok(Self::try_take(home)?.ok_or_else(|| Held(home.clone()))?) };
+        attempt
+            .retry(pauses)
+            .when(|error: &anyhow::Error| error.is::<Held>() && start.elapsed() < patience)
+            .await
     }
 
     pub fn home(&self) -> &Home {

@@ -3,17 +3,15 @@
 use std::error::Error;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
 use genai::webc::StreamTimeout;
-use http::header::RETRY_AFTER;
 use secrecy::ExposeSecret;
 use serde_json::Value;
-use worktrain_actors::domain::Timestamp;
 use worktrain_actors::ports::ModelError;
 use worktrain_config::{ModelSettings, Vendor};
 
+use crate::retry_after;
+
 const MAX_QUOTED_CHARACTERS: usize = 400;
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 // Vendors send these under statuses that mean other things too, so only their words tell.
 const SPENT: &[&str] = &[
@@ -78,12 +76,7 @@ pub(super) fn classify(
             ..
         } => {
             let body = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body.as_str()));
-            let header = headers
-                .get(RETRY_AFTER)
-                .and_then(|value| value.to_str().ok());
-            let wait = header
-                .or_else(|| retry_delay(&body))
-                .and_then(|text| retry_after(text, Utc::now()));
+            let wait = retry_after::asked(headers).or_else(|| retry_delay(&body));
             of_status(
                 status.as_u16(),
                 &Complaint::read(&body, settings),
@@ -212,22 +205,11 @@ impl Complaint {
 }
 
 /// Gemini puts the wait in the body, as `"37s"`.
-fn retry_delay(body: &Value) -> Option<&str> {
+fn retry_delay(body: &Value) -> Option<Duration> {
     let details = body["error"]["details"].as_array()?;
     details
         .iter()
-        .find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'))
-}
-
-/// Reads seconds, or a date.
-fn retry_after(text: &str, now: Timestamp) -> Option<Duration> {
-    let wait = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
-        Err(_) => (DateTime::parse_from_rfc2822(text).ok()?.to_utc() - now)
-            .to_std()
-            .ok()?,
-    };
-    Some(wait.min(MAX_RETRY_AFTER))
+        .find_map(|detail| retry_after::seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
 }
 
 /// One short line, without the key.
@@ -331,14 +313,9 @@ mod tests {
     }
 
     #[test]
-    fn retry_after_is_seconds_or_a_date() {
-        let wait = |text| retry_after(text, Timestamp::UNIX_EPOCH);
-        assert_eq!(wait("1.5"), Some(Duration::from_millis(1500)));
-        assert_eq!(
-            wait("Thu, 01 Jan 1970 00:01:30 GMT"),
-            Some(Duration::from_secs(90))
-        );
-        assert_eq!(wait("1e15"), Some(MAX_RETRY_AFTER));
-        assert_eq!([wait("-1"), wait("NaN"), wait("soon")], [None; 3]);
+    fn gemini_s_wait_is_read_from_the_body() {
+        let details = [json!({ "reason": "quota" }), json!({ "retryDelay": "37s" })];
+        let body = json!({ "error": { "details": details } });
+        assert_eq!(retry_delay(&body), Some(Duration::from_secs(37)));
     }
 }

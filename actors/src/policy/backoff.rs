@@ -36,7 +36,8 @@ mod tests {
     }
 
     #[test]
-    fn retry_after_wins() {
+    fn retry_after_wins_for_up_to_a_day() {
         assert_eq!(delay(1, Some(Duration::from_secs(900))).as_secs(), 900);
+        assert_eq!(delay(1, Some(Duration::MAX)), LONGEST_ASKED);
     }
 }

@@ -36,7 +36,7 @@ impl RateLimit {
         let reset = until_reset(&reply.headers);
         if is_limited(reply) {
             let guess = FIRST_GUESS.saturating_mul(2_u32.saturating_pow(self.strikes));
-            let named = net::retry_after(&reply.headers).or(reset);
+            let named = net::asked_wait(&reply.headers).or(reset);
             self.strikes = self.strikes.saturating_add(1);
             self.fall_silent(now, named.unwrap_or(guess.min(net::LONGEST_WAIT)));
             return self.admit(now);
@@ -45,7 +45,7 @@ impl RateLimit {
             self.strikes = 0;
         }
         // This request took the last of the quota, or a server in trouble asks for a rest.
-        let rest = net::retry_after(&reply.headers).filter(|_| reply.status.is_server_error());
+        let rest = net::asked_wait(&reply.headers).filter(|_| reply.status.is_server_error());
         if let Some(wait) = rest.or(reset) {
             self.fall_silent(now, wait);
         }
