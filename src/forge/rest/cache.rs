@@ -1,37 +1,51 @@
 //! The replies that a 304 stands for.
 
+use std::time::Duration;
+
 use hashlink::LruCache;
 use http::StatusCode;
 use serde::de::IgnoredAny;
+use tokio::time::Instant;
 use url::Url;
 
 use super::reply::Reply;
 
 /// A guess at what an entry's URL and headers take, so that tiny bodies count too.
 const OVERHEAD_BYTES: usize = 4096;
+/// The span of GitHub's quota. A reply that is read less often costs one request of it at most.
+const IN_USE_FOR: Duration = Duration::from_hours(1);
 
-/// When it is full, the reply that has gone unused for longest makes room.
+/// Over its usual size, the replies that have gone unused for longest make room. Those in use stay
+/// at any size: a poll reads its pages in order, so each would push out one that is about to be
+/// read, and no request would be free.
 pub struct Cache {
-    entries: LruCache<Url, Reply>,
-    capacity: usize,
+    entries: LruCache<Url, Entry>,
+    usual_size: usize,
     size: usize,
 }
 
+struct Entry {
+    reply: Reply,
+    used_at: Instant,
+}
+
 impl Cache {
-    pub fn new(capacity: usize) -> Self {
+    pub fn new(usual_size: usize) -> Self {
         Self {
             entries: LruCache::new_unbounded(),
-            capacity,
+            usual_size,
             size: 0,
         }
     }
 
-    pub fn get(&mut self, url: &Url) -> Option<Reply> {
-        self.entries.get(url).cloned()
+    pub fn get(&mut self, url: &Url, now: Instant) -> Option<Reply> {
+        let entry = self.entries.get_mut(url)?;
+        entry.used_at = now;
+        Some(entry.reply.clone())
     }
 
     /// Keeps only whole JSON: every later 304 would replay a body that was cut short.
-    pub fn offer(&mut self, reply: &Reply) {
+    pub fn offer(&mut self, reply: &Reply, now: Instant) {
         if reply.status != StatusCode::OK {
             return;
         }
@@ -40,18 +54,27 @@ impl Cache {
             return;
         }
         self.size += weight(reply);
-        self.entries.insert(reply.url.clone(), reply.clone());
-        while self.size > self.capacity
-            && let Some((_, stalest)) = self.entries.remove_lru()
+        let entry = Entry {
+            reply: reply.clone(),
+            used_at: now,
+        };
+        self.entries.insert(reply.url.clone(), entry);
+        while self.size > self.usual_size
+            && let Some(url) = self.stalest_unused(now)
         {
-            self.size -= weight(&stalest);
+            self.remove(&url);
         }
     }
 
     pub fn remove(&mut self, url: &Url) {
-        if let Some(reply) = self.entries.remove(url) {
-            self.size -= weight(&reply);
+        if let Some(entry) = self.entries.remove(url) {
+            self.size -= weight(&entry.reply);
         }
+    }
+
+    fn stalest_unused(&self, now: Instant) -> Option<Url> {
+        let (url, entry) = self.entries.iter().next()?;
+        (now - entry.used_at > IN_USE_FOR).then(|| url.clone())
     }
 }
 
@@ -73,19 +96,38 @@ mod tests {
     fn the_reply_unused_for_longest_makes_room() {
         let [first, second, third] = ["/1", "/2", "/3"].map(|path| tagged(path, "[]"));
         let mut cache = Cache::new(2 * weight(&first));
-        cache.offer(&first);
-        cache.offer(&second);
-        cache.get(&first.url);
-        cache.offer(&third);
-        let kept = [first, second, third].map(|reply| cache.get(&reply.url).is_some());
+        let (now, later) = (Instant::now(), Instant::now() + 2 * IN_USE_FOR);
+        cache.offer(&first, now);
+        cache.offer(&second, now);
+        cache.get(&first.url, now);
+        cache.offer(&third, later);
+        let kept = [first, second, third].map(|reply| cache.get(&reply.url, later).is_some());
         assert_eq!(kept, [true, false, true]);
+    }
+
+    #[test]
+    fn a_list_larger_than_the_cache_stays_free_for_as_long_as_it_is_polled() {
+        let pages = ["/1", "/2", "/3"].map(|path| tagged(path, "[]"));
+        let mut cache = Cache::new(weight(&pages[0]));
+        let (start, mut charged) = (Instant::now(), 0);
+        for minute in 0..180 {
+            let now = start + Duration::from_mins(minute);
+            for page in &pages {
+                if cache.get(&page.url, now).is_none() {
+                    cache.offer(page, now);
+                    charged += 1;
+                }
+            }
+            cache.offer(&tagged("/changing", "[]"), now);
+        }
+        assert_eq!(charged, pages.len());
     }
 
     #[test]
     fn a_body_that_was_cut_short_is_not_kept() {
         let mut cache = Cache::new(1 << 20);
         let reply = tagged("/1", r#"[{"id": 1}, {"i"#);
-        cache.offer(&reply);
-        assert!(cache.get(&reply.url).is_none());
+        cache.offer(&reply, Instant::now());
+        assert!(cache.get(&reply.url, Instant::now()).is_none());
     }
 }

@@ -8,6 +8,7 @@ use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 use url::Url;
 use worktrain_actors::ports::ForgeError;
 use worktrain_config::Credentials;
@@ -20,7 +21,7 @@ use super::transport::{Call, Transport};
 use super::wire::User;
 use crate::net;
 
-const CACHE_BYTES: usize = 128 << 20;
+const USUAL_CACHE_BYTES: usize = 128 << 20;
 
 pub struct Client {
     pub base: Url,
@@ -38,7 +39,7 @@ impl Client {
         Ok(Self {
             base: base.clone(),
             auth: Auth::new(base, credentials)?,
-            cache: Mutex::new(Cache::new(CACHE_BYTES)),
+            cache: Mutex::new(Cache::new(USUAL_CACHE_BYTES)),
             transport: Transport::new(write_interval),
         })
     }
@@ -50,7 +51,7 @@ impl Client {
         if call.method != Method::GET {
             return self.send_signed(call, None).boxed().await;
         }
-        let cached = self.cache.lock().await.get(&call.url);
+        let cached = self.cache.lock().await.get(&call.url, Instant::now());
         let reply = self
             .send_signed(call, cached.as_ref().and_then(Reply::etag))
             .boxed()
@@ -58,7 +59,7 @@ impl Client {
         match cached {
             Some(cached) if reply.status == StatusCode::NOT_MODIFIED => Ok(cached),
             _ => {
-                self.cache.lock().await.offer(&reply);
+                self.cache.lock().await.offer(&reply, Instant::now());
                 Ok(reply)
             }
         }
