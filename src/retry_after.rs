@@ -7,15 +7,17 @@ use http::HeaderMap;
 use http::header::{DATE, RETRY_AFTER};
 use worktrain_actors::domain::Timestamp;
 
-/// What `Retry-After` asks for, in seconds or as a date.
+/// What `Retry-After` asks for, in seconds or as a date still to come.
 pub fn asked(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    seconds(value).or_else(|| Some(until(http_date(value)?, headers)))
+    seconds(value)
+        .or_else(|| Some(until(http_date(value)?, headers)).filter(|wait| !wait.is_zero()))
 }
 
 /// Some vendors send fractions.
 pub fn seconds(text: &str) -> Option<Duration> {
-    let seconds = text.parse().ok().filter(|seconds| *seconds >= 0.0)?;
+    let is_a_wait = |seconds: &f64| seconds.is_finite() && *seconds >= 0.0;
+    let seconds = text.parse().ok().filter(is_a_wait)?;
     Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
@@ -53,11 +55,11 @@ mod tests {
     fn a_date_is_read_on_the_server_s_clock() {
         let in_40_seconds = wait("Wed, 21 Oct 2015 07:28:40 GMT");
         assert_eq!(in_40_seconds, Some(Duration::from_secs(40)));
-        assert_eq!(wait("Wed, 21 Oct 2015 07:00:00 GMT"), Some(Duration::ZERO));
     }
 
     #[test]
     fn anything_else_asks_for_nothing() {
-        assert_eq!(["-1", "NaN", "soon", ""].map(wait), [None; 4]);
+        assert_eq!(["-1", "NaN", "inf", "soon", ""].map(wait), [None; 5]);
+        assert_eq!(wait("Wed, 21 Oct 2015 07:00:00 GMT"), None);
     }
 }

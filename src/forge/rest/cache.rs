@@ -41,7 +41,9 @@ impl Cache {
     pub fn get(&mut self, url: &Url, now: Instant) -> Option<Reply> {
         let entry = self.entries.get_mut(url)?;
         entry.used_at = now;
-        Some(entry.reply.clone())
+        let reply = entry.reply.clone();
+        self.trim(now);
+        Some(reply)
     }
 
     /// Keeps only whole JSON: every later 304 would replay a body that was cut short.
@@ -59,16 +61,20 @@ impl Cache {
             used_at: now,
         };
         self.entries.insert(reply.url.clone(), entry);
-        while self.size > self.usual_size
-            && let Some(url) = self.stalest_unused(now)
-        {
-            self.remove(&url);
-        }
+        self.trim(now);
     }
 
     pub fn remove(&mut self, url: &Url) {
         if let Some(entry) = self.entries.remove(url) {
             self.size -= weight(&entry.reply);
+        }
+    }
+
+    fn trim(&mut self, now: Instant) {
+        while self.size > self.usual_size
+            && let Some(url) = self.stalest_unused(now)
+        {
+            self.remove(&url);
         }
     }
 
@@ -121,6 +127,17 @@ mod tests {
             cache.offer(&tagged("/changing", "[]"), now);
         }
         assert_eq!(charged, pages.len());
+    }
+
+    #[test]
+    fn it_shrinks_again_though_nothing_new_arrives() {
+        let [polled, dropped] = ["/1", "/2"].map(|path| tagged(path, "[]"));
+        let mut cache = Cache::new(weight(&polled));
+        let (now, later) = (Instant::now(), Instant::now() + 2 * IN_USE_FOR);
+        cache.offer(&polled, now);
+        cache.offer(&dropped, now);
+        let kept = [polled, dropped].map(|reply| cache.get(&reply.url, later).is_some());
+        assert_eq!(kept, [true, false]);
     }
 
     #[test]
