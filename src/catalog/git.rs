@@ -8,9 +8,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use percent_encoding::percent_decode_str;
 use rustix::process::{Pid, Signal, kill_process_group};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use worktrain_config::{Environment, GitLogin, GitSource};
 
 use crate::git::{Login, unattended};
@@ -86,30 +85,24 @@ fn wait(child: &mut Child, patience: Duration) -> Result<ExitStatus, DownloadErr
 }
 
 fn redact(source: &GitSource, text: &str) -> String {
-    let logins = source.login.iter();
+    let logins = source.login.iter().map(decoded_login);
     logins
-        .flat_map(|login| [decoded(&login.password), decoded(&login.user)])
-        .filter(|secret| !secret.is_empty())
-        .fold(text.to_owned(), |text, secret| text.replace(&secret, "***"))
+        .flat_map(|login| [login.password.unwrap_or_default(), login.user])
+        .filter(|secret| !secret.expose_secret().is_empty())
+        .fold(text.to_owned(), |text, secret| {
+            text.replace(secret.expose_secret(), "***")
+        })
 }
 
 fn decoded_login(login: &GitLogin) -> Login {
-    let password = decoded(&login.password);
-    Login {
-        user: SecretString::from(decoded(&login.user)),
-        password: (!password.is_empty()).then(|| SecretString::from(password)),
-    }
-}
-
-fn decoded(secret: &SecretString) -> String {
-    percent_decode_str(secret.expose_secret())
-        .decode_utf8_lossy()
-        .into_owned()
+    Login::decode(login.user.expose_secret(), login.password.expose_secret())
 }
 
 #[cfg(test)]
 mod tests {
     use std::path::PathBuf;
+
+    use secrecy::SecretString;
 
     use super::*;
 

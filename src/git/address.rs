@@ -21,6 +21,18 @@ pub struct Login {
     pub password: Option<SecretString>,
 }
 
+impl Login {
+    /// From the percent-encoded parts of an address. An empty password is none.
+    pub fn decode(user: &str, password: &str) -> Self {
+        let decode =
+            |text| SecretString::from(percent_decode_str(text).decode_utf8_lossy().into_owned());
+        Self {
+            user: decode(user),
+            password: (!password.is_empty()).then(|| decode(password)),
+        }
+    }
+}
+
 impl Address {
     pub fn new(text: &str) -> Self {
         match Url::parse(text) {
@@ -34,18 +46,13 @@ impl Address {
     }
 
     fn on_the_web(url: &Url) -> Self {
-        let decode = |text: &str| {
-            SecretString::from(percent_decode_str(text).decode_utf8_lossy().into_owned())
-        };
         let has_login = !url.username().is_empty() || url.password().is_some();
         let host = url.origin().ascii_serialization();
         Self {
             url: format!("{host}{}", &url[url::Position::BeforePath..]),
             web_host: Some(host),
-            login: has_login.then(|| Login {
-                user: decode(url.username()),
-                password: url.password().map(decode),
-            }),
+            login: has_login
+                .then(|| Login::decode(url.username(), url.password().unwrap_or_default())),
         }
     }
 
