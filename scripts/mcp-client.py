@@ -8,79 +8,48 @@ scripts/mcp-client.py target/debug/worktrain
 import argparse
 import asyncio
 import json
-import os
-import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
-from typing import Any
+import re
 
 from mcp import Client, StdioServerParameters
 from mcp.types import TextContent
 
+from rig.process import Failure
+from rig.world import Json, World, built_binary
+
 DEADLINE_SECONDS = 60
-ANNOUNCEMENT = "Serving MCP at "
+ANNOUNCEMENT = re.compile(r"^Serving MCP at (\S+)\n", re.MULTILINE)
 WORKFLOW_ID = "team.greeting"
-WORKFLOW = {
-    "id": WORKFLOW_ID,
-    "name": "Greeting",
-    "description": "Chooses a name, then greets it.",
-    "version": "1.0.0",
-    "steps": [
-        {"id": "choose", "title": "Choose", "prompt": "Set `name` for {{goal}}."},
-        {"id": "greet", "title": "Greet", "prompt": "Greet {{name}}."},
-    ],
-}
+STEPS = [
+    {"id": "choose", "title": "Choose", "prompt": "Set `name` for {{goal}}."},
+    {"id": "greet", "title": "Greet", "prompt": "Greet {{name}}."},
+]
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(description="Check `worktrain mcp` with the official client.")
-    parser.add_argument("binary", type=Path, help="the worktrain program")
-    binary = parser.parse_args().binary.resolve()
-    if not binary.is_file():
-        parser.error(f"there is no file {binary}; run `cargo build` first")
+    parser.add_argument("binary", type=built_binary, help="the worktrain program")
+    binary = parser.parse_args().binary
 
-    with tempfile.TemporaryDirectory() as scratch:
-        environment = prepare_home(Path(scratch))
+    with World(binary) as world:
+        world.add_workflow(WORKFLOW_ID, STEPS)
+        world.environment["WORKRAIL_JSON_RESPONSES"] = "true"
         async with asyncio.timeout(DEADLINE_SECONDS):
-            stdio = StdioServerParameters(command=str(binary), args=["mcp"], env=environment)
+            stdio = StdioServerParameters(command=str(binary), args=["mcp"], env=world.environment)
             async with Client(stdio) as client:
-                print("stdio:", await complete_workflow(client, scratch))
-            async with http_server(binary, environment) as url, Client(url) as client:
-                print("http:", await complete_workflow(client, scratch))
+                print("stdio:", await complete_workflow(client, str(world.root)))
+            async with Client(start_http_server(world)) as client:
+                print("http:", await complete_workflow(client, str(world.root)))
 
 
-def prepare_home(scratch: Path) -> dict[str, str]:
-    """Returns the environment of a server that uses it."""
-    home = scratch / "home"
-    (home / "workflows").mkdir(parents=True)
-    (home / "workflows" / "greeting.json").write_text(json.dumps(WORKFLOW))
-    return {
-        "PATH": os.environ["PATH"],
-        "HOME": str(scratch),
-        "WORKRAIL_HOME": str(home),
-        "WORKRAIL_JSON_RESPONSES": "true",
-    }
+def start_http_server(world: World) -> str:
+    """Gives its URL."""
 
+    def announced() -> list[str]:
+        return ANNOUNCEMENT.findall(world.log())
 
-@asynccontextmanager
-async def http_server(binary: Path, environment: dict[str, str]) -> AsyncIterator[str]:
-    """Yields the server's URL."""
-    settings = {"WORKRAIL_TRANSPORT": "http", "WORKRAIL_HTTP_PORT": "0"}
-    server = await asyncio.create_subprocess_exec(
-        binary, "mcp", env=environment | settings, stderr=asyncio.subprocess.PIPE
-    )
-    try:
-        assert server.stderr is not None
-        log = ""
-        while not (line := (await server.stderr.readline()).decode()).startswith(ANNOUNCEMENT):
-            require(bool(line), f"the HTTP server ended before it listened:\n{log}")
-            log += line
-        yield line.removeprefix(ANNOUNCEMENT).strip()
-    finally:
-        if server.returncode is None:
-            server.kill()
-        await server.wait()
+    world.environment |= {"WORKRAIL_TRANSPORT": "http", "WORKRAIL_HTTP_PORT": "0"}
+    world.spawn("mcp").wait_until("the server to listen", announced, patience=DEADLINE_SECONDS)
+    return announced()[0]
 
 
 async def complete_workflow(client: Client, workspace: str) -> str:
@@ -108,17 +77,17 @@ async def complete_workflow(client: Client, workspace: str) -> str:
     return f"completed {', '.join(steps)}"
 
 
-async def call(client: Client, tool: str, **arguments: Any) -> dict[str, Any]:
+async def call(client: Client, tool: str, **arguments: object) -> Json:
     result = await client.call_tool(tool, arguments)
     text = "".join(item.text for item in result.content if isinstance(item, TextContent))
     require(not result.is_error, f"{tool} failed: {text}")
-    reply: dict[str, Any] = json.loads(text)
+    reply: Json = json.loads(text)
     return reply
 
 
 def require(condition: bool, problem: str) -> None:
     if not condition:
-        raise RuntimeError(problem)
+        raise Failure(problem)
 
 
 if __name__ == "__main__":

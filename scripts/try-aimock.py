@@ -12,12 +12,15 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from scene import KEY, WRITE, Json, completion, ends_in_a_merge, npm_install, set_the_scene
+from rig import trial
+from rig.model import KEY, Call
+from rig.phases import marker
+from rig.process import Process
+from rig.world import Json, built_binary, free_port
 
 PACKAGE = "@copilotkit/aimock@1.44.0"
 # For each provider: a model, the path of the API's root, and the variable for its key.
@@ -31,23 +34,19 @@ DIALECTS = {
 START_SECONDS = 30
 
 
-def fixture(match: Json, tool: str, arguments: Json) -> Json:
-    call = {"name": tool, "arguments": json.dumps(arguments)}
-    return {"match": match, "response": {"toolCalls": [call]}}
-
-
-def finish(match: Json, phase: str, step: str) -> Json:
-    return fixture(match, "complete_step", completion(phase, step))
+def fixture(match: Json, call: Call) -> Json:
+    tool_call = {"name": call.tool, "arguments": json.dumps(call.arguments)}
+    return {"match": match, "response": {"toolCalls": [tool_call]}}
 
 
 def fixtures() -> list[Json]:
     """The first that matches answers, so a tool's result must have come back in its place."""
     return [
-        finish({"toolResultContains": "(step:coding:report)"}, "coding", "report"),
-        finish({"toolResultContains": "greeting-written"}, "coding", "write"),
-        fixture({"userMessage": "(step:coding:write)"}, "Bash", {"command": WRITE}),
-        finish({"userMessage": "(step:classify:size)"}, "classify", "size"),
-        finish({"userMessage": "(step:review:judge)"}, "review", "judge"),
+        fixture({"toolResultContains": marker("coding")}, trial.COMPLETIONS["coding"]),
+        fixture({"toolResultContains": trial.WRITTEN}, trial.COMPLETIONS["write"]),
+        fixture({"userMessage": marker("write")}, Call("Bash", {"command": trial.WRITE})),
+        fixture({"userMessage": marker("classify")}, trial.COMPLETIONS["classify"]),
+        fixture({"userMessage": marker("review")}, trial.COMPLETIONS["review"]),
     ]
 
 
@@ -59,47 +58,29 @@ def is_listening(port: int) -> bool:
 @contextmanager
 def aimock(folder: Path, node: str) -> Iterator[str]:
     """Gives the running mock's address."""
-    npm_install(PACKAGE, folder)
+    trial.npm_install(PACKAGE, folder)
     (folder / "fixtures.json").write_text(json.dumps({"fixtures": fixtures()}))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = [node, "node_modules/.bin/llmock", "--port", str(port), "--log-level", "warn"]
-    mock = subprocess.Popen(
-        [*command, "--fixtures", "fixtures.json"], cwd=folder, env={"HOME": str(folder)}
-    )
+    command += ["--fixtures", "fixtures.json"]
+    mock = Process(subprocess.Popen(command, cwd=folder, env={"HOME": str(folder)}))
     try:
-        deadline = time.monotonic() + START_SECONDS
-        while not is_listening(port):
-            if mock.poll() is not None or time.monotonic() > deadline:
-                sys.exit("aimock did not start")
-            time.sleep(0.1)
+        mock.wait_until("aimock to listen", lambda: is_listening(port), patience=START_SECONDS)
         yield f"http://127.0.0.1:{port}"
     finally:
-        mock.kill()
-        mock.wait()
+        mock.stop()
 
 
 def merges(provider: str, binary: Path, url: str) -> bool:
     model, path, key_variable = DIALECTS[provider]
-    with tempfile.TemporaryDirectory(prefix="wt", ignore_cleanup_errors=True) as folder:
-        root = Path(folder)
-        env = {
-            "PATH": "/usr/bin:/bin",
-            "HOME": str(root / "user"),
-            "WORKRAIL_HOME": str(root / "home"),
-        }
-        if key_variable:
-            env[key_variable] = KEY
-        set_the_scene({"model": f"{provider}/{model}", "baseUrl": url + path}, root, env)
-        return ends_in_a_merge(provider, binary, root, env)
+    agent_config = {"model": f"{provider}/{model}", "baseUrl": url + path}
+    return trial.merges(provider, binary, agent_config, {key_variable: KEY} if key_variable else {})
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path, help="the worktrain binary")
-    binary = parser.parse_args().binary.resolve()
-    if not binary.is_file():
-        parser.error(f"{binary} is not a file; build it with `cargo build`")
+    parser.add_argument("binary", type=built_binary, help="the worktrain binary")
+    binary = parser.parse_args().binary
     node = shutil.which("node")
     if not node or not shutil.which("npm"):
         parser.error("node or npm is not on PATH; install Node.js")

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from benchmark import load
+from benchmark.sizes import percentile, scaled
+from benchmark.table import Figure, at_most, rounded
+from benchmark.usage import wall_ms
 from rig import daemon
-from rig.model import Gate, held_at
-from rig.process import wall_ms
-from rig.sizes import percentile, scaled
+from rig.model import Gate
 from rig.world import World
-from table import Figure, at_most, rounded
 
 STEPS = 20
 LEAST_PROBES = 100
@@ -20,17 +21,17 @@ LEAST_PROBES = 100
 def step(world: World, scale: float) -> Iterator[Figure]:
     sessions = scaled(50, scale)
     first, last = Gate(), Gate()
-    process = daemon.start_for_webhooks(world, held_at({1: first, STEPS: last}), STEPS, sessions)
+    process = load.start_for_webhooks(world, load.held_at({1: first, STEPS: last}), STEPS, sessions)
     at_start = process.cpu_ms()
-    daemon.post(world, sessions)
-    daemon.wait_at(world, process, first, sessions)
+    load.post(world, sessions)
+    load.wait_at(world, process, first, sessions)
 
     at_first = process.cpu_ms()
     first.open()
-    daemon.wait_at(world, process, last, sessions)
+    load.wait_at(world, process, last, sessions)
     stepping = process.cpu_ms() - at_first
     last.open()
-    daemon.wait_for_ends(world, process, sessions)
+    load.wait_for_ends(world, process, sessions)
     whole = process.cpu_ms() - at_start
 
     yield Figure(
@@ -53,9 +54,9 @@ def crowd(world: World, scale: float) -> Iterator[Figure]:
     """`status` is timed while the sessions step, from a process that the stand-in cannot stall."""
     sessions = scaled(500, scale)
     first, last = Gate(), Gate()
-    process = daemon.start_for_webhooks(world, held_at({1: first, STEPS: last}), STEPS, sessions)
-    daemon.post(world, sessions)
-    daemon.wait_at(world, process, first, sessions)
+    process = load.start_for_webhooks(world, load.held_at({1: first, STEPS: last}), STEPS, sessions)
+    load.post(world, sessions)
+    load.wait_at(world, process, first, sessions)
 
     signal = world.root / "probing"
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -63,7 +64,7 @@ def crowd(world: World, scale: float) -> Iterator[Figure]:
         try:
             process.wait_until("the probe to begin", lambda: signal.exists() or probing.done())
             first.open()
-            daemon.wait_at(world, process, last, sessions)
+            load.wait_at(world, process, last, sessions)
         finally:
             signal.unlink(missing_ok=True)
         waits = probing.result()

@@ -14,5 +14,4 @@ export default [
       "no-restricted-properties": ["error", { property: "innerHTML", message: "Text stays text." }],
     },
   },
-  { files: ["tests/browser/*.js"], languageOptions: { globals: globals.node } },
 ];

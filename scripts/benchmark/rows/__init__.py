@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from benchmark.rows import agents, daemon, history, mcp, prompts, quota, worktree
+from benchmark.table import Figure
 from rig.world import World
-from rows import agents, daemon, history, mcp, prompts, quota, worktree
-from table import Figure
 
 Row = Callable[[World, float], Iterator[Figure]]
 

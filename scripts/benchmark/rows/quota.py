@@ -4,17 +4,17 @@ Every open issue is a candidate (`workOnAll`). Writers' issues each have a run w
 waits for a person. The rest are outsiders', which must be judged and passed over.
 """
 
-import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rig import daemon, pipeline, store
-from rig.github import FIRST_PULL, OUTSIDER, WRITER, Exchange, GitHub, shape_of
-from rig.process import Failure, Process
-from rig.sizes import scaled
+from benchmark import load, pipeline, store
+from benchmark.github import FIRST_PULL, OUTSIDER, WRITER, Exchange, GitHub, shape_of
+from benchmark.sizes import scaled
+from benchmark.table import Figure, Target, at_most, rounded
+from benchmark.usage import Metered
+from rig.process import Failure
 from rig.world import World
-from table import Figure, Target, at_most, rounded
 
 HOURLY_LIMIT = 5_000
 POLLS_AN_HOUR = 60
@@ -103,9 +103,9 @@ class Tally:
         return self._whole
 
 
-def first_poll(world: World, github: GitHub) -> tuple[Process, Tally]:
+def first_poll(world: World, github: GitHub) -> tuple[Metered, Tally]:
     github.exchanges.clear()
-    process, tally = daemon.start(world), Tally(github)
+    process, tally = load.start(world), Tally(github)
     process.wait_until("a second poll", lambda: tally.read().polls >= 2, pause=0.005)
     return process, tally
 
@@ -118,7 +118,7 @@ def fill(world: World, github: GitHub, issues: int, runs: int) -> None:
     """Takes one issue to a waiting pull request, and multiplies both."""
     github.open_issue(WRITER)
     configure(world, github, runs, poll_seconds=0.2)
-    process = daemon.start(world)
+    process = load.start(world)
 
     def is_waiting() -> bool:
         store.require_no_escalation(world)
@@ -145,5 +145,4 @@ def configure(world: World, github: GitHub, runs: int, poll_seconds: float) -> N
 
 
 def count_waiting(world: World) -> int:
-    runs = json.loads(world.command("runs", "--json"))
-    return sum(run["waitingFor"] == "person" for run in runs)
+    return sum(run["waitingFor"] == "person" for run in world.runs())

@@ -1,16 +1,17 @@
 """Reading a long history. Every run falls within the report's day."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from urllib.parse import urlsplit
 
-from rig import pipeline
+from benchmark import pipeline
+from benchmark.sizes import median, scaled
+from benchmark.table import Figure, at_most, rounded
+from benchmark.usage import Cost, Metered, cost_of_command
+from rig import daemon
 from rig.loopback import Request, fetch
-from rig.process import Cost, Failure, cost_of_command
-from rig.sizes import median, scaled
+from rig.process import Failure
 from rig.world import World
-from table import Figure, at_most, rounded
 
 SAMPLES = 5
 
@@ -18,7 +19,7 @@ SAMPLES = 5
 def history(world: World, scale: float) -> Iterator[Figure]:
     runs = scaled(10_000, scale)
     pipeline.fill_with_ended_runs(world, runs)
-    if (listed := len(json.loads(world.command("runs", "--json")))) != runs:
+    if (listed := len(world.runs())) != runs:
         raise Failure(f"{listed} of {runs} runs are listed")
 
     def figure(work: str, costs: list[Cost]) -> Figure:
@@ -33,11 +34,9 @@ def history(world: World, scale: float) -> Iterator[Figure]:
 
 
 def console_pages(world: World) -> list[Cost]:
-    console = world.spawn("console", "--port", "0")
-    assert console.child.stdout
-    address = urlsplit(console.child.stdout.readline().decode().strip())
-    if address.port is None:
-        raise Failure("the console printed no address")
+    process, url = daemon.start_console(world)
+    console, address = Metered(process), urlsplit(url)
+    assert address.port
     token = address.query.removeprefix("token=")
     request = Request("GET", "/runs", {"authorization": f"Bearer {token}"}, b"")
     return [console.cost(partial(fetch, address.port, request)) for _ in range(SAMPLES)]

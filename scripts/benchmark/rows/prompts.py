@@ -4,12 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterator
 
+from benchmark import load
+from benchmark.sizes import scaled
+from benchmark.table import Figure, Target, at_most, rounded
 from rig import daemon
-from rig.model import Call, Gate, Model, Turn, complete_step, held_at
+from rig.model import Call, Gate, Model, Turn, complete_step
 from rig.process import Failure
-from rig.sizes import scaled
 from rig.world import Json, World
-from table import Figure, Target, at_most, rounded
 
 PHASE_WORKFLOWS = [
     "wr.classify-task",
@@ -35,13 +36,13 @@ def first_request(world: World, _scale: float) -> Iterator[Figure]:
     """The repository has no rules and the home no history, so only the task is taken off."""
     gate = Gate()
     trigger = {"provider": "generic", "workflowId": "wr.fix", "concurrencyMode": "parallel"}
-    daemon.configure(world, held_at({1: gate}), trigger, sessions=len(PHASE_WORKFLOWS))
+    load.configure(world, load.held_at({1: gate}), trigger, sessions=len(PHASE_WORKFLOWS))
     process = daemon.start(world)
     sizes = {}
     for number, workflow in enumerate(PHASE_WORKFLOWS, start=1):
         task = f"Greet newcomer {number} kindly"
         world.command("dispatch", task, "--workflow", workflow)
-        daemon.wait_at(world, process, gate, number)
+        load.wait_at(world, process, gate, number)
         body = gate.arrivals[-1].body
         if task.encode() not in body:
             raise Failure(f"the first request of {workflow} lacks its task")
@@ -70,9 +71,9 @@ def cache(world: World, scale: float) -> Iterator[Figure]:
             return complete_step()
         return Call("Read", {"filePath": f"{len(turns)}.txt"})
 
-    process = daemon.start_for_webhooks(world, Model(script), steps, sessions=1)
-    daemon.post(world)
-    daemon.wait_for_ends(world, process, 1)
+    process = load.start_for_webhooks(world, Model(script), steps, sessions=1)
+    load.post(world)
+    load.wait_for_ends(world, process, 1)
     yield Figure(
         f"Input that a provider's cache can serve, in {len(turns):,} turns",
         100 * cached_share([json.loads(turn.body) for turn in turns]),

@@ -7,11 +7,13 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
+from benchmark.load import numbered_steps
+from benchmark.sizes import median, scaled
+from benchmark.table import Figure, at_most, rounded
+from benchmark.usage import Cost, Metered, wall_ms
 from rig.model import NOTES
-from rig.process import Cost, Failure, wall_ms
-from rig.sizes import median, scaled
-from rig.world import Json, World, numbered_steps
-from table import Figure, at_most, rounded
+from rig.process import Failure
+from rig.world import Json, World
 
 ROUNDS = 15
 STEPS_A_ROUND = 20
@@ -71,7 +73,7 @@ def list_workflows(world: World, scale: float) -> Iterator[Figure]:
 
 class Client:
     def __init__(self, world: World) -> None:
-        self.server = world.spawn("mcp")
+        self.server = Metered(world.spawn("mcp"))
         self.workspace = str(world.checkout)
         assert self.server.child.stdin and self.server.child.stdout
         self._input, self._output = self.server.child.stdin, self.server.child.stdout

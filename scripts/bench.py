@@ -7,18 +7,19 @@ not be measured; a missed target is a result, and exits 0.
 
 import argparse
 import math
-import os
 import resource
 import sys
 import time
 import traceback
 from pathlib import Path
 
-import table
-from rig.world import World
-from rows import ROWS
+from benchmark import table
+from benchmark.rows import ROWS
+from rig import model
+from rig.world import World, built_binary
 
 RELEASE_BINARY = Path(__file__).resolve().parent.parent / "target/release/worktrain"
+KEYS = {"ANTHROPIC_API_KEY": model.KEY, "FORGE_TOKEN": "dummy-forge-token"}
 
 
 def main() -> int:
@@ -32,7 +33,8 @@ def main() -> int:
         began = time.monotonic()
         figures[name] = []
         try:
-            with World(options.binary.resolve()) as world:
+            with World(options.binary) as world:
+                world.environment |= KEYS
                 for figure in ROWS[name](world, options.scale):
                     figures[name].append(figure)
         except Exception:  # noqa: BLE001
@@ -48,7 +50,9 @@ def main() -> int:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=RELEASE_BINARY, help="default: %(default)s")
+    parser.add_argument(
+        "--binary", type=built_binary, default=str(RELEASE_BINARY), help="default: %(default)s"
+    )
     parser.add_argument(
         "--only", nargs="+", choices=ROWS, default=ROWS, metavar="NAME", help="of: %(choices)s"
     )
@@ -59,8 +63,6 @@ def parse_options() -> argparse.Namespace:
         parser.error("it needs Linux, for /proc and for other processes' CPU clocks")
     if not 0 < options.scale < math.inf:
         parser.error("--scale must be a number above 0")
-    if not (options.binary.is_file() and os.access(options.binary, os.X_OK)):
-        parser.error(f"{options.binary} is not a program; run `cargo build --release`")
     return options
 
 

@@ -1,19 +1,14 @@
-"""A child process, and what it has used."""
+"""The time and memory that a process has used, on Linux."""
 
 import ctypes
 import os
 import resource
-import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-PATIENCE_SECONDS = 900
-
-
-class Failure(Exception):
-    """The work was not done, so there is nothing to measure."""
+from rig.process import Process
 
 
 @dataclass(frozen=True)
@@ -22,12 +17,12 @@ class Cost:
     wall_ms: float
 
 
-class Process:
-    def __init__(self, child: subprocess.Popen[bytes]) -> None:
-        self.child = child
+class Metered(Process):
+    def __init__(self, process: Process) -> None:
+        super().__init__(process.child)
         # Unlike the tasks in /proc, this clock keeps the time of threads that have ended.
         clock = ctypes.c_int()
-        if code := ctypes.CDLL(None).clock_getcpuclockid(child.pid, ctypes.byref(clock)):
+        if code := ctypes.CDLL(None).clock_getcpuclockid(self.child.pid, ctypes.byref(clock)):
             raise OSError(code, os.strerror(code))
         self._clock = clock.value
 
@@ -51,23 +46,6 @@ class Process:
         for _ in range(times):
             work()
         return Cost((self.cpu_ms() - cpu) / times, (wall_ms() - wall) / times)
-
-    def wait_until(self, what: str, is_so: Callable[[], object], pause: float = 0.02) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not is_so():
-            if self.child.poll() is not None:
-                raise Failure(f"the process exited with {self.child.returncode} before {what}")
-            if time.monotonic() > deadline:
-                raise Failure(f"waited {PATIENCE_SECONDS} s for {what}")
-            time.sleep(pause)
-
-    def stop(self) -> None:
-        self.child.terminate()
-        try:
-            self.child.wait(timeout=30)
-        except subprocess.TimeoutExpired:
-            self.child.kill()
-            self.child.wait()
 
     def _memory(self, field: str) -> float:
         status = Path(f"/proc/{self.child.pid}/status").read_text()

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from rig import daemon
-from rig.model import Gate, held_at
-from rig.process import Cost, cost_of_command, wall_ms
-from rig.sizes import median, scaled
+from benchmark import load
+from benchmark.sizes import median, scaled
+from benchmark.table import Figure, at_most, rounded
+from benchmark.usage import Cost, cost_of_command, wall_ms
+from rig.model import Gate
 from rig.world import World
-from table import Figure, at_most, rounded
 
 SAMPLES = 3
 FILES_A_FOLDER = 50
@@ -19,15 +19,15 @@ def worktree(world: World, scale: float) -> Iterator[Figure]:
     files = scaled(50_000, scale)
     world.git("fast-import", "--quiet", folder=world.origin, stdin=commit_of(files))
     gate = Gate()
-    process = daemon.start_for_webhooks(world, held_at({1: gate}), steps=1, sessions=SAMPLES + 1)
+    process = load.start_for_webhooks(world, load.held_at({1: gate}), steps=1, sessions=SAMPLES + 1)
 
     def cpu_ms() -> float:
         return process.cpu_ms() + process.children_cpu_ms()
 
     def begin_run() -> Cost:
         runs, cpu, wall = len(gate.arrivals) + 1, cpu_ms(), wall_ms()
-        daemon.post(world)
-        daemon.wait_at(world, process, gate, runs)
+        load.post(world)
+        load.wait_at(world, process, gate, runs)
         return Cost(cpu_ms() - cpu, wall_ms() - wall)
 
     # Only the first run fetches the objects, which `git worktree add` already has.

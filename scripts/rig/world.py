@@ -1,5 +1,6 @@
 """A scratch home, checkout and origin, and the processes that run in them."""
 
+import argparse
 import json
 import os
 import socket
@@ -21,25 +22,27 @@ class World:
     def __init__(self, binary: Path) -> None:
         self.binary = binary
         self._cleanup = ExitStack()
-        self.root = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="wtb")))
+        # An agent's own children may still be writing when the daemon has gone.
+        scratch = tempfile.TemporaryDirectory(prefix="wtb", ignore_cleanup_errors=True)
+        self.root = Path(self._cleanup.enter_context(scratch))
         self.home = self.root / "home"
         self.checkout = self.root / "app"
         self.origin = self.root / "origin.git"
+        self.queue = self.root / "queue"
         self.webhook_port = free_port()
         self._log = self.root / "stderr.log"
-        self._environment = {
+        # All that its processes are given. Add to it before starting them.
+        self.environment = {
             "PATH": os.environ.get("PATH", os.defpath),
             "LANG": "C.UTF-8",
             "HOME": str(self.root / "user"),
             "GIT_CONFIG_NOSYSTEM": "1",
             "WORKRAIL_HOME": str(self.home),
             "WORKRAIL_TRIGGER_PORT": str(self.webhook_port),
-            "ANTHROPIC_API_KEY": "dummy-model-key",
-            "FORGE_TOKEN": "dummy-forge-token",
         }
 
     def __enter__(self) -> Self:
-        for folder in (self.home, self.root / "user"):
+        for folder in (self.home, self.queue, self.root / "user"):
             folder.mkdir(mode=0o700)
         self._log.touch()
         self.git("init", "--bare", "-b", "main", str(self.origin), folder=self.root)
@@ -50,8 +53,12 @@ class World:
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         if error:
-            error.add_note(f"The end of the log:\n{self._log.read_text(errors='replace')[-3000:]}")
+            error.add_note(f"The end of the log:\n{self.log()[-8000:]}")
         self._cleanup.close()
+
+    def log(self) -> str:
+        """What the spawned processes have written to standard error."""
+        return self._log.read_text(errors="replace")
 
     def serve(self, responder: Responder) -> str:
         """Starts a stand-in, and gives its address."""
@@ -69,6 +76,12 @@ class World:
         self.git("-c", "user.name=Bench", "-c", "user.email=b@example.com", "commit", "-m", "Add")
         self.git("push", "origin", "main")
 
+    def queue_issue(self, name: str, text: str) -> None:
+        # The poller must never see half a file.
+        draft = self.root / "draft"
+        draft.write_text(text)
+        draft.rename(self.queue / f"{name}.md")
+
     def add_workflow(self, name: str, steps: list[Json]) -> None:
         workflow = {"id": name, "name": name, "description": "For measuring.", "version": "1.0.0"}
         text = json.dumps(workflow | {"steps": steps}, separators=(",", ":"))
@@ -80,12 +93,15 @@ class World:
     def command(self, *arguments: str) -> str:
         return self._run([str(self.binary), *arguments], self.checkout, b"")
 
+    def runs(self) -> list[Json]:
+        return list(json.loads(self.command("runs", "--json")))
+
     def spawn(self, *arguments: str) -> Process:
         with self._log.open("ab") as log:
             child = subprocess.Popen(
                 [self.binary, *arguments],
                 cwd=self.root,
-                env=self._environment,
+                env=self.environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -98,7 +114,7 @@ class World:
         ended = subprocess.run(
             command,
             cwd=folder,
-            env=self._environment,
+            env=self.environment,
             input=stdin,
             capture_output=True,
             timeout=PATIENCE_SECONDS,
@@ -109,11 +125,12 @@ class World:
         return ended.stdout.decode()
 
 
-def numbered_steps(count: int) -> list[Json]:
-    return [
-        {"id": f"step-{number}", "title": "A step", "prompt": f"Do step {number}."}
-        for number in range(1, count + 1)
-    ]
+def built_binary(argument: str) -> Path:
+    """A `type` for argparse."""
+    binary = Path(argument).resolve()
+    if not (binary.is_file() and os.access(binary, os.X_OK)):
+        raise argparse.ArgumentTypeError(f"{argument} is not a program; build it with cargo")
+    return binary
 
 
 def free_port() -> int:

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator
 
-from rig import daemon, pipeline
-from rig.github import GitHub
-from rig.process import Cost, wall_ms
-from rig.sizes import median, scaled
+from benchmark import load, pipeline
+from benchmark.github import GitHub
+from benchmark.sizes import median, scaled
+from benchmark.table import Figure, Target, at_most, rounded
+from benchmark.usage import Cost, wall_ms
 from rig.world import World
-from table import Figure, Target, at_most, rounded
 
 STARTS = 5
 IDLE_SECONDS = 10
@@ -27,7 +27,7 @@ def start(world: World, scale: float) -> Iterator[Figure]:
 def idle(world: World, _scale: float) -> Iterator[Figure]:
     """It polls more often than by default, so that a short watch includes a poll."""
     github = watch_an_empty_queue(world, poll_seconds=IDLE_SECONDS)
-    process = daemon.start(world)
+    process = load.start(world)
     process.wait_until("a poll", lambda: any(it.path == "/issues" for it in github.exchanges))
     time.sleep(1)
     cost = process.cost(lambda: time.sleep(IDLE_SECONDS))
@@ -44,7 +44,7 @@ def starts(world: World, work: str) -> Figure:
     costs = []
     for _ in range(STARTS):
         began = wall_ms()
-        process = daemon.start(world)
+        process = load.start(world)
         costs.append(Cost(process.cpu_ms() + process.children_cpu_ms(), wall_ms() - began))
         process.stop()
     cost = median(costs)

@@ -2,12 +2,14 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from rig.loopback import Request, Response
 from rig.world import Json
 
+KEY = "dummy-model-key"
+IDLE_WORDS = "Nothing to do."
 NOTES = "The step was done as asked, and its result was read through and found to be right. " * 4
 
 
@@ -25,6 +27,14 @@ class Turn:
 class Call:
     tool: str
     arguments: Json
+    # Only OpenAI's Responses API has these.
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class Tokens:
+    input: int
+    output: int
 
 
 def complete_step(*artifacts: Json) -> Call:
@@ -52,35 +62,35 @@ class Model:
 
     def __call__(self, request: Request) -> Response:
         turn = Turn(request.body)
-        frames = (
-            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
-            for event in events(turn, self.script(turn))
-        )
-        return Response(200, "".join(frames).encode(), {"content-type": "text/event-stream"})
+        tokens = Tokens(input=len(turn.body) // 4, output=100)
+        return stream(as_messages(turn, self.script(turn), {"id": "msg_1"}, tokens))
 
 
-def events(turn: Turn, call: Call) -> list[Json]:
-    usage = {"input_tokens": len(turn.body) // 4, "output_tokens": 0}
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage}
-    block = {"type": "tool_use", "id": f"toolu_{turn.number}", "name": call.tool, "input": {}}
-    delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
-    ending = {"stop_reason": "tool_use", "stop_sequence": None}
+def as_messages(turn: Turn, call: Call | None, identity: Json, tokens: Tokens) -> list[Json]:
+    """`identity` has the message's first fields. Without a call, the reply is only words."""
+    usage = {"input_tokens": tokens.input, "output_tokens": 0}
+    message = identity | {"type": "message", "role": "assistant", "content": [], "usage": usage}
+    block: Json = {"type": "text", "text": ""}
+    delta = {"type": "text_delta", "text": IDLE_WORDS}
+    if call:
+        block = {"type": "tool_use", "id": f"toolu_{turn.number}", "name": call.tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
+    ending = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
     return [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": ending, "usage": {"output_tokens": 100}},
+        {"type": "message_delta", "delta": ending, "usage": {"output_tokens": tokens.output}},
         {"type": "message_stop"},
     ]
 
 
-def held_at(gates: dict[int, Gate]) -> Model:
-    """Finishes a step each turn, once past the gate that has the turn's number."""
+def stream(events: Iterable[Json]) -> Response:
+    def frame(event: Json) -> str:
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        return f"{name}data: {json.dumps(event)}\n\n"
 
-    def script(turn: Turn) -> Call:
-        if gate := gates.get(turn.number):
-            gate.hold(turn)
-        return complete_step()
-
-    return Model(script)
+    return Response(
+        200, "".join(map(frame, events)).encode(), {"content-type": "text/event-stream"}
+    )

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from rig.process import Cost
+from benchmark.usage import Cost
 
 
 def scaled(usual: int, scale: float) -> int:
