@@ -23,7 +23,7 @@ const MAX_BYTES: usize = 5_000_000;
 const MAX_DEPTH: usize = 60;
 
 pub fn is_needed(trigger: &Trigger) -> bool {
-    matches!(trigger.provider, Provider::Webhook(_)) || secret_of(trigger).is_some()
+    matches!(trigger.provider, Provider::Webhook(_)) || trigger.provider.hmac_secret().is_some()
 }
 
 pub fn routes(operator: Operator) -> Router {
@@ -76,7 +76,12 @@ async fn receive(
         .desk
         .site(&id)
         .ok_or_else(|| Refused(StatusCode::NOT_FOUND, format!("Unknown trigger: {id}")))?;
-    if secret_of(&site.trigger).is_some_and(|secret| !is_signed(&headers, &body, secret)) {
+    if site
+        .trigger
+        .provider
+        .hmac_secret()
+        .is_some_and(|secret| !is_signed(&headers, &body, secret))
+    {
         return Err(Refused(
             StatusCode::UNAUTHORIZED,
             "Invalid signature".into(),
@@ -198,21 +203,6 @@ fn is_signed(headers: &HeaderMap, body: &[u8], secret: &SecretString) -> bool {
         .filter_map(|signature| hex::decode(signature.trim_start_matches("sha256=")).ok());
     // `verify_slice` compares in constant time.
     signatures.any(|signature| mac.clone().verify_slice(&signature).is_ok())
-}
-
-fn secret_of(trigger: &Trigger) -> Option<&SecretString> {
-    match &trigger.provider {
-        Provider::Webhook(webhook) => webhook.hmac_secret.as_ref(),
-        Provider::ForgeQueue(_, queue) | Provider::LocalQueue { queue, .. } => {
-            queue.hmac_secret.as_ref()
-        }
-        Provider::Schedule(_)
-        | Provider::Grooming(_)
-        | Provider::GitHubIssues(_)
-        | Provider::GitHubPulls(_)
-        | Provider::GitLab(..)
-        | Provider::Manual => None,
-    }
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

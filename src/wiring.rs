@@ -69,7 +69,7 @@ impl Wiring {
 
     /// The file's triggers, and those of the dispatched runs that are still open.
     pub async fn sites(&mut self, store: &SqlStore) -> Result<Vec<Site>> {
-        catalog::check_workflows(&self.config)?;
+        catalog::check_workflows(&self.config).await?;
         let mut sites = Vec::new();
         for trigger in self.config.triggers.clone() {
             sites.push(self.site(Trigger::clone(&trigger)).await?);

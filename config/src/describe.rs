@@ -1,17 +1,15 @@
 //! The values in force, under the names that the files give them. No secret is shown.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::keyword::Keyword;
+use crate::shown::{HIDDEN, merged, minutes, number, path, seconds};
 use crate::{
-    Agent, Config, Credentials, Delivery, Errand, ForgeSource, ItemPoll, ModelSettings, Phase,
-    Provider, Queue, QueuedBy, Recipient, Sandbox, Schedule, Trigger, Verification, Webhook,
+    Agent, Config, Credentials, Delivery, Errand, ForgeSource, ModelSettings, Phase, Recipient,
+    Sandbox, Schedule, Trigger, Verification,
 };
-
-const HIDDEN: &str = "(hidden)";
 
 impl Config {
     pub fn describe(&self) -> Value {
@@ -36,7 +34,7 @@ fn trigger(trigger: &Trigger) -> Value {
     let own = trigger.phase(Phase::Workflow);
     let identity = json!({
         "id": trigger.id,
-        "provider": trigger.provider.name(),
+        "provider": trigger.provider_name(),
         "workspacePath": path(&trigger.workspace),
         "workflowId": own.workflow_id,
     });
@@ -63,7 +61,7 @@ fn trigger(trigger: &Trigger) -> Value {
     merged([
         identity,
         json!({"source": trigger.forge.as_ref().map(forge)}),
-        provider(trigger),
+        trigger.provider.settings().describe(),
         trigger
             .provider
             .schedule()
@@ -97,87 +95,6 @@ fn forge(forge: &ForgeSource) -> Value {
         "writeIntervalSeconds": seconds(forge.write_interval),
     });
     merged([place, credentials])
-}
-
-fn provider(trigger: &Trigger) -> Value {
-    match &trigger.provider {
-        Provider::ForgeQueue(_, queue) => merged([admission(queue), ordering(queue)]),
-        Provider::LocalQueue { folder, queue } => {
-            merged([json!({"source": {"dir": path(folder)}}), ordering(queue)])
-        }
-        Provider::Webhook(settings) => webhook(settings, trigger.max_concurrent.get()),
-        Provider::Schedule(scheduled) => json!({
-            "fileIssues": scheduled.file_issues,
-            "maxWrites": scheduled.file_issues.then_some(scheduled.max_writes),
-        }),
-        Provider::Grooming(grooming) => json!({
-            "afterMerge": grooming.after_merge,
-            "backlogPaths": grooming.backlog_paths,
-            "proactive": grooming.proactive,
-            "maxWrites": grooming.max_writes,
-            "maxShapings": grooming.max_shapings,
-        }),
-        Provider::GitHubIssues(settings) => poll(settings, "issues"),
-        Provider::GitHubPulls(settings) => poll(settings, "pull_request"),
-        Provider::GitLab(source, settings) => {
-            let project = json!({"source": {
-                "baseUrl": source.base_url,
-                "projectId": source.project_id,
-                "token": HIDDEN,
-            }});
-            merged([project, poll(settings, "merge_request")])
-        }
-        Provider::Manual => Value::Null,
-    }
-}
-
-fn admission(queue: &Queue) -> Value {
-    let queued_by = match &queue.by {
-        QueuedBy::Label(label) => json!({"queueType": "label", "queueLabel": label}),
-        QueuedBy::Assignee(user) => json!({"queueType": "assignee", "queueUser": user}),
-    };
-    let rest = json!({
-        "workOnAll": queue.work_on_all.is_some(),
-        "workOnAllExclusions": queue.work_on_all.as_ref().map(|all| &all.exclusions),
-        "hmacSecret": queue.hmac_secret.as_ref().map(|_| HIDDEN),
-    });
-    merged([queued_by, rest])
-}
-
-fn ordering(queue: &Queue) -> Value {
-    json!({"excludeLabels": queue.exclude_labels, "priorityLabels": queue.priority_labels})
-}
-
-fn webhook(webhook: &Webhook, max_concurrent: usize) -> Value {
-    let mode = if max_concurrent == 1 {
-        "serial"
-    } else {
-        "parallel"
-    };
-    let condition = webhook.dispatch_condition.as_ref().map(|condition| {
-        json!({"payloadPath": condition.payload_path.to_string(), "equals": condition.equals})
-    });
-    json!({
-        "hmacSecret": webhook.hmac_secret.as_ref().map(|_| HIDDEN),
-        "dispatchCondition": condition,
-        "concurrencyMode": mode,
-        "maxQueueDepth": webhook.max_queue_depth,
-    })
-}
-
-fn poll(poll: &ItemPoll, subject: &str) -> Value {
-    let events: Vec<_> = [("opened", poll.on_opened), ("updated", poll.on_updated)]
-        .into_iter()
-        .filter(|(_, wanted)| *wanted)
-        .map(|(action, _)| format!("{subject}.{action}"))
-        .collect();
-    json!({"source": {
-        "events": events,
-        "excludeAuthors": poll.exclude_authors,
-        "notLabels": poll.not_labels,
-        "labelFilter": poll.label_filter,
-        "reviewerLogin": poll.reviewer_login,
-    }})
 }
 
 fn schedule(schedule: &Schedule) -> Value {
@@ -317,44 +234,4 @@ fn agent(agent: &Agent) -> Value {
         "stallTimeoutSeconds": seconds(model.stall_timeout),
         "stuckAbortPolicy": agent.when_stuck.keyword(),
     })
-}
-
-/// Joins objects at every depth, and leaves out what is not set.
-fn merged(parts: impl IntoIterator<Item = Value>) -> Value {
-    let mut whole = Map::new();
-    for part in parts {
-        let Value::Object(entries) = part else {
-            continue;
-        };
-        for (key, value) in entries.into_iter().filter(|(_, value)| !value.is_null()) {
-            let slot = whole.entry(key).or_insert(Value::Null);
-            *slot = if value.is_object() {
-                merged([slot.take(), value])
-            } else {
-                value
-            };
-        }
-    }
-    Value::Object(whole)
-}
-
-fn path(path: &Path) -> String {
-    path.display().to_string()
-}
-
-fn seconds(duration: Duration) -> Value {
-    number(duration.as_secs_f64())
-}
-
-fn minutes(duration: Duration) -> Value {
-    number(duration.as_secs_f64() / 60.0)
-}
-
-/// `60`, not `60.0`.
-fn number(value: f64) -> Value {
-    if value.fract() == 0.0 {
-        json!(value as u64)
-    } else {
-        json!(value)
-    }
 }

@@ -6,24 +6,14 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{Environment, forge};
+use crate::{Environment, GitAddress, GitLogin, forge};
 
 #[derive(Debug, Clone)]
 pub struct GitSource {
-    /// Holds no credentials.
-    pub url: String,
+    pub address: GitAddress,
     pub branch: String,
-    pub login: Option<GitLogin>,
-}
-
-/// Percent-encoded, as in an address.
-#[derive(Debug, Clone)]
-pub struct GitLogin {
-    /// The scheme, host and port that may be given it.
-    pub host: String,
-    /// A secret too: some hosts take a token here.
-    pub user: SecretString,
-    pub password: SecretString,
+    /// Still percent-encoded. It is as secret in that form.
+    pub(crate) written_password: Option<SecretString>,
 }
 
 #[derive(Deserialize)]
@@ -66,51 +56,41 @@ impl GitDefaults<'_> {
         entries.into_iter().map(source).collect()
     }
 
-    pub fn source(&self, address: &str) -> Result<GitSource, &'static str> {
-        let address = address.trim();
-        let (url, login) = match address.split_once(':') {
-            Some((_, rest)) if rest.starts_with("//") => self.split_login(address)?,
-            Some((host, _)) if !host.contains('/') => (address.to_owned(), None),
-            _ => {
-                let path = self.env.resolve(Path::new(address), self.folder)?;
-                (path.to_string_lossy().into_owned(), None)
-            }
-        };
-        Ok(GitSource {
-            url,
-            branch: self.branch.to_owned(),
-            login,
-        })
-    }
-
-    fn split_login(&self, address: &str) -> Result<(String, Option<GitLogin>), &'static str> {
-        let url = Url::parse(address)
-            .map_err(|_| "holds an invalid address; write it as you would for `git clone`")?;
-        if !matches!(url.scheme(), "http" | "https") {
-            return match url.password() {
-                Some(_) => Err("holds a password in an address that is not HTTP; remove it"),
-                None => Ok((address.to_owned(), None)),
-            };
+    pub fn source(&self, text: &str) -> Result<GitSource, &'static str> {
+        let text = text.trim();
+        let mut address = GitAddress::new(text);
+        let mut written_password = None;
+        if address.is_path() {
+            let path = self.env.resolve(Path::new(text), self.folder)?;
+            address = GitAddress::new(&path.to_string_lossy());
+        } else if text.contains("://") {
+            let url = Url::parse(text)
+                .map_err(|_| "holds an invalid address; write it as you would for `git clone`")?;
+            written_password = url.password().map(SecretString::from);
         }
-        let host = url.origin().ascii_serialization();
-        let bare = format!("{host}{}", &url[url::Position::BeforePath..]);
-        let credentials = match (url.username(), url.password()) {
-            ("", None) if host == "https://github.com" => self
+        if written_password.is_some() && address.web_host.is_none() {
+            return Err("holds a password in an address that is not HTTP; remove it");
+        }
+        if address.login.is_none() && address.web_host.as_deref() == Some("https://github.com") {
+            address.login = self
                 .env
                 .secret(forge::TOKEN_VARIABLE)
-                .map(|token| (SecretString::from("x-access-token"), token)),
-            ("", None) => None,
-            (user, password) => Some((
-                SecretString::from(user),
-                SecretString::from(password.unwrap_or_default()),
-            )),
-        };
-        let login = credentials.map(|(user, password)| GitLogin {
-            host,
-            user,
-            password,
-        });
-        Ok((bare, login))
+                .map(GitLogin::of_token);
+        }
+        Ok(GitSource {
+            address,
+            branch: self.branch.to_owned(),
+            written_password,
+        })
+    }
+}
+
+impl GitSource {
+    /// In each form that a text could hold it in.
+    pub(crate) fn passwords(&self) -> impl Iterator<Item = &SecretString> {
+        let logins = self.address.login.iter();
+        let decoded = logins.filter_map(|login| login.password.as_ref());
+        decoded.chain(&self.written_password)
     }
 }
 
@@ -135,7 +115,10 @@ mod tests {
     #[test]
     fn a_list_has_commas_or_is_json() {
         let plain = sources("git@h.test:a.git, local,").unwrap();
-        let urls: Vec<_> = plain.iter().map(|source| source.url.as_str()).collect();
+        let urls: Vec<_> = plain
+            .iter()
+            .map(|source| source.address.url.as_str())
+            .collect();
         assert_eq!(urls, ["git@h.test:a.git", "/home/local"]);
 
         let json = sources(r#"["/a", {"repositoryUrl": "/b", "branch": "next"}]"#).unwrap();
@@ -149,9 +132,17 @@ mod tests {
         let found = sources(text).unwrap();
         let passwords: Vec<_> = found
             .iter()
-            .map(|source| Some(source.login.as_ref()?.password.expose_secret()))
+            .map(|source| Some(source.passwords().next()?.expose_secret()))
             .collect();
         assert_eq!(passwords, [Some("written"), Some("ambient"), None]);
-        assert_eq!(found[0].url, "https://h.test/a");
+        assert_eq!(found[0].address.url, "https://h.test/a");
+    }
+
+    #[test]
+    fn a_password_is_secret_as_it_is_written_and_as_it_is_sent() {
+        let found = sources("https://me:p%40ss@h.test/a").unwrap();
+        let forms: Vec<_> = found[0].passwords().map(|it| it.expose_secret()).collect();
+        assert_eq!(forms, ["p@ss", "p%40ss"]);
+        assert!(sources("ssh://me:pass@h.test/a").is_err());
     }
 }

@@ -4,15 +4,19 @@
 //! either the values in force, or every mistake that it found, each with its file and line.
 
 mod agent;
+mod allowance;
 mod aws;
 mod branch;
 mod config;
+mod daemon;
 mod describe;
 mod diagnostic;
+mod document;
 mod environment;
 mod errand;
 mod external;
 mod forge;
+mod git_address;
 mod git_source;
 mod home;
 mod keyword;
@@ -22,7 +26,9 @@ mod phase;
 mod provider;
 mod read;
 mod schedule;
+mod schema;
 mod secrets;
+mod shown;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -31,6 +37,7 @@ mod trigger;
 mod vendor;
 
 pub use agent::{Agent, ModelSettings, Tiers, WhenStuck};
+pub use allowance::Allowance;
 pub use aws::{AwsKeys, AwsLogin};
 pub use branch::is_branch_name;
 pub use config::{Config, WorkflowMention};
@@ -40,23 +47,19 @@ pub use errand::{Errand, OnComplete, RunOn};
 pub use external::{ExternalAgent, KnownAgent};
 pub use forge::{
     Credentials, ForgeKind, ForgeSource, InvalidRepositoryName, QUEUE_LABEL, RepositoryName,
-    origin_url,
 };
-pub use git_source::{GitLogin, GitSource};
+pub use git_address::{GitAddress, GitLogin};
+pub use git_source::GitSource;
 pub use home::{Home, HomeError};
 pub use notices::{NoticeFormat, NoticeWebhook, Notices};
 pub use payload::DispatchCondition;
 pub use phase::{Phase, UnknownPhase};
-pub use provider::{
-    GitLabSource, Grooming, ItemPoll, Provider, Queue, QueuedBy, Scheduled, Webhook, WorkOnAll,
-};
+pub use provider::*;
 pub use schedule::Schedule;
+pub use schema::triggers_schema;
 pub use text::read_text;
 pub use trigger::{
-    Allowance, Committer, Delivery, Gates, MergeMethod, Mode, PhaseSettings, Recipient, Sandbox,
-    SandboxMode, Trigger, Verification,
+    Committer, Delivery, Gates, MergeMethod, Mode, PhaseSettings, Recipient, Sandbox, SandboxMode,
+    Trigger, Verification,
 };
 pub use vendor::{Price, Protocol, Vendor};
-
-/// The JSON Schema of `triggers.yml`, for editors.
-pub const TRIGGERS_SCHEMA: &str = include_str!("../schema/triggers.schema.json");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{AwsKeys, Config, Credentials, Recipient, Vendor, forge};
+use crate::{AwsKeys, Config, Credentials, GitSource, Recipient, Vendor, forge};
 
 impl Config {
     /// Everything that must be redacted from logs, transcripts and comments.
@@ -19,22 +19,16 @@ impl Config {
             .collect();
         let mut secrets: BTreeSet<&str> = ambient.iter().map(|key| key.expose_secret()).collect();
         let mut variables: Vec<_> = self.env.assignments().collect();
-        let logins = self
-            .git_sources
-            .iter()
-            .filter_map(|source| source.login.as_ref());
-        variables.extend(logins.map(|login| ("PASSWORD", login.password.expose_secret())));
+        let passwords = self.git_sources.iter().flat_map(GitSource::passwords);
+        variables.extend(passwords.map(|password| ("PASSWORD", password.expose_secret())));
         secrets.extend(self.notices.webhook.iter().map(|hook| hook.url.as_str()));
         for trigger in &self.triggers {
             if let Some(Recipient::DraftReview { token, .. }) = &trigger.delivery.recipient {
                 secrets.insert(token.expose_secret());
             }
-            secrets.extend(
-                trigger
-                    .provider
-                    .secret()
-                    .map(|secret| secret.expose_secret()),
-            );
+            let provider = trigger.provider.settings();
+            let own = provider.hmac_secret().into_iter().chain(provider.token());
+            secrets.extend(own.map(|secret| secret.expose_secret()));
             let credentials = trigger.forge.as_ref().map(|forge| &forge.credentials);
             if let Some(Credentials::Token(token)) = credentials {
                 secrets.insert(token.expose_secret());

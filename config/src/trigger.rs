@@ -10,7 +10,8 @@ use secrecy::SecretString;
 use url::Url;
 
 use crate::keyword::{Keyword, keywords};
-use crate::{Agent, ForgeSource, Phase, Provider};
+use crate::provider::{ProviderKind, Repository};
+use crate::{Agent, Allowance, ForgeSource, Phase, Provider};
 
 #[derive(Debug, Clone)]
 pub struct Trigger {
@@ -33,6 +34,7 @@ pub struct Trigger {
     pub sandbox: Sandbox,
     pub soul_file: PathBuf,
     pub reference_urls: Vec<Url>,
+    pub(crate) kind: ProviderKind,
     /// Every phase has an entry.
     pub(crate) phases: BTreeMap<Phase, PhaseSettings>,
 }
@@ -44,17 +46,12 @@ impl Trigger {
 
     /// Whether the checkout's origin stands in for a repository that the file does not name.
     pub fn infers_forge(&self) -> bool {
-        match self.provider {
-            Provider::ForgeQueue(..)
-            | Provider::LocalQueue { .. }
-            | Provider::Webhook(_)
-            | Provider::Schedule(_)
-            | Provider::Grooming(_)
-            | Provider::GitHubIssues(_)
-            | Provider::GitHubPulls(_)
-            | Provider::Manual => self.forge.is_none(),
-            Provider::GitLab(..) => false,
-        }
+        self.forge.is_none() && self.kind.repository != Repository::Elsewhere
+    }
+
+    /// The value of the `provider` key.
+    pub fn provider_name(&self) -> &'static str {
+        self.kind.keyword
     }
 }
 
@@ -63,13 +60,6 @@ pub struct PhaseSettings {
     /// `Some` only when the file sets it; otherwise [`Phase::bundled_workflow`] applies.
     pub workflow_id: Option<String>,
     pub agent: Agent,
-}
-
-/// The most that a run, or a day, may spend.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Allowance {
-    pub dollars: f64,
-    pub tokens: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

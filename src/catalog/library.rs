@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use hashlink::LruCache;
+use tokio::task::{JoinError, JoinHandle, spawn_blocking};
 use walkdir::{DirEntry, WalkDir};
 use worktrain_config::{Environment, Home};
 use worktrain_workflows::Catalog;
@@ -38,30 +39,37 @@ impl Library {
         }
     }
 
-    /// Blocks.
-    pub fn catalog(&self, workspace: &Path, attached: &[PathBuf]) -> Arc<Catalog> {
-        let inputs = loading::inputs(&self.home, &self.env, Some(workspace), attached);
+    pub async fn catalog(
+        self: &Arc<Self>,
+        workspace: &Path,
+        attached: &[PathBuf],
+    ) -> Result<Arc<Catalog>, JoinError> {
         // Taken before the load, so that an edit during it is seen by the next call.
-        let fingerprint = fingerprint(&inputs);
+        let fingerprint = self.fingerprint_of(workspace, attached).await?;
         if let Some(loaded) = self.loaded().get(workspace)
             && loaded.fingerprint == fingerprint
             && loaded.at.elapsed() < MAX_AGE
         {
-            return Arc::clone(&loaded.catalog);
+            return Ok(Arc::clone(&loaded.catalog));
         }
-        let catalog = Arc::new(loading::load(
-            &self.home,
-            &self.env,
-            Some(workspace),
-            attached,
-        ));
+        let catalog =
+            Arc::new(loading::load(&self.home, &self.env, Some(workspace), attached).await);
         let loaded = Loaded {
             catalog: Arc::clone(&catalog),
             fingerprint,
             at: Instant::now(),
         };
         self.loaded().insert(workspace.to_owned(), loaded);
-        catalog
+        Ok(catalog)
+    }
+
+    fn fingerprint_of(self: &Arc<Self>, workspace: &Path, attached: &[PathBuf]) -> JoinHandle<u64> {
+        let (library, workspace, attached) =
+            (Arc::clone(self), workspace.to_owned(), attached.to_vec());
+        spawn_blocking(move || {
+            let Self { home, env, .. } = &*library;
+            fingerprint(&loading::inputs(home, env, Some(&workspace), &attached))
+        })
     }
 
     fn loaded(&self) -> MutexGuard<'_, LruCache<PathBuf, Loaded>> {
@@ -93,38 +101,54 @@ fn fingerprint(paths: &[PathBuf]) -> u64 {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_catalog_is_kept_until_a_file_changes() {
+    #[tokio::test]
+    async fn a_catalog_is_kept_until_a_file_changes() {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path();
-        let library = Library::new(
+        let library = Arc::new(Library::new(
             Home::at(root.join("home")),
             Environment::new([], root.to_owned()),
-        );
+        ));
         let nested = root.join(".workrail/workflows/nested");
         std::fs::create_dir_all(&nested).unwrap();
         std::fs::write(nested.join("a.json"), "{").unwrap();
 
-        let first = library.catalog(root, &[]);
-        assert!(Arc::ptr_eq(&first, &library.catalog(root, &[])));
+        let first = library.catalog(root, &[]).await.unwrap();
+        assert!(Arc::ptr_eq(
+            &first,
+            &library.catalog(root, &[]).await.unwrap()
+        ));
         std::fs::write(nested.join("a.json"), "{}").unwrap();
-        assert!(!Arc::ptr_eq(&first, &library.catalog(root, &[])));
+        assert!(!Arc::ptr_eq(
+            &first,
+            &library.catalog(root, &[]).await.unwrap()
+        ));
     }
 
-    #[test]
-    fn a_folder_that_config_json_names_is_watched() {
+    #[tokio::test]
+    async fn a_folder_that_config_json_names_is_watched() {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path();
         let settings = r#"{"WORKFLOW_STORAGE_PATH": "team"}"#;
         std::fs::write(root.join("config.json"), settings).unwrap();
         std::fs::create_dir(root.join("team")).unwrap();
-        let library = Library::new(
+        let library = Arc::new(Library::new(
             Home::at(root.to_owned()),
             Environment::new([], root.to_owned()),
-        );
+        ));
 
-        assert!(library.catalog(root, &[]).problems().is_empty());
+        assert!(
+            library
+                .catalog(root, &[])
+                .await
+                .unwrap()
+                .problems()
+                .is_empty()
+        );
         std::fs::write(root.join("team/a.json"), "{").unwrap();
-        assert_eq!(library.catalog(root, &[]).problems().len(), 1);
+        assert_eq!(
+            library.catalog(root, &[]).await.unwrap().problems().len(),
+            1
+        );
     }
 }

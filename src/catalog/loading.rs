@@ -7,23 +7,23 @@ use worktrain_workflows::Catalog;
 
 use super::mirror;
 
-/// `workspace` is the operator's checkout, and never a worktree. Blocks while a git source that is
-/// due is fetched.
-pub fn of(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> Catalog {
-    let _lock = mirror::refresh(config);
+/// `workspace` is the operator's checkout, and never a worktree. A git source that is due is
+/// fetched first.
+pub async fn of(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> Catalog {
+    let _lock = mirror::refresh(config).await;
     let folders = folders(config, workspace, attached);
     Catalog::load(&folders, workspace.map(bindings).as_deref())
 }
 
 /// For commands that need no trigger, and so work whatever state `triggers.yml` is in.
-pub fn load(
+pub async fn load(
     home: &Home,
     env: &Environment,
     workspace: Option<&Path>,
     attached: &[PathBuf],
 ) -> Catalog {
     match settings(home, env) {
-        Ok(config) => of(&config, workspace, attached),
+        Ok(config) => of(&config, workspace, attached).await,
         Err(error) => {
             tracing::warn!("WORKFLOW_STORAGE_PATH and git sources are left out: {error}");
             let folders = home.workflow_folders(attached, workspace);
@@ -33,10 +33,10 @@ pub fn load(
 }
 
 /// Every workflow that the file names must exist and compile.
-pub fn check_workflows(config: &Config) -> Result<(), ConfigError> {
+pub async fn check_workflows(config: &Config) -> Result<(), ConfigError> {
     let mut diagnostics = Vec::new();
     for trigger in &config.triggers {
-        let catalog = of(config, Some(&trigger.workspace), &[]);
+        let catalog = of(config, Some(&trigger.workspace), &[]).await;
         for mention in config
             .workflow_mentions()
             .iter()

@@ -10,32 +10,36 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use backon::{BlockingRetryable, ConstantBuilder};
+use anyhow::{Result, ensure};
+use backon::{ConstantBuilder, Retryable};
 use sha2::{Digest, Sha256};
 use worktrain_config::{Config, GitSource};
 
-use super::git::{self, DownloadError};
+use crate::git::download_files;
 
 const ROOT: &str = "workflow-sources";
+/// For one download, and for the wait while another process makes its own.
+const DEADLINE: Duration = Duration::from_secs(20);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// The longest wait between attempts while there is no copy to fall back on.
 const RETRY_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Renews the copies that are due. No process changes one until the returned lock is dropped.
-pub fn refresh(config: &Config) -> Option<File> {
+pub async fn refresh(config: &Config) -> Option<File> {
     if config.git_sources.is_empty() {
         return None;
     }
     let lock = lock(config)
+        .await
         .inspect_err(|error| {
             tracing::warn!("the git sources of workflows are not renewed: {error}")
         })
         .ok()?;
     for mirror in mirrors(config) {
-        if let Err(error) = mirror.refresh(config) {
-            let GitSource { url, branch, .. } = mirror.source;
+        if let Err(error) = mirror.refresh(config).await {
+            let (url, branch) = (&mirror.source.address.url, &mirror.source.branch);
             let consequence = if mirror.files().is_dir() {
                 "the last copy is used"
             } else {
@@ -56,7 +60,7 @@ pub fn folders(config: &Config) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-fn lock(config: &Config) -> io::Result<File> {
+async fn lock(config: &Config) -> io::Result<File> {
     let root = config.home.path().join(ROOT);
     DirBuilder::new()
         .recursive(true)
@@ -65,13 +69,12 @@ fn lock(config: &Config) -> io::Result<File> {
     let file = File::create(root.join("lock"))?;
     let start = Instant::now();
     let pauses = ConstantBuilder::new()
-        .with_delay(git::POLL_INTERVAL)
+        .with_delay(LOCK_POLL_INTERVAL)
         .without_max_times();
-    let locked = (|| file.try_lock())
+    let locked = (|| async { file.try_lock() })
         .retry(pauses)
-        .sleep(thread::sleep)
-        .when(|error| matches!(error, TryLockError::WouldBlock) && start.elapsed() < git::DEADLINE)
-        .call();
+        .when(|error| matches!(error, TryLockError::WouldBlock) && start.elapsed() < DEADLINE)
+        .await;
     match locked {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => {
@@ -84,7 +87,7 @@ fn lock(config: &Config) -> io::Result<File> {
 fn mirrors(config: &Config) -> impl Iterator<Item = Mirror<'_>> {
     let root = config.home.path().join(ROOT);
     config.git_sources.iter().map(move |source| {
-        let digest = Sha256::digest(format!("{}\n{}", source.url, source.branch));
+        let digest = Sha256::digest(format!("{}\n{}", source.address.url, source.branch));
         Mirror {
             source,
             folder: root.join(hex::encode(&digest[..8])),
@@ -103,7 +106,7 @@ impl Mirror<'_> {
     }
 
     /// A failure is reported again until the next attempt is due.
-    fn refresh(&self, config: &Config) -> Result<(), DownloadError> {
+    async fn refresh(&self, config: &Config) -> Result<()> {
         let attempt = self.folder.join("attempt");
         let interval = if self.files().is_dir() {
             config.git_sync_interval
@@ -112,20 +115,24 @@ impl Mirror<'_> {
         };
         if age(&attempt).is_none_or(|age| age >= interval) {
             fs::create_dir_all(&self.folder)?;
-            let failure = self.replace(config).err().map(|error| error.to_string());
+            let failure = self
+                .replace(config)
+                .await
+                .err()
+                .map(|error| error.to_string());
             fs::write(&attempt, failure.unwrap_or_default())?;
         }
-        match fs::read_to_string(attempt)? {
-            cause if cause.is_empty() => Ok(()),
-            cause => Err(DownloadError::Failed(cause)),
-        }
+        let cause = fs::read_to_string(attempt)?;
+        ensure!(cause.is_empty(), cause);
+        Ok(())
     }
 
     /// The old copy goes only once the new one is whole.
-    fn replace(&self, config: &Config) -> Result<(), DownloadError> {
+    async fn replace(&self, config: &Config) -> Result<()> {
         let staging = tempfile::tempdir_in(&self.folder)?;
         let new = staging.path().join("new");
-        git::download(self.source, &config.env, &new)?;
+        fs::create_dir(&new)?;
+        download_files(self.source, &config.env, &new, DEADLINE).await?;
         match fs::rename(self.files(), staging.path().join("old")) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
             _ => Ok(fs::rename(new, self.files())?),

@@ -1,6 +1,5 @@
 //! Where workflows are found.
 
-mod git;
 mod library;
 mod loading;
 mod mirror;

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use worktrain_config::{Config, ForgeKind};
+use worktrain_config::Config;
 
 use super::checkout::root_of;
+use super::forge_flag::ForgeFlag;
 use super::output;
 use crate::init::{Draft, Source, TriggersFile};
 use crate::invocation::Invocation;
@@ -18,9 +19,8 @@ pub struct Args {
     /// The checkout
     #[arg(short, long, value_name = "DIR", default_value = ".")]
     workspace: PathBuf,
-    /// The origin is on Gitea or Forgejo: take its issues
-    #[arg(long)]
-    gitea: bool,
+    #[command(flatten)]
+    forge: ForgeFlag,
     /// Write the trigger without asking
     #[arg(short, long)]
     yes: bool,
@@ -43,28 +43,24 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
         });
     }
     let config = Config::parse(home, env, &path, "triggers: []")?;
-    let forge = if args.gitea {
-        ForgeKind::Gitea
-    } else {
-        ForgeKind::GitHub
-    };
-    let draft = Draft::for_checkout(&checkout, forge, &file, &config).await?;
+    let draft = Draft::for_checkout(&checkout, args.forge.named, &file, &config).await?;
     let addition = file.addition(&draft.yaml())?;
     if invocation.config_file.is_none() {
         warn_if_hiding_another(invocation, &usual);
     }
-    if draft.may_be_on_gitea {
-        output::warn(
+    if draft.may_be_hosted {
+        output::warn(format!(
             "the origin is not on github.com, so this trigger takes files and opens no pull \
-             request; for Gitea or Forgejo, use `worktrain init --gitea`",
-        );
+             request; {}",
+            ForgeFlag::advice()
+        ));
     }
     if !args.yes {
         confirm(&path, &draft)?;
     }
 
     home.create()?;
-    if let Source::Dir(folder) = &draft.source {
+    if let Source::Folder(folder) = &draft.source {
         std::fs::create_dir_all(folder)
             .with_context(|| format!("cannot make {}", folder.display()))?;
     }
@@ -116,12 +112,14 @@ fn next_steps(draft: &Draft, dotenv: &Path) -> String {
         draft.id
     ));
     steps.push(match &draft.source {
-        Source::Repo(repository) => format!("Label an issue of {repository} `worktrain`."),
-        Source::Gitea(gitea) => format!(
+        Source::GitHub(repository) => format!("Label an issue of {repository} `worktrain`."),
+        Source::Hosted(_, hosted) => format!(
             "Create the label `worktrain` in {}, and put it on an issue.",
-            gitea.repo
+            hosted.name
         ),
-        Source::Dir(folder) => format!("Write a task as a Markdown file in {}.", folder.display()),
+        Source::Folder(folder) => {
+            format!("Write a task as a Markdown file in {}.", folder.display())
+        }
     });
     steps.push("Run `worktrain daemon start`, or `daemon reload` if it is running.".to_owned());
     let numbered = (1..)

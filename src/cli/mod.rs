@@ -7,6 +7,7 @@ mod daemon;
 mod demo;
 mod dispatch;
 mod doctor;
+mod forge_flag;
 mod inbox;
 mod init;
 mod lessons;

@@ -26,25 +26,25 @@ pub enum Command {
 
 pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     match command {
-        Command::Validate => validate(invocation),
+        Command::Validate => validate(invocation).await,
         Command::Test { id } => test(&id, invocation).await,
         Command::Schema => {
-            output::line(worktrain_config::TRIGGERS_SCHEMA.trim_end())?;
+            output::line(format!("{:#}", worktrain_config::triggers_schema()))?;
             Ok(ExitCode::SUCCESS)
         }
     }
 }
 
-fn validate(invocation: &Invocation) -> Result<ExitCode> {
-    let load = || -> Result<Config, ConfigError> {
+async fn validate(invocation: &Invocation) -> Result<ExitCode> {
+    let load = async || -> Result<Config, ConfigError> {
         let config = Config::load(
             &invocation.home,
             &invocation.env,
             invocation.config_file.as_deref(),
         )?;
-        catalog::check_workflows(&config).map(|()| config)
+        catalog::check_workflows(&config).await.map(|()| config)
     };
-    let config = match load() {
+    let config = match load().await {
         Ok(config) => config,
         Err(error) => {
             if invocation.json {

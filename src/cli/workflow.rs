@@ -36,16 +36,16 @@ pub enum Command {
 
 pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> {
     match command {
-        Command::List => list(&catalog(invocation, &[])?, invocation),
+        Command::List => list(&catalog(invocation, &[]).await?, invocation),
         Command::Show { id, mermaid } => {
-            let workflow = catalog(invocation, &[])?.get(&id)?;
+            let workflow = catalog(invocation, &[]).await?.get(&id)?;
             if mermaid {
                 diagram(&workflow, invocation)
             } else {
                 show(&workflow, invocation)
             }
         }
-        Command::Validate { files } => validate(&files, invocation),
+        Command::Validate { files } => validate(&files, invocation).await,
         Command::Schema => {
             output::line(SCHEMA.trim_end())?;
             Ok(ExitCode::SUCCESS)
@@ -54,11 +54,11 @@ pub async fn run(command: Command, invocation: &Invocation) -> Result<ExitCode> 
 }
 
 /// What the checkout around the current folder sees, with `files` added.
-fn catalog(invocation: &Invocation, files: &[PathBuf]) -> Result<Catalog> {
+async fn catalog(invocation: &Invocation, files: &[PathBuf]) -> Result<Catalog> {
     let here = std::env::current_dir().context("cannot find the current folder")?;
     let root = checkout::around(&here).unwrap_or(&here);
     let Invocation { home, env, .. } = invocation;
-    Ok(crate::catalog::load(home, env, Some(root), files))
+    Ok(crate::catalog::load(home, env, Some(root), files).await)
 }
 
 #[derive(Serialize)]
@@ -172,9 +172,9 @@ struct Verdict {
     problems: Vec<Problem>,
 }
 
-fn validate(files: &[PathBuf], invocation: &Invocation) -> Result<ExitCode> {
+async fn validate(files: &[PathBuf], invocation: &Invocation) -> Result<ExitCode> {
     // One of the files may be a routine that another uses.
-    let catalog = catalog(invocation, files)?;
+    let catalog = catalog(invocation, files).await?;
     let (mut problems, mut lines, mut valid) = (Vec::new(), Vec::new(), true);
     for file in files {
         let found = catalog.validate(file, &crate::tools::names());

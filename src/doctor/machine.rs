@@ -1,22 +1,17 @@
 //! What a run needs of this machine.
 
-use tokio::process::Command;
+use std::path::Path;
+
 use worktrain_config::Home;
 
 use super::Finding;
+use crate::git::Git;
 
 const GIGABYTE: u64 = 1_000_000_000;
 
 pub async fn git() -> Finding {
-    match Command::new("git").arg("--version").output().await {
-        Ok(output) if output.status.success() => {
-            Finding::ok("git", String::from_utf8_lossy(&output.stdout).trim())
-        }
-        Ok(output) => Finding::failed(
-            "git",
-            String::from_utf8_lossy(&output.stderr).trim(),
-            "install git again",
-        ),
+    match Git::at(Path::new("/"), "version").text().await {
+        Ok(version) => Finding::ok("git", version),
         Err(error) => Finding::failed("git", error, "install git, and put it on PATH"),
     }
 }

@@ -36,7 +36,11 @@ pub async fn examine(
     };
     chart.add(machine::git().await);
     chart.add(machine::disk(home));
-    let config = match config.and_then(|config| check_workflows(&config).map(|()| config)) {
+    let checked = async {
+        let config = config?;
+        check_workflows(&config).await.map(|()| config)
+    };
+    let config = match checked.await {
         Ok(config) => config,
         Err(error) => {
             let remedy = "correct that, and run `worktrain doctor` again to try the triggers";

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use worktrain_config::{Config, Home, Provider, SandboxMode, Trigger};
+use worktrain_config::{Config, Home, LocalQueue, Provider, SandboxMode, Trigger};
 
 use super::{Chart, Finding, agents, commands, forge, remote};
 use crate::git;
@@ -12,7 +12,7 @@ use crate::scratch::Scratch;
 use crate::wiring::Wiring;
 
 pub async fn examine(config: &Config, trigger: &Trigger, chart: &mut Chart<'_>) -> Result<()> {
-    if let Provider::LocalQueue { folder, .. } = &trigger.provider {
+    if let Provider::LocalQueue(LocalQueue { folder, .. }) = &trigger.provider {
         chart.add(queue(folder));
     }
     let may_run_commands = chart.add(sandbox(config, trigger).await);

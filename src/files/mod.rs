@@ -31,7 +31,7 @@ impl OperatorFiles {
             soul_file: trigger.soul_file.clone(),
             checkout: trigger.workspace.clone(),
             queue_folder: match &trigger.provider {
-                Provider::LocalQueue { folder, .. } => Some(folder.clone()),
+                Provider::LocalQueue(local) => Some(local.folder.clone()),
                 _ => None,
             },
         }
@@ -50,8 +50,7 @@ impl Files for OperatorFiles {
     }
 
     async fn workflows(&self) -> io::Result<Arc<Catalog>> {
-        let (library, checkout) = (self.library.clone(), self.checkout.clone());
-        Ok(spawn_blocking(move || library.catalog(&checkout, &[])).await?)
+        Ok(self.library.catalog(&self.checkout, &[]).await?)
     }
 
     async fn queue(&self) -> io::Result<Vec<QueueFile>> {

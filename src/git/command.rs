@@ -14,13 +14,20 @@ use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
 
 use super::environment::Environment;
-use super::login::NO_PROMPT;
 use super::process::{self, Exit};
 use super::watchdog::{Watch, Watchdogs};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(15 * 60);
 
 const VARIABLES: &[(&str, &str)] = &[("LC_ALL", "C"), ("GIT_ATTR_NOSYSTEM", "1")];
+
+const NO_PROMPT: [(&str, &str); 5] = [
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+];
 
 const SETTINGS: &[(&str, &str)] = &[
     ("color.ui", "false"),
@@ -81,7 +88,12 @@ pub struct Git {
 }
 
 impl Git {
-    pub fn new(environment: &Environment, folder: &Path, subcommand: &'static str) -> Self {
+    /// Outside any workspace, with this process's variables.
+    pub fn at(folder: &Path, subcommand: &'static str) -> Self {
+        Self::new(&Environment::inherited(), folder, subcommand)
+    }
+
+    pub(super) fn new(environment: &Environment, folder: &Path, subcommand: &'static str) -> Self {
         let mut command = Command::new(environment.program());
         command
             .arg(subcommand)
@@ -104,7 +116,7 @@ impl Git {
         git.settings(SETTINGS)
     }
 
-    pub fn among(mut self, watchdogs: &Watchdogs) -> Self {
+    pub(super) fn among(mut self, watchdogs: &Watchdogs) -> Self {
         self.watchdogs = Some(watchdogs.clone());
         self
     }

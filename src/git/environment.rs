@@ -103,6 +103,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_terminals_own_login_and_repository_are_left_out() {
+        let names = ["GIT_ASKPASS", "GIT_DIR", "HOME"];
+        let environment = Environment::new(names.map(|name| (name.into(), "given".into())));
+        assert_eq!(Vec::from_iter(environment.variables().keys()), ["HOME"]);
+    }
+
+    #[test]
     fn secrets_and_relative_path_entries_are_left_out() {
         let given = [("GITHUB_TOKEN", "secret"), ("PATH", ".:/bin::tools")];
         let environment = Environment::new(given.map(|(name, value)| (name.into(), value.into())));

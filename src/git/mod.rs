@@ -8,7 +8,6 @@
 //! ```
 
 mod added_lines;
-mod address;
 mod command;
 mod commits;
 mod disposable;
@@ -23,6 +22,7 @@ mod process;
 mod repository;
 mod run;
 mod shared;
+mod snapshot;
 mod submodules;
 #[cfg(test)]
 mod tests;
@@ -37,15 +37,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
-use worktrain_config::{Committer, Home};
+use worktrain_config::{Committer, GitAddress, Home};
 
-use address::Address;
-pub use address::Login;
+pub use command::Git;
 use environment::Environment;
-pub use login::{TokenSource, unattended};
+pub use login::TokenSource;
 pub use origin::{default_branch_of, origin_of};
 use repository::Repository;
 use shared::SharedLookup;
+pub use snapshot::download_files;
 pub use workspace::GitWorkspace;
 
 /// The bare repositories of one home. Triggers with one remote share one, and its locks.
@@ -75,7 +75,7 @@ impl Repositories {
         committer: Committer,
         token: Option<Arc<dyn TokenSource>>,
     ) -> GitWorkspace {
-        let origin = Address::new(origin);
+        let origin = GitAddress::new(origin);
         GitWorkspace {
             home: self.home.clone(),
             repository: self.repository(&origin.url),

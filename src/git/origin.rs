@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use worktrain_actors::ports::GitError;
+use worktrain_config::GitAddress;
 
-use super::address::is_path;
 use super::command::{Git, text_of};
 use super::environment::Environment;
 use super::files;
@@ -43,7 +43,7 @@ pub(super) async fn read_origin(
         let advice = "has no remote named origin; run `git remote add origin URL` there";
         explain(error, "No such remote", advice)
     })?;
-    if !is_path(&url) || url.starts_with(['/', '~']) {
+    if !GitAddress::new(&url).is_path() || url.starts_with(['/', '~']) {
         return Ok(url);
     }
     let path = checkout.join(to_top).join(url);

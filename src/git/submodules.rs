@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
+use worktrain_config::GitAddress;
 
 use super::GitWorkspace;
-use super::address::Address;
 use super::command::{records, text_of};
 use super::disposable::{self, Position};
 use super::tree::Tree;
@@ -15,7 +15,7 @@ use super::tree::Tree;
 /// A tree that is checked out, and where it came from.
 struct Filled<'a> {
     tree: Tree<'a>,
-    remote: Address,
+    remote: GitAddress,
     commit: CommitId,
 }
 

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::{GitError, Pushed, Remote};
+use worktrain_config::{GitAddress, GitLogin};
 
 use super::GitWorkspace;
-use super::address::{Address, Login};
 use super::command::{Git, commit_id, text_of};
+use super::login::log_in;
 
 /// The base of the latest worktree. Its `.lfsconfig` counts, and an agent's does not.
 pub const LATEST_BASE: &str = "refs/worktrain/base";
@@ -91,7 +92,7 @@ impl GitWorkspace {
 
     pub(super) async fn fetch_ref(
         &self,
-        from: &Address,
+        from: &GitAddress,
         source: &str,
         copy: &str,
     ) -> Result<(), GitError> {
@@ -107,7 +108,7 @@ impl GitWorkspace {
     pub(super) async fn transfer_large_files(
         &self,
         verb: &str,
-        remote: &Address,
+        remote: &GitAddress,
         commit: &CommitId,
         settings: &str,
     ) -> Result<(), GitError> {
@@ -218,7 +219,11 @@ impl GitWorkspace {
     }
 
     /// A command for which `origin` means `remote`.
-    async fn connect(&self, remote: &Address, subcommand: &'static str) -> Result<Git, GitError> {
+    async fn connect(
+        &self,
+        remote: &GitAddress,
+        subcommand: &'static str,
+    ) -> Result<Git, GitError> {
         let git = self.repository.git(subcommand).await?;
         let mut git = git
             .remote()
@@ -246,25 +251,15 @@ impl GitWorkspace {
         })
     }
 
-    async fn login_for(&self, remote: &Address) -> Result<Option<Login>, GitError> {
+    async fn login_for(&self, remote: &GitAddress) -> Result<Option<GitLogin>, GitError> {
         if remote.web_host != self.origin.web_host {
             return Ok(remote.login.clone());
         }
         let Some(source) = &self.token else {
             return Ok(self.origin.login.clone().or_else(|| remote.login.clone()));
         };
-        Ok(Some(Login::of_token(source.token().await?)))
+        Ok(Some(GitLogin::of_token(source.token().await?)))
     }
-}
-
-fn log_in(mut git: Git, host: &str, login: Login) -> Git {
-    for (key, value) in login.settings(host) {
-        git = git.setting(&key, value);
-    }
-    for (name, value) in login.into_variables() {
-        git = git.secret(name, value);
-    }
-    git
 }
 
 /// Refuses what would change a refspec's meaning. Git refuses the other bad names.

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
-use worktrain_config::Committer;
+use worktrain_config::{Committer, GitAddress};
 
-use super::address::Address;
 use super::login::TokenSource;
 use super::repository::Repository;
 use super::shared::SharedLookup;
@@ -16,7 +15,7 @@ use super::shared::SharedLookup;
 pub struct GitWorkspace {
     pub(super) home: PathBuf,
     pub(super) repository: Arc<Repository>,
-    pub(super) origin: Address,
+    pub(super) origin: GitAddress,
     pub(super) committer: Committer,
     pub(super) token: Option<Arc<dyn TokenSource>>,
     /// Runs that begin together ask the same. Another trigger's login may get another answer.

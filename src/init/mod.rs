@@ -1,20 +1,21 @@
 //! A first trigger for a checkout.
 
 mod file;
-mod gitea;
 mod project;
+mod source;
 mod worker;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
-use worktrain_config::{Config, ForgeKind, QUEUE_LABEL, RepositoryName};
+use worktrain_config::{Config, ForgeKind, RepositoryName};
 
 pub use file::TriggersFile;
-use gitea::GiteaRepository;
 use project::Commands;
+use source::HostedRepository;
+pub use source::Source;
 use worker::Worker;
 
 #[derive(Debug, Serialize)]
@@ -24,9 +25,9 @@ pub struct Draft {
     pub source: Source,
     /// The variables that the trigger needs, and that are not set.
     pub missing_variables: Vec<&'static str>,
-    /// The queue is a folder, although the origin could be on Gitea.
+    /// The queue is a folder, although the origin could be on a forge.
     #[serde(skip)]
-    pub may_be_on_gitea: bool,
+    pub may_be_hosted: bool,
     workspace_path: String,
     default_branch: Option<String>,
     #[serde(flatten)]
@@ -35,48 +36,33 @@ pub struct Draft {
     commands: Commands,
 }
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Source {
-    /// On GitHub, as `owner/name`.
-    Repo(String),
-    Gitea(GiteaRepository),
-    Dir(PathBuf),
-}
-
 impl Draft {
+    /// With no `forge`, the origin says whether it is on GitHub.
     pub async fn for_checkout(
         checkout: &Path,
-        forge: ForgeKind,
+        forge: Option<ForgeKind>,
         file: &TriggersFile,
         config: &Config,
     ) -> Result<Self> {
         let origin = crate::git::origin_of(checkout).await?;
         let id = file.free_id(&name_of(checkout));
-        let on_gitea = GiteaRepository::behind(origin.trim());
-        let is_hosted = on_gitea.is_some();
+        let hosted = HostedRepository::behind(origin.trim());
+        let is_hosted = hosted.is_some();
         let source = match forge {
-            ForgeKind::GitHub => match RepositoryName::on_github(&origin) {
-                Some(repository) => Source::Repo(repository.to_string()),
-                None => Source::Dir(config.home.path().join("queues").join(&id)),
+            Some(forge) => Source::Hosted(forge, hosted.with_context(|| not_on(forge))?),
+            None => match RepositoryName::on_github(&origin) {
+                Some(repository) => Source::GitHub(repository),
+                None => Source::Folder(config.home.path().join("queues").join(&id)),
             },
-            ForgeKind::Gitea => Source::Gitea(on_gitea.context(
-                "the origin is no address of a repository on Gitea; see \
-                 `git remote get-url origin`, or leave out --gitea",
-            )?),
         };
         let is_set = |variable: &str| config.env.get(variable).is_some();
         let worker = Worker::at_hand(&config.env);
-        let token = match source {
-            Source::Repo(_) => Some(ForgeKind::GitHub.token_variable()),
-            Source::Gitea(_) => Some(ForgeKind::Gitea.token_variable()),
-            Source::Dir(_) => None,
-        };
+        let token = source.forge().map(ForgeKind::token_variable);
         let needed = token.into_iter().chain(worker.key_variable());
         let path = checkout.to_str();
         Ok(Self {
             id,
-            may_be_on_gitea: is_hosted && matches!(source, Source::Dir(_)),
+            may_be_hosted: is_hosted && source.forge().is_none(),
             source,
             missing_variables: needed.filter(|variable| !is_set(variable)).collect(),
             workspace_path: path
@@ -90,38 +76,15 @@ impl Draft {
 
     /// One item of a YAML list. Values are written as JSON, which YAML reads as it is.
     pub fn yaml(&self) -> String {
-        let (provider, source) = match &self.source {
-            Source::Repo(repository) => (
-                queue_on(ForgeKind::GitHub),
-                format!(
-                    "repo: {}\n    token: ${}",
-                    json!(repository),
-                    ForgeKind::GitHub.token_variable()
-                ),
-            ),
-            Source::Gitea(gitea) => (
-                queue_on(ForgeKind::Gitea),
-                format!(
-                    "baseUrl: {}\n    repo: {}\n    token: ${}",
-                    json!(gitea.base_url),
-                    json!(gitea.repo),
-                    ForgeKind::Gitea.token_variable()
-                ),
-            ),
-            Source::Dir(folder) => (
-                "local_queue_poll  # Takes each Markdown file in `dir` as an issue.".to_owned(),
-                format!("dir: {}", json!(folder.to_string_lossy())),
-            ),
-        };
         let branch = self.default_branch.as_deref().unwrap_or("main");
         let lines = [
             format!("- id: {}", json!(self.id)),
-            format!("provider: {provider}"),
+            format!("provider: {}", self.source.provider_yaml()),
             format!(
                 "workspacePath: {}  # Read, never written.",
                 json!(self.workspace_path)
             ),
-            format!("source:\n    {source}"),
+            format!("source:\n    {}", self.source.yaml().join("\n    ")),
             "# Runs start from the remote's default branch, unless this names another.".to_owned(),
             format!("# baseBranch: {}", json!(branch)),
             format!(
@@ -137,9 +100,13 @@ impl Draft {
     }
 }
 
-fn queue_on(forge: ForgeKind) -> String {
-    let provider = forge.queue_provider();
-    format!("{provider}  # Takes the issues that a writer labels `{QUEUE_LABEL}`.")
+fn not_on(forge: ForgeKind) -> String {
+    format!(
+        "the origin is no address of a repository on {}; see `git remote get-url origin`, or \
+         leave out --{}",
+        forge.names(),
+        forge.keyword()
+    )
 }
 
 fn list(commands: &[String]) -> String {

@@ -16,7 +16,7 @@ use worktrain_config::{Environment, Home};
 use worktrain_workflows::Catalog;
 
 use super::error::ToolError;
-use super::git::Git;
+use super::git;
 use super::input::{self, Action};
 use super::reply::{Format, Occasion, StepReply, resume_call};
 use super::sessions::{Advance, Sessions};
@@ -36,7 +36,6 @@ pub struct Server {
     sessions: Sessions,
     library: Arc<Library>,
     signer: Signer,
-    git: Git,
     format: Format,
 }
 
@@ -96,13 +95,11 @@ impl Server {
             Some("true" | "1") => Format::Json,
             _ => Format::Text,
         };
-        let git = Git::new(env.clone());
         Ok(Self {
-            sessions: Sessions::new(Arc::clone(&store), git.clone()),
+            sessions: Sessions::new(Arc::clone(&store)),
             library: Arc::new(Library::new(home, env)),
             store,
             signer,
-            git,
             format,
         })
     }
@@ -138,7 +135,7 @@ impl Server {
         let id = request.workflow_id;
         let (workflow, checkout) = tokio::join!(
             self.with_catalog(workspace.clone(), move |catalog, _| catalog.get(&id)),
-            self.git.checkout(&workspace),
+            git::checkout(&workspace),
         );
         let workflow = workflow??;
         let heading = Heading {
@@ -232,7 +229,7 @@ impl Server {
         // What the caller names must not be outranked by what the workspace happens to have.
         if request.git_branch.is_none()
             && request.git_head_sha.is_none()
-            && let Some(checkout) = self.git.checkout(&request.workspace_path).await
+            && let Some(checkout) = git::checkout(&request.workspace_path).await
         {
             (request.git_branch, request.git_head_sha) = (checkout.branch, checkout.head);
         }
@@ -264,8 +261,8 @@ impl Server {
         read: impl FnOnce(&Catalog, &[PathBuf]) -> T + Send + 'static,
     ) -> Result<T, ToolError> {
         let attached = self.store.mcp_sources().await?;
-        let library = Arc::clone(&self.library);
-        let work = move || read(&library.catalog(&workspace, &attached), &attached);
+        let catalog = self.library.catalog(&workspace, &attached).await?;
+        let work = move || read(&catalog, &attached);
         Ok(tokio::task::spawn_blocking(work).await?)
     }
 }

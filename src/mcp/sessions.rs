@@ -8,7 +8,7 @@ use serde_json::json;
 use worktrain_workflows::{Blocked, Progress, Submission, Workflow};
 
 use super::error::ToolError;
-use super::git::Git;
+use super::git;
 use super::place::{ONBOARDING, Place, Session};
 use super::token::Token;
 use crate::store::SqlStore;
@@ -26,7 +26,6 @@ const RESERVED_KEYS: [&str; 4] = [
 
 pub struct Sessions {
     store: Arc<SqlStore>,
-    git: Git,
     /// A node never changes, so no other server can make an entry stale.
     places: Mutex<LruCache<NodeId, Arc<Place>>>,
 }
@@ -37,10 +36,9 @@ pub enum Advance {
 }
 
 impl Sessions {
-    pub fn new(store: Arc<SqlStore>, git: Git) -> Self {
+    pub fn new(store: Arc<SqlStore>) -> Self {
         Self {
             store,
-            git,
             places: Mutex::new(LruCache::new(CACHED_PLACES)),
         }
     }
@@ -147,7 +145,7 @@ impl Sessions {
         let heading = &session.heading;
         let pending_step = session.workflow.pending(progress).map(|step| step.id);
         let commits = match (&pending_step, &heading.checkout) {
-            (None, Some(start)) => self.git.commits_since(&heading.workspace, start).await,
+            (None, Some(start)) => git::commits_since(&heading.workspace, start).await,
             _ => None,
         };
         let excerpt = submission

@@ -11,8 +11,6 @@ mod mechanism;
 mod mirrors;
 mod orphans;
 mod paths;
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod platform;
 mod process;
 mod resident;

@@ -13,6 +13,7 @@ use super::SqlStore;
 use super::columns::{bigint, decode, encode, nanoseconds};
 use super::database::{Statement, begin, commit};
 use super::fault::Fault;
+use super::sessions::pin_workflow;
 
 /// What is fixed at a session's start.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -111,13 +112,9 @@ impl SqlStore {
         self.reporting(async {
             let mut writer = self.database.writer().await?;
             let mut write = begin(&mut writer).await?;
-            sqlx::query(
-                "INSERT INTO mcp_workflows (hash, pinned) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-            )
-            .bind(workflow.hash())
-            .bind(workflow.pinned())
-            .execute(&mut *write)
-            .await?;
+            pin_workflow(workflow.hash(), workflow.pinned())
+                .execute(&mut *write)
+                .await?;
             sqlx::query(
                 "INSERT INTO mcp_sessions (id, workflow, tip, updated_at, heading)
                  VALUES ($1, $2, $3, $4, $5)",
@@ -246,7 +243,7 @@ impl SqlStore {
     pub async fn mcp_session(&self, id: &str) -> Result<(Heading, String), StoreError> {
         self.reporting(async {
             let (heading, pinned): (String, String) = sqlx::query_as(
-                "SELECT heading, pinned FROM mcp_sessions JOIN mcp_workflows ON hash = workflow
+                "SELECT heading, pinned FROM mcp_sessions JOIN workflows ON hash = workflow
                  WHERE id = $1",
             )
             .bind(id)

@@ -10,7 +10,7 @@ use worktrain_actors::ports::StoredSession;
 use worktrain_config::Phase;
 
 use super::columns::{bigint, decode, encode, nanoseconds, spend, unsigned};
-use super::database::{Database, begin, commit};
+use super::database::{Database, Statement, begin, commit};
 use super::fault::Fault;
 use super::transcripts;
 
@@ -47,9 +47,7 @@ pub(super) async fn create(
     let (heading, record) = (encode(&Heading::from(input))?, encode(input)?);
     let mut writer = database.writer().await?;
     let mut write = begin(&mut writer).await?;
-    sqlx::query("INSERT INTO workflows (hash, pinned) VALUES ($1, $2) ON CONFLICT DO NOTHING")
-        .bind(workflow_hash)
-        .bind(pinned_workflow)
+    pin_workflow(workflow_hash, pinned_workflow)
         .execute(&mut *write)
         .await?;
     sqlx::query(
@@ -73,6 +71,13 @@ pub(super) async fn create(
     .execute(&mut *write)
     .await?;
     commit(write, "create_session").await
+}
+
+/// Sessions with the same workflow share one copy of it.
+pub(super) fn pin_workflow(hash: &str, pinned: &str) -> Statement {
+    sqlx::query("INSERT INTO workflows (hash, pinned) VALUES ($1, $2) ON CONFLICT DO NOTHING")
+        .bind(hash)
+        .bind(pinned)
 }
 
 pub(super) async fn load(

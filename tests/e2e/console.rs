@@ -1,4 +1,4 @@
-//! The console over HTTP. `tests/browser/` drives it in Chromium.
+//! The console over HTTP. `scripts/try-console.py` drives it in Chromium.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::harness::client::{self, Answer};
 use crate::harness::model::Reply;
 use crate::harness::{
-    BODY, Phase, QUEUED, Running, TITLE, World, assert_mentions, assert_omits, finding,
+    BODY, Phase, QUEUED, Running, Scripted, TITLE, World, assert_mentions, assert_omits, finding,
 };
 
 const MARKUP: &str = "Greet <img src=x onerror=alert(1)> newcomers";

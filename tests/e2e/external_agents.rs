@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::{
-    GREETING, Phase, TITLE, Tether, World, assert_mentions, assert_omits, with_enough_minutes,
+    GREETING, Phase, Scripted, TITLE, Tether, World, assert_mentions, assert_omits,
+    with_enough_minutes,
 };
 
 const PYTHON: &str = "/usr/bin/python3";

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::harness::model::Reply;
-use crate::harness::{Phase, World, assert_mentions};
+use crate::harness::{Phase, Scripted, World, assert_mentions};
 
-const ERRAND: Phase = Phase::Single;
+const ERRAND: Phase = Phase::Workflow;
 const ROUTINE: Phase = Phase::ProductionAudit;
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::model::Reply;
 use crate::harness::{
-    GREETING, Phase, Running, TITLE, World, assert_mentions, assert_omits, finding,
+    GREETING, Phase, Running, Scripted, TITLE, World, assert_mentions, assert_omits, finding,
 };
 
 #[test]

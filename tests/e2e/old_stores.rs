@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::harness::model::{Reply, Turn};
-use crate::harness::{Phase, World, finding};
+use crate::harness::{Phase, Scripted, World, finding};
 
 /// Each leaves its run in another state.
 const TASKS: [&str; 6] = ["merges", "escalates", "designs", "hangs", "asks", "alarms"];

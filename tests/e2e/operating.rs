@@ -1,10 +1,10 @@
 //! WorkRail's files and flags, reloading, pipes, the schema, and `init` on Gitea.
 
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{Phase, World, assert_mentions, assert_omits};
+use crate::harness::{Phase, Scripted, World, assert_mentions, assert_omits};
 
 #[test]
 fn a_named_workspace_its_soul_the_references_and_the_queue_file_take_effect() {
@@ -120,8 +120,7 @@ fn a_closed_pipe_is_no_error() {
 #[test]
 fn the_schema_is_printed_with_no_triggers_file() {
     let printed = World::new().cli(&["trigger", "schema"]).json();
-    let embedded: Value = serde_json::from_str(worktrain_config::TRIGGERS_SCHEMA).unwrap();
-    assert_eq!(printed, embedded);
+    assert_eq!(printed, worktrain_config::triggers_schema());
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What a commit's checks add up to, and which files define them. Unknown is not green.
 
+use worktrain_config::ForgeKind;
+
 use crate::ports::{Check, CheckState};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,12 +49,7 @@ pub fn judge(checks: &[Check], required: &[String], replaced: &[u64]) -> Ci {
 /// Whether a forge runs this file when it is pushed. Every forge's places count, whichever hosts
 /// the repository: one forge reads another's folder, and a mirror may be on any.
 pub fn is_workflow_file(path: &str) -> bool {
-    const FOLDERS: [&str; 3] = [
-        ".github/workflows/",
-        ".gitea/workflows/",
-        ".forgejo/workflows/",
-    ];
-    path == ".gitlab-ci.yml" || FOLDERS.into_iter().any(|folder| path.starts_with(folder))
+    path == ".gitlab-ci.yml" || ForgeKind::all().any(|forge| forge.runs_on_push(path))
 }
 
 #[cfg(test)]

@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::document::Value;
-use super::field::Field;
 use super::model::{self, CallLimits, Choice, Model, Wish};
-use super::section::Section;
 use crate::diagnostic::Report;
+use crate::document::{Field, Section, Value};
 use crate::keyword::Keyword;
 use crate::tier::Tier;
 use crate::{Agent, Environment, ExternalAgent, Phase, Price, Tiers, WhenStuck};

@@ -1,25 +1,20 @@
 //! Branches, commits and merging.
 
-use super::daemon::Daemon;
-use super::field::Field;
 use super::recipient;
-use super::section::Section;
-use crate::provider::ProviderKind;
+use crate::daemon::Daemon;
+use crate::document::{Field, Section};
+use crate::provider::Work;
 use crate::{Committer, Delivery, Environment, MergeMethod, is_branch_name};
 
 const BRANCH_RULE: &str =
     "use letters, digits and . _ / - to make a valid git branch name that does not start with -";
 
-pub(super) fn read(
-    section: Section<'_>,
-    kind: Option<ProviderKind>,
-    daemon: &Daemon<'_>,
-) -> Delivery {
+pub(super) fn read(section: Section<'_>, work: Work, daemon: &Daemon<'_>) -> Delivery {
     warn_about_workrail_keys(section);
-    let has_errand = kind.is_some_and(ProviderKind::has_errand);
+    let has_errand = work == Work::Errands;
     let flag = |key| section.read(key, Field::flag);
     // On a queue, these two are for `dispatch --workflow` and `dispatch --pr`.
-    let delivers = kind != Some(ProviderKind::Grooming);
+    let delivers = work != Work::Grooming;
     let auto_commit = delivers && flag("autoCommit").unwrap_or(false);
     let opens = |field| opens_pull_request(field, auto_commit);
     Delivery {

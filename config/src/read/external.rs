@@ -1,8 +1,6 @@
 //! `agent` and `command`, the keys that choose an external agent.
 
-use super::document::Value;
-use super::field::Field;
-use super::section::Section;
+use crate::document::{Field, Section, Value};
 use crate::{Environment, ExternalAgent, KnownAgent};
 
 const BUILT_IN_ONLY: [&str; 8] = [

@@ -1,21 +1,14 @@
 //! From files to [`Config`]. Reading goes on after a mistake, so that all are reported together.
 
 mod agent;
-mod daemon;
+mod cut_goals;
 mod delivery;
-mod document;
-mod errand;
 mod external;
-mod field;
 mod model;
-mod provider;
-mod queue;
 mod recipient;
 mod sandbox;
-mod schedule;
 #[cfg(test)]
 mod schema_tests;
-mod section;
 mod source;
 mod trigger;
 mod triggers;
@@ -24,10 +17,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::daemon::Daemon;
-use self::document::Document;
-use self::section::Section;
+use crate::daemon::Daemon;
 use crate::diagnostic::Report;
+use crate::document::{Document, Section};
 use crate::home::TRIGGERS_FILE;
 use crate::{Config, ConfigError, Diagnostic, Environment, Home, read_text};
 
@@ -117,7 +109,7 @@ fn triggers_document(
         resolved.map_err(|problem| Diagnostic::new(format!("the path {problem}")).in_file(file))
     };
     let parse = |file: &Path, yaml: &str| {
-        errand::warn_about_cut_goals(file, yaml, report);
+        cut_goals::warn(file, yaml, report);
         Document::parse(file, yaml).map(Some)
     };
     let file = match triggers_file {

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::document::Value;
-use super::field::{Field, base_address};
-use super::section::Section;
+use crate::document::{Field, Section, Value, base_address};
 use crate::keyword::Keyword;
 use crate::tier::Tier;
 use crate::vendor::{Address, bedrock};

@@ -1,7 +1,6 @@
 //! The `delivery` block.
 
-use super::field::Field;
-use super::section::Section;
+use crate::document::{Field, Section};
 use crate::{Environment, Recipient};
 
 const CURE: &str = "use github_draft_review or cli_inbox; or remove the block, and use \

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::document::Value;
-use super::field::Field;
-use super::section::Section;
+use crate::document::{Field, Section, Value};
 use crate::environment::is_variable_name;
 use crate::{Environment, Sandbox, SandboxMode};
 

@@ -5,20 +5,19 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 
-use super::daemon::Daemon;
-use super::document::{Document, Value};
-use super::section::Section;
 use super::triggers;
+use crate::daemon::Daemon;
 use crate::diagnostic::Report;
+use crate::document::{Document, Section, Value};
 use crate::keyword::Keyword;
 use crate::provider::ProviderKind;
-use crate::{Environment, Home, Phase, TRIGGERS_SCHEMA};
+use crate::{Environment, Home, Phase, Provider, triggers_schema};
 
 #[test]
 fn the_schema_has_exactly_the_keys_that_the_reader_knows() {
     let (mut known, mut described) = (BTreeSet::new(), BTreeSet::new());
     asked_for(&read_every_block().root, "", &mut known);
-    let schema: Json = serde_json::from_str(TRIGGERS_SCHEMA).unwrap();
+    let schema = triggers_schema();
     described_in(&schema, &schema, "", &mut described);
 
     let differing: Vec<_> = known.symmetric_difference(&described).collect();
@@ -36,14 +35,14 @@ fn read_every_block() -> Document {
         .collect();
     let trigger = |kind: ProviderKind| {
         json!({
-            "id": kind.keyword(), "provider": kind.keyword(), "workspacePath": "app",
+            "id": kind.keyword, "provider": kind.keyword, "workspacePath": "app",
             "cron": "0 3 * * *", "fileIssues": true, "source": {"app": {}},
             "budget": {}, "commit": {}, "sandbox": {}, "onComplete": {}, "dispatchCondition": {},
             "delivery": {"kind": "github_draft_review"},
             "agentConfig": {"price": {}, "tiers": {}}, "phases": phases,
         })
     };
-    let text = json!({"triggers": Vec::from_iter(ProviderKind::all().map(trigger))}).to_string();
+    let text = json!({"triggers": Vec::from_iter(Provider::kinds().map(trigger))}).to_string();
     let file = Path::new("/absent/triggers.yml");
     let (document, empty) = (Document::parse(file, &text).unwrap(), Document::empty(file));
     let env = Environment::new([("HOME".to_owned(), "/absent".to_owned())], PathBuf::new());

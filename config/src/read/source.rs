@@ -2,20 +2,18 @@
 
 use url::Url;
 
-use super::daemon::Daemon;
-use super::field::Field;
-use super::section::Section;
+use crate::daemon::Daemon;
+use crate::document::{Field, Section};
 use crate::forge::{TOKEN_VARIABLE, github_api};
-use crate::keyword::Keyword;
-use crate::provider::ProviderKind;
-use crate::{Credentials, Environment, ForgeKind, ForgeSource, GitLabSource};
+use crate::provider::{ProviderKind, Repository};
+use crate::{Credentials, Environment, ForgeKind, ForgeSource};
 
 pub(super) fn forge(
     kind: ProviderKind,
     source: Section<'_>,
     daemon: &Daemon<'_>,
 ) -> Option<ForgeSource> {
-    if kind == ProviderKind::GitLab {
+    if kind.repository == Repository::Elsewhere {
         return None;
     }
     let inherited = kind.inherits_source().then_some(&daemon.inherited);
@@ -31,7 +29,7 @@ pub(super) fn forge(
         source.missing::<()>("baseUrl", "https://git.example.com");
     }
 
-    let required = kind.needs_forge();
+    let required = kind.repository != Repository::Optional;
     let is_described = repository.or(token).or(app).is_some() || base_url.is_some();
     if !required && !is_described {
         if let Some(field) = source.get("writeIntervalSeconds") {
@@ -68,8 +66,8 @@ pub(super) fn forge(
 
 /// A GitHub queue may be on any forge, since GitHub is only the assumption.
 fn forge_kind(kind: ProviderKind, source: Section<'_>, base_url: Option<&Url>) -> ForgeKind {
-    let of_queue = match kind {
-        ProviderKind::ForgeQueue(forge) if forge != ForgeKind::GitHub => Some(forge),
+    let of_queue = match kind.repository {
+        Repository::OfQueueOn(forge) if forge != ForgeKind::GitHub => Some(forge),
         _ => None,
     };
     let named = source.read("forge", |field| {
@@ -78,14 +76,13 @@ fn forge_kind(kind: ProviderKind, source: Section<'_>, base_url: Option<&Url>) -
             Some(own) if own != named => field.refuse(format!(
                 "cannot be {} on a {} queue; remove it, or use {}",
                 named.keyword(),
-                own.row().name,
+                own.names(),
                 named.row().queue_provider
             )),
             _ => Some(named),
         }
     });
-    let mut kinds = ForgeKind::ALL.iter().copied();
-    let of_address = base_url.and_then(|url| kinds.find(|forge| forge.is_api(url)));
+    let of_address = base_url.and_then(|url| ForgeKind::all().find(|forge| forge.is_api(url)));
     named
         .or(of_queue)
         .or(of_address)
@@ -111,7 +108,10 @@ fn place_on(kind: ForgeKind, forge: &mut ForgeSource, source: Section<'_>) {
         forge.write_interval = row.write_interval;
     }
     if let Some(app) = source.get("app").filter(|_| kind != ForgeKind::GitHub) {
-        app.refuse::<()>(format!("is for GitHub only; on {}, use `token`", row.name));
+        app.refuse::<()>(format!(
+            "is for GitHub only; on {}, use `token`",
+            kind.names()
+        ));
     }
 }
 
@@ -136,20 +136,5 @@ fn app_credentials(app: Section<'_>, env: &Environment) -> Option<Credentials> {
         id: id?,
         installation_id: installation_id?,
         private_key_path,
-    })
-}
-
-pub(super) fn gitlab(source: Section<'_>, env: &Environment) -> Option<GitLabSource> {
-    let base_url = source
-        .require("baseUrl", "https://gitlab.com")
-        .and_then(Field::base_url);
-    let project_id = source
-        .require("projectId", "acme/app")
-        .and_then(Field::text);
-    let token = source.require("token", "$GITLAB_TOKEN")?.secret(env)?;
-    Some(GitLabSource {
-        base_url: base_url?,
-        project_id: project_id?,
-        token,
     })
 }

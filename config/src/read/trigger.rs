@@ -9,31 +9,26 @@ use std::time::Duration;
 use url::Url;
 
 use super::agent::AgentKeys;
-use super::daemon::{Daemon, Workspace};
-use super::field::{Field, web_address};
-use super::provider::{self, Intake};
-use super::section::Section;
-use super::{delivery, sandbox};
+use super::{delivery, sandbox, source};
+use crate::daemon::{Daemon, Workspace};
+use crate::document::{Field, Section, web_address};
 use crate::keyword::Keyword;
-use crate::provider::ProviderKind;
+use crate::provider::{ProviderKind, Work};
 use crate::{Allowance, Gates, Mode, Phase, PhaseSettings, Provider, Trigger, Verification};
 
 const MAX_CONCURRENT: NonZeroUsize = NonZeroUsize::new(2).expect("2 is not zero");
 const MAX_OPEN_RUNS: NonZeroUsize = NonZeroUsize::new(10).expect("10 is not zero");
 
 pub(super) fn read(section: Section<'_>, id: String, daemon: &Daemon<'_>) -> Option<Trigger> {
-    let kind = provider::kind(section);
+    let kind = provider_kind(section);
     let workspace = workspace(section, daemon);
-    let intake = kind.and_then(|kind| provider::read(kind, section, daemon));
+    let forge = kind.and_then(|kind| source::forge(kind, section.section("source"), daemon));
+    let provider = kind.and_then(|kind| (kind.read)(section, daemon));
     let soul_file = section.read("soulFile", |field| field.existing_path(daemon.env));
     let max_open_runs = section.read("maxOpenRuns", Field::capacity);
-    let common = common(section, kind, daemon)?;
-    let workspace = workspace?;
-    let Intake {
-        provider,
-        forge,
-        max_concurrent,
-    } = intake?;
+    let common = common(section, kind.unwrap_or(ProviderKind::MANUAL), daemon)?;
+    let (workspace, provider) = (workspace?, provider?);
+    let max_concurrent = provider.settings().max_concurrent();
     let max_concurrent = max_concurrent.unwrap_or(common.max_concurrent);
     Some(Trigger {
         id,
@@ -51,7 +46,7 @@ pub(super) fn read(section: Section<'_>, id: String, daemon: &Daemon<'_>) -> Opt
 
 /// The settings of a checkout with no trigger.
 pub(super) fn with_defaults(empty: Section<'_>, daemon: &Daemon<'_>) -> Option<Trigger> {
-    common(empty, None, daemon)
+    common(empty, ProviderKind::MANUAL, daemon)
 }
 
 /// The block that holds a phase's `workflowId`.
@@ -62,17 +57,17 @@ pub(super) fn phase_section(trigger: Section<'_>, phase: Phase) -> Section<'_> {
     }
 }
 
-fn common(
-    section: Section<'_>,
-    kind: Option<ProviderKind>,
-    daemon: &Daemon<'_>,
-) -> Option<Trigger> {
+fn provider_kind(section: Section<'_>) -> Option<ProviderKind> {
+    let field = section.require("provider", "github_queue_poll")?;
+    field.one_of(Provider::kinds(), |kind| kind.keyword)
+}
+
+fn common(section: Section<'_>, kind: ProviderKind, daemon: &Daemon<'_>) -> Option<Trigger> {
     let inherited = &daemon.inherited;
-    let has_errand = kind.is_some_and(ProviderKind::has_errand);
+    let has_errand = kind.work == Work::Errands;
     let poll_interval = section.section("source").get("pollIntervalSeconds");
-    let poll_interval = poll_interval.or(inherited
-        .poll_interval
-        .filter(|_| kind.is_some_and(ProviderKind::inherits_source)));
+    let poll_interval =
+        poll_interval.or(inherited.poll_interval.filter(|_| kind.inherits_source()));
     let max_concurrent = section.get("maxConcurrent").or(inherited.max_concurrent);
     let attempts = section
         .get("maxDispatchAttempts")
@@ -80,6 +75,7 @@ fn common(
     let budget = section.section("budget");
     Some(Trigger {
         id: String::new(),
+        kind,
         provider: Provider::Manual,
         workspace: PathBuf::new(),
         forge: None,
@@ -105,7 +101,7 @@ fn common(
             .read("rootCauseAnalysis", Field::flag)
             .unwrap_or(true),
         verification: verification(section),
-        delivery: delivery::read(section, kind, daemon),
+        delivery: delivery::read(section, kind.work, daemon),
         sandbox: sandbox::read(section.section("sandbox"), daemon.env),
         soul_file: daemon.home.path().join("daemon-soul.md"),
         reference_urls: section

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::daemon::Daemon;
-use super::document::Value;
-use super::field::Field;
-use super::section::Section;
 use super::{source, trigger};
 use crate::config::MANUAL_PREFIX;
+use crate::daemon::Daemon;
+use crate::document::{Field, Section, Value};
 use crate::{ForgeKind, Phase, Provider, Trigger, WorkflowMention};
 
 pub(super) fn read(root: Section<'_>, daemon: &Daemon<'_>) -> (Vec<Trigger>, Vec<WorkflowMention>) {
@@ -22,7 +20,7 @@ pub(super) fn read(root: Section<'_>, daemon: &Daemon<'_>) -> (Vec<Trigger>, Vec
         let Some(trigger) = trigger::read(section, id.unwrap_or_default(), daemon) else {
             continue;
         };
-        section.warn_about_unread(&format!("on this {} trigger", trigger.provider.name()));
+        section.warn_about_unread(&format!("on this {} trigger", trigger.provider_name()));
         warn_about_missing_keys(section, &trigger);
         mentions.extend(workflow_mentions(section, &trigger));
         sources.push(section.section("source"));

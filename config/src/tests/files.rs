@@ -22,7 +22,7 @@ fn every_example_loads_without_a_warning() {
             config
                 .triggers
                 .iter()
-                .map(|trigger| trigger.provider.name()),
+                .map(|trigger| trigger.provider_name()),
         );
     }
     providers.sort_unstable();

@@ -24,7 +24,7 @@ fn a_gitea_queue_keeps_its_name_and_finds_the_api_under_any_form_of_the_address(
         let api = "https://forge.test/git/api/v1/".to_owned();
         assert_eq!(first_forge(&yaml), (Gitea, api, 0));
         let config = User::new().clean(&yaml);
-        assert_eq!(config.triggers[0].provider.name(), "gitea_queue_poll");
+        assert_eq!(config.triggers[0].provider_name(), "gitea_queue_poll");
     }
 }
 

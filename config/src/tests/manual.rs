@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::User;
-use crate::TRIGGERS_SCHEMA;
+use crate::triggers_schema;
 
 #[test]
 fn every_yaml_block_in_the_manual_loads_without_a_warning() {
@@ -51,8 +51,22 @@ fn the_schema_refuses_an_unknown_key_and_an_unknown_word() {
     assert!(!fits("mood", "full") && !fits("mode", "fool"));
 }
 
+#[test]
+fn the_schema_takes_only_known_providers_forges_and_phases() {
+    let schema = schema();
+    let fits = |provider: &str, forge: &str, phase: &str| {
+        schema.is_valid(&json!({"triggers": [{
+            "id": "app", "provider": provider, "source": {"forge": forge}, "phases": {phase: {}},
+        }]}))
+    };
+    assert!(fits("gitea_queue_poll", "gitea", "rootCause"));
+    assert!(!fits("manual", "gitea", "rootCause"));
+    assert!(!fits("gitea_queue_poll", "gitte", "rootCause"));
+    assert!(!fits("gitea_queue_poll", "gitea", "workflow"));
+}
+
 fn schema() -> jsonschema::Validator {
-    jsonschema::validator_for(&serde_json::from_str::<Value>(TRIGGERS_SCHEMA).unwrap()).unwrap()
+    jsonschema::validator_for(&triggers_schema()).unwrap()
 }
 
 fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {

@@ -96,8 +96,8 @@ async fn render(console: Console, address: Address) -> Result<Markup> {
         Address::Session(id) => session::page(scene, &id).await?,
         Address::Spending => spending::page(scene).await?,
         Address::Schedules => schedules::page(scene).await?,
-        Address::Workflows => workflows::list(scene),
-        Address::Workflow(id) => workflows::one(scene, &id)?,
+        Address::Workflows => workflows::list(scene).await,
+        Address::Workflow(id) => workflows::one(scene, &id).await?,
         Address::Lessons => lessons::page(scene).await?,
     };
     Ok(page.render(scene))

@@ -43,7 +43,7 @@ async fn card(scene: &Scene, trigger: &Trigger, schedule: &Schedule) -> Result<M
     Ok(html! {
         li.card.stack {
             div.spread {
-                h3 { (trigger.id) " " span.quiet { (trigger.provider.name()) } }
+                h3 { (trigger.id) " " span.quiet { (trigger.provider_name()) } }
                 code { (schedule.to_string()) }
             }
             p {

@@ -12,9 +12,11 @@ use crate::console::frame::{Page, Refresh, Section};
 use crate::console::parts::{counted, section, segment};
 use crate::console::scene::Scene;
 
-pub fn list(scene: &Scene) -> Page {
-    let (routines, workflows): (Vec<_>, Vec<_>) =
-        known(scene).into_values().partition(|it| it.is_routine());
+pub async fn list(scene: &Scene) -> Page {
+    let (routines, workflows): (Vec<_>, Vec<_>) = known(scene)
+        .await
+        .into_values()
+        .partition(|it| it.is_routine());
     Page {
         section: Section::Workflows,
         refresh: Refresh::Never,
@@ -27,9 +29,9 @@ pub fn list(scene: &Scene) -> Page {
     }
 }
 
-pub fn one(scene: &Scene, id: &str) -> Result<Page> {
+pub async fn one(scene: &Scene, id: &str) -> Result<Page> {
     let missing = || Missing(format!("there is no workflow {id}"));
-    let workflow = known(scene).remove(id).with_context(missing)?;
+    let workflow = known(scene).await.remove(id).with_context(missing)?;
     Ok(Page {
         section: Section::Workflows,
         refresh: Refresh::Never,
@@ -49,12 +51,13 @@ pub fn one(scene: &Scene, id: &str) -> Result<Page> {
 }
 
 /// The home's and each trigger's. Of two with one id, the earlier trigger's is shown.
-fn known(scene: &Scene) -> BTreeMap<String, Arc<Workflow>> {
+async fn known(scene: &Scene) -> BTreeMap<String, Arc<Workflow>> {
     let invocation = &scene.console.invocation;
-    let mut catalogs = vec![catalog::load(&invocation.home, &invocation.env, None, &[])];
+    let mut catalogs = vec![catalog::load(&invocation.home, &invocation.env, None, &[]).await];
     if let Ok(config) = &scene.config {
-        let triggers = config.triggers.iter().rev();
-        catalogs.extend(triggers.map(|it| catalog::of(config, Some(&it.workspace), &[])));
+        for trigger in config.triggers.iter().rev() {
+            catalogs.push(catalog::of(config, Some(&trigger.workspace), &[]).await);
+        }
     }
     catalogs
         .iter()

@@ -7,10 +7,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use secrecy::SecretString;
 use worktrain_actors::ports::Pushed;
+use worktrain_config::GitAddress;
 
 use super::*;
 use crate::git::TokenSource;
-use crate::git::address::Address;
 use crate::git::origin::read_origin;
 
 #[tokio::test]
@@ -183,7 +183,7 @@ async fn the_token_goes_to_the_origins_host_only_and_is_stored_nowhere() {
     workspace.branches().await.unwrap_err();
     assert_eq!(origin.last_login().unwrap(), "x-access-token:canary-1");
 
-    let submodule = Address::new(&format!("http://{}/lib.git", other.host));
+    let submodule = GitAddress::new(&format!("http://{}/lib.git", other.host));
     let fetched = workspace.fetch_ref(&submodule, "HEAD", "refs/copy").await;
     assert!(fetched.unwrap_err().to_string().contains("Username"));
     assert_eq!(other.last_login(), None);

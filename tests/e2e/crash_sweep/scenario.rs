@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::harness::github::{Ci, GitHub};
 use crate::harness::model::Reply;
-use crate::harness::{BODY, DONE, GREETING, Git, Phase, TITLE, World, finding};
+use crate::harness::{BODY, DONE, GREETING, Git, Phase, Scripted, TITLE, World, finding};
 
 const QUESTION: &str = "Which language?";
 const ANSWER: &str = "In English.";

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{PARENT, assert_completes, begin};
 use crate::harness::model::Reply;
-use crate::harness::{NOTES, Phase, World, assert_mentions};
+use crate::harness::{NOTES, Phase, Scripted, World, assert_mentions};
 
 const OBJECTION: &str = "The step forgot about the newcomers altogether.";
 

@@ -3,9 +3,9 @@
 mod gates;
 mod routines;
 
-use crate::harness::{Phase, World};
+use crate::harness::{Phase, Scripted, World};
 
-const PARENT: Phase = Phase::Single;
+const PARENT: Phase = Phase::Workflow;
 
 /// Starts a daemon, and the parent's workflow in it.
 #[track_caller]

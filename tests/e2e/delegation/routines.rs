@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{PARENT, assert_completes, begin};
 use crate::harness::model::{Latch, Reply, Turn};
-use crate::harness::{Phase, World, assert_mentions, assert_omits};
+use crate::harness::{Phase, Scripted, World, assert_mentions, assert_omits};
 
 /// Routines borrow the workflows of two phases that hand over only notes.
 const CHILD: Phase = Phase::ProductionAudit;

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use super::people::{People, Pull, Status, Who};
-use crate::harness::{DONE, FAILED, GREETING, IN_PROGRESS, Phase, QUEUED, World, assert_mentions};
+use crate::harness::{
+    DONE, FAILED, GREETING, IN_PROGRESS, Phase, QUEUED, Scripted, World, assert_mentions,
+};
 
 pub fn a_writers_labelled_issue_merges_and_closes<P: People>() {
     let (mut world, people) = set_up::<P>();

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::patience::poll;
-use super::{Phase, Running, World};
+use super::{Phase, Running, Scripted, World};
 
 /// Asking whether a command has ended costs nothing, and most end soon.
 const INTERVAL: Duration = Duration::from_millis(10);
@@ -99,10 +99,10 @@ impl World {
         self.cli(&command).json()
     }
 
-    /// Dispatches [`Phase::Single`]'s workflow, requires that it completes, and gives the run.
+    /// Dispatches [`Phase::Workflow`]'s workflow, requires that it completes, and gives the run.
     #[track_caller]
     pub fn complete_errand(&self, goal: &str) -> Value {
-        let run = self.dispatch(&[goal, "--workflow", &Phase::Single.workflow_id(), "--wait"]);
+        let run = self.dispatch(&[goal, "--workflow", &Phase::Workflow.workflow_id(), "--wait"]);
         assert_eq!(run["outcome"]["kind"], "completed", "{run:#}");
         assert_eq!(self.model.refusals(), [""; 0]);
         run

@@ -33,12 +33,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use git::Git;
 pub use inspect::{assert_mentions, assert_omits, snapshot};
 pub use patience::{DEADLINE, poll, with_enough_minutes};
-pub use phase::{GREETING, NOTES, Phase, finding};
+pub use phase::{GREETING, NOTES, Scripted, finding};
 pub use recorder::Recorder;
 pub use running::Running;
 pub use server::{Server, reserve_port};
 pub use tether::Tether;
 pub use webhook::signature;
+pub use worktrain_config::Phase;
 pub use world::{BODY, DONE, FAILED, IN_PROGRESS, QUEUED, TITLE, World};
 
 /// Ignores poison, so that a test's first failure is the one it reports.

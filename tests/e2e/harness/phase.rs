@@ -2,6 +2,7 @@
 //! prompt tells the model's script which phase a turn belongs to.
 
 use serde_json::{Value, json};
+use worktrain_config::Phase;
 
 use super::model::{Reply, Turn};
 
@@ -9,80 +10,41 @@ use super::model::{Reply, Turn};
 pub const GREETING: &str = "greeting.txt";
 pub const NOTES: &str = "The step is done as it was asked, and its result has been looked over.";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Phase {
-    Classify,
-    Discovery,
-    Shaping,
-    Ux,
-    Coding,
-    Fix,
-    Review,
-    ProductionAudit,
-    ArchitectureAudit,
-    Gate,
-    RootCause,
-    Grooming,
-    /// The one workflow of a webhook's, a schedule's or a poller's run.
-    Single,
+/// None for a session that runs some other workflow, such as a bundled one.
+pub fn phase_of(turn: &Turn) -> Option<Phase> {
+    // A brief may quote another phase's step, and comes before the session's own.
+    let text = turn.text();
+    text.rmatch_indices("(marker:").find_map(|(at, _)| {
+        let mut phases = Phase::ALL.into_iter();
+        phases.find(|phase| text[at..].starts_with(&phase.marker()))
+    })
 }
 
-impl Phase {
-    pub(super) const ALL: [Self; 13] = [
-        Self::RootCause,
-        Self::Gate,
-        Self::Classify,
-        Self::Discovery,
-        Self::Shaping,
-        Self::Ux,
-        Self::Coding,
-        Self::Fix,
-        Self::Review,
-        Self::ProductionAudit,
-        Self::ArchitectureAudit,
-        Self::Grooming,
-        Self::Single,
-    ];
-
-    /// None for a session that runs some other workflow, such as a bundled one.
-    pub fn of(turn: &Turn) -> Option<Self> {
-        let text = turn.text();
-        // A brief may quote another phase's step, and comes before the session's own.
-        text.rmatch_indices("(marker:").find_map(|(at, _)| {
-            let mut phases = Self::ALL.into_iter();
-            phases.find(|phase| text[at..].starts_with(&phase.marker()))
-        })
+impl Scripted for Phase {
+    fn phase(self) -> Phase {
+        self
     }
+}
+
+/// How the model's stand-in plays a phase.
+pub trait Scripted: Copy + Send + Sync + 'static {
+    fn phase(self) -> Phase;
 
     /// Its key under `phases`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Classify => "classify",
-            Self::Discovery => "discovery",
-            Self::Shaping => "shaping",
-            Self::Ux => "ux",
-            Self::Coding => "coding",
-            Self::Fix => "fix",
-            Self::Review => "review",
-            Self::ProductionAudit => "productionAudit",
-            Self::ArchitectureAudit => "architectureAudit",
-            Self::Gate => "gate",
-            Self::RootCause => "rootCause",
-            Self::Grooming => "grooming",
-            Self::Single => "single",
-        }
+    fn name(self) -> String {
+        self.phase().to_string()
     }
 
     /// Put this in a step's prompt, and the session counts as this phase's.
-    pub fn marker(self) -> String {
+    fn marker(self) -> String {
         format!("(marker:{})", self.name())
     }
 
-    pub fn workflow_id(self) -> String {
+    fn workflow_id(self) -> String {
         format!("one-step-{}", self.name().to_lowercase())
     }
 
-    pub fn workflow(self) -> Value {
+    fn workflow(self) -> Value {
         let prompt = format!("Do the step. {}", self.marker());
         let mut step = json!({ "id": "the-step", "title": "The step", "prompt": prompt });
         if let Some(handoff) = self.handoff() {
@@ -102,57 +64,55 @@ impl Phase {
     }
 
     /// The artifact that lets a run go straight on.
-    pub fn handoff(self) -> Option<Value> {
-        Some(match self {
-            Self::Classify => json!({
+    fn handoff(self) -> Option<Value> {
+        Some(match self.phase().contract()? {
+            "task_classification" => json!({
                 "kind": "wr.task_classification", "version": 1,
                 "complexity": "medium", "touchesUI": false,
             }),
-            Self::Discovery => json!({
+            "discovery_handoff" => json!({
                 "kind": "wr.discovery_handoff", "version": 1,
                 "selectedDirection": "Keep the greeting as text",
                 "designDocPath": "", "confidenceBand": "high", "keyInvariants": [],
             }),
-            Self::Shaping => json!({
+            "shaping_handoff" => json!({
                 "kind": "wr.shaping_handoff", "version": 1,
                 "pitchPath": "pitch.md", "selectedShape": "A single new file", "appetite": "an hour",
                 "keyConstraints": [], "rabbitHoles": [], "outOfScope": [], "validationChecklist": [],
             }),
-            Self::Coding | Self::Fix => json!({
+            "coding_handoff" => json!({
                 "kind": "wr.coding_handoff", "version": 1,
                 "keyDecisions": [], "knownLimitations": [], "testsAdded": [], "filesChanged": [],
             }),
-            Self::Review => json!({
+            "review_verdict" => json!({
                 "kind": "wr.review_verdict", "verdict": "clean", "confidence": "high",
                 "summary": "The change was read in full.", "findings": [],
             }),
-            Self::Gate => json!({
+            "gate_verdict" => json!({
                 "kind": "wr.gate_verdict", "version": 1, "verdict": "approved", "confidence": "high",
                 "rationale": "The step did what it was asked to do.",
             }),
-            Self::RootCause => json!({
+            "root_cause" => json!({
                 "kind": "wr.root_cause", "version": 1, "missedBy": "coding", "gap": "prompt",
                 "summary": "The wording was never checked.", "proposal": "Ask for a read-through.",
             }),
-            Self::Grooming => {
+            "grooming_proposals" => {
                 json!({ "kind": "wr.grooming_proposals", "version": 1, "proposals": [] })
             }
-            Self::Ux | Self::ProductionAudit | Self::ArchitectureAudit | Self::Single => {
-                return None;
-            }
+            other => panic!("there is no sample of the contract {other}"),
         })
     }
 
-    pub fn finish(self) -> Reply {
+    fn finish(self) -> Reply {
         self.finish_with_notes(NOTES)
     }
 
-    pub fn finish_with_notes(self, notes: &str) -> Reply {
+    fn finish_with_notes(self, notes: &str) -> Reply {
         complete_step(notes, self.handoff())
     }
 
     /// Finishes with these fields of the handoff replaced.
-    pub fn finish_with(self, fields: Value) -> Reply {
+    fn finish_with(self, fields: Value) -> Reply {
         let mut handoff = self.handoff().unwrap();
         for (name, value) in fields.as_object().unwrap() {
             handoff[name] = value.clone();
@@ -161,13 +121,13 @@ impl Phase {
     }
 
     /// A script that runs `command` and then finishes. An interrupted command is run again.
-    pub fn after_running(self, command: &str) -> impl Fn(&Turn) -> Reply + Send + Sync + use<> {
+    fn after_running(self, command: &str) -> impl Fn(&Turn) -> Reply + Send + Sync + 'static {
         let command = command.to_owned();
         move |turn: &Turn| self.run_then_finish(turn, &command)
     }
 
     /// One turn of [`after_running`](Self::after_running), for scripts that choose their command.
-    pub fn run_then_finish(self, turn: &Turn, command: &str) -> Reply {
+    fn run_then_finish(self, turn: &Turn, command: &str) -> Reply {
         let calls = turn.calls();
         if calls
             .iter()

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::model::Turn;
 use super::patience::poll;
+use super::phase::phase_of;
 use super::{DONE, FAILED, IN_PROGRESS, Phase, World};
 
 const INTERVAL: Duration = Duration::from_millis(50);
@@ -209,7 +210,7 @@ impl World {
 
     pub fn turns(&self, phase: Phase) -> Vec<Turn> {
         let mut turns = self.model.turns();
-        turns.retain(|turn| Phase::of(turn) == Some(phase));
+        turns.retain(|turn| phase_of(turn) == Some(phase));
         turns
     }
 
@@ -220,7 +221,7 @@ impl World {
             .turns()
             .iter()
             .filter(|turn| turn.is_first())
-            .filter_map(Phase::of)
+            .filter_map(phase_of)
             .collect()
     }
 

@@ -14,8 +14,9 @@ use tokio::net::TcpSocket;
 use super::git::write_file;
 use super::github::{self, GitHub};
 use super::model::{self, Model, Reply, Script, Turn};
+use super::phase::phase_of;
 use super::server::{Server, reserve_port};
-use super::{GREETING, Git, Phase, Running, lock, repositories};
+use super::{GREETING, Git, Phase, Running, Scripted, lock, repositories};
 
 pub const QUEUED: &str = "worktrain";
 pub const IN_PROGRESS: &str = "worktrain:in-progress";
@@ -218,7 +219,7 @@ impl World {
     pub fn queue_trigger(&self, id: &str) -> Value {
         let phases: Value = Phase::ALL
             .into_iter()
-            .filter(|phase| !matches!(phase, Phase::Grooming | Phase::Single))
+            .filter(|phase| !matches!(phase, Phase::Grooming | Phase::Workflow))
             .map(|phase| (phase.name(), json!({ "workflowId": phase.workflow_id() })))
             .collect();
         json!({
@@ -232,13 +233,13 @@ impl World {
         })
     }
 
-    /// A trigger whose runs are [`Phase::Single`]. It has no `source`.
+    /// A trigger whose runs are [`Phase::Workflow`]. It has no `source`.
     pub fn single_workflow_trigger(&self, id: &str, provider: &str) -> Value {
         json!({
             "id": id,
             "provider": provider,
             "workspacePath": self.checkout.path(),
-            "workflowId": Phase::Single.workflow_id(),
+            "workflowId": Phase::Workflow.workflow_id(),
         })
     }
 
@@ -276,7 +277,7 @@ impl Drop for World {
 }
 
 fn play(scripts: &Mutex<HashMap<Phase, Script>>, turn: &Turn) -> Reply {
-    let Some(phase) = Phase::of(turn) else {
+    let Some(phase) = phase_of(turn) else {
         return Reply::say("No script knows this session.");
     };
     let script = lock(scripts).get(&phase).cloned();

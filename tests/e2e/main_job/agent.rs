@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::model::Reply;
-use crate::harness::{GREETING, NOTES, Phase, World, assert_mentions};
+use crate::harness::{GREETING, NOTES, Phase, Scripted, World, assert_mentions};
 
 #[test]
 fn the_system_prompt_holds_the_soul_and_the_repositorys_rules() {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::github::{Ci, Reporter, Rules, STATUS_NAME};
-use crate::harness::{GREETING, Phase, World, assert_mentions};
+use crate::harness::{GREETING, Phase, Scripted, World, assert_mentions};
 
 #[test]
 fn the_merge_waits_for_check_runs_and_statuses_alike() {

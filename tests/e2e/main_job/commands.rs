@@ -129,10 +129,7 @@ fn history_is_readable_while_the_daemon_is_down() {
         );
     }
     let shown = world.cli(&["show", id]).success();
-    assert_mentions(
-        &shown,
-        &["merged", Phase::Discovery.name(), Phase::Review.name()],
-    );
+    assert_mentions(&shown, &["merged", "discovery", "review"]);
     assert_mentions(&world.cli(&["runs"]).success(), &["merged"]);
     assert_mentions(
         &world.cli(&["show", "no-such-run"]).failure(),

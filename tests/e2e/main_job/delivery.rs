@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use serde_json::json;
 
 use crate::harness::github::MAINTAINER;
-use crate::harness::{GREETING, Phase, World, assert_mentions, finding};
+use crate::harness::{GREETING, Phase, Scripted, World, assert_mentions, finding};
 
 /// Fails on a greeting of `hi`, with output that its own text does not hold.
 const NOT_TOO_CASUAL: &str =

@@ -10,7 +10,9 @@ mod supervision;
 
 use serde_json::json;
 
-use crate::harness::{BODY, GREETING, IN_PROGRESS, Phase, TITLE, World, assert_mentions, snapshot};
+use crate::harness::{
+    BODY, GREETING, IN_PROGRESS, Phase, Scripted, TITLE, World, assert_mentions, snapshot,
+};
 
 const FULL_ROUTE: [Phase; 5] = [
     Phase::Classify,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::github::{MAINTAINER, OPERATOR};
 use crate::harness::{
-    BODY, DONE, GREETING, Phase, QUEUED, TITLE, World, assert_mentions, snapshot,
+    BODY, DONE, GREETING, Phase, QUEUED, Scripted, TITLE, World, assert_mentions, snapshot,
 };
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{
-    DONE, FAILED, IN_PROGRESS, Phase, Tether, World, assert_mentions, with_enough_minutes,
+    DONE, FAILED, IN_PROGRESS, Phase, Scripted, Tether, World, assert_mentions, with_enough_minutes,
 };
 
 #[test]

@@ -1,46 +1,40 @@
 //! A home and a workspace for servers to share.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use serde_json::json;
-use tempfile::TempDir;
 
 use super::WORKFLOW;
 use super::client::Client;
+use crate::harness::World;
 
-/// A home with one workflow and a broken `triggers.yml`, beside an empty workspace.
-pub struct Scene(TempDir);
+/// A world with one workflow and a broken `triggers.yml`, and an empty workspace in it.
+pub struct Scene(World);
 
 impl Scene {
     pub fn new() -> Self {
-        let scene = Self(tempfile::tempdir().unwrap());
-        write_workflow(&scene.home().join("workflows"), WORKFLOW);
+        let scene = Self(World::new());
+        let workflows = scene.home().join("workflows");
+        fs::remove_dir_all(&workflows).unwrap();
+        write_workflow(&workflows, WORKFLOW);
         fs::write(scene.home().join("triggers.yml"), "triggers: [").unwrap();
         fs::create_dir(scene.workspace()).unwrap();
         scene
     }
 
-    pub fn home(&self) -> PathBuf {
-        self.0.path().join("home")
+    pub fn home(&self) -> &Path {
+        &self.0.home
     }
 
     pub fn workspace(&self) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join("workspace")
+        self.0.root().canonicalize().unwrap().join("workspace")
     }
 
     pub fn command(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_worktrain"));
-        command
-            .arg("mcp")
-            .current_dir(self.0.path())
-            .env_clear()
-            .env("PATH", env::var_os("PATH").unwrap())
-            .env("HOME", self.0.path())
-            .env("WORKRAIL_HOME", self.home())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
+        let mut command = self.0.command(&["mcp"]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command
     }
 

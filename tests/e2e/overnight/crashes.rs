@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::model::Reply;
-use crate::harness::{DONE, Phase, Tether, World, assert_mentions};
+use crate::harness::{DONE, Phase, Scripted, Tether, World, assert_mentions};
 
 #[test]
 fn after_a_kill_the_session_goes_on_in_the_same_conversation_and_worktree() {

@@ -10,7 +10,7 @@ use sqlx::{ConnectOptions, Connection};
 use super::STORE;
 use crate::harness::client::block_on;
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{GREETING, Git, Phase, World, snapshot};
+use crate::harness::{GREETING, Git, Phase, Scripted, World, snapshot};
 
 #[test]
 fn the_remotes_default_branch_is_the_base_whatever_its_name() {

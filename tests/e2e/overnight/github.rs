@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::harness::github::{APP, Fault, Response, Rules};
 use crate::harness::model::Reply;
-use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions};
+use crate::harness::{BODY, Phase, QUEUED, Scripted, TITLE, World, assert_mentions};
 
 #[test]
 fn an_idle_poll_costs_no_quota() {

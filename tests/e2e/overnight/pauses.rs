@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::model::Reply;
-use crate::harness::{DONE, FAILED, Phase, World, assert_mentions};
+use crate::harness::{DONE, FAILED, Phase, Scripted, World, assert_mentions};
 
 #[test]
 fn a_failing_setup_pauses_the_trigger_until_the_base_moves() {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{DONE, FAILED, GREETING, Phase, TITLE, World, assert_mentions};
+use crate::harness::{DONE, FAILED, GREETING, Phase, Scripted, TITLE, World, assert_mentions};
 
 #[test]
 fn a_cut_stream_an_overload_and_a_rate_limit_are_waited_out_in_one_session() {

@@ -6,7 +6,9 @@ use serde_json::json;
 
 use super::results_of;
 use crate::harness::model::Reply;
-use crate::harness::{DONE, Phase, Tether, World, assert_mentions, assert_omits, snapshot};
+use crate::harness::{
+    DONE, Phase, Scripted, Tether, World, assert_mentions, assert_omits, snapshot,
+};
 
 const PRIVATE: &str = "for-the-operator-only";
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::github::TOKEN;
 use crate::harness::model::{KEY, Latch, Reply};
-use crate::harness::{Phase, World, assert_mentions, assert_omits, snapshot};
+use crate::harness::{Phase, Scripted, World, assert_mentions, assert_omits, snapshot};
 
 #[test]
 fn a_secret_in_the_diff_stops_the_push_and_is_named_by_its_place_alone() {

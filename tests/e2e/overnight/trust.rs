@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::github::{OPERATOR, Permission};
 use crate::harness::model::Reply;
-use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions, assert_omits};
+use crate::harness::{BODY, Phase, QUEUED, Scripted, TITLE, World, assert_mentions, assert_omits};
 
 #[test]
 fn an_issue_runs_only_once_someone_with_write_permission_labels_it() {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{assert_held_for_a_person, classify_as};
-use crate::harness::{BODY, Phase, QUEUED, TITLE, World, assert_mentions};
+use crate::harness::{BODY, Phase, QUEUED, Scripted, TITLE, World, assert_mentions};
 
 const DESIGN: &str = "One centred line of large type, with nothing else to distract from it.";
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::github::Ci;
 use crate::harness::model::Reply;
-use crate::harness::{BODY, Phase, TITLE, World, assert_mentions, assert_omits, finding};
+use crate::harness::{BODY, Phase, Scripted, TITLE, World, assert_mentions, assert_omits, finding};
 
 #[test]
 fn a_session_opens_with_the_diffs_size_and_a_bounded_share_of_earlier_notes() {

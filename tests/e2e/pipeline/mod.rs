@@ -12,7 +12,7 @@ mod routing;
 use serde_json::json;
 
 use crate::harness::github::Person;
-use crate::harness::{Phase, World};
+use crate::harness::{Phase, Scripted, World};
 
 fn classify_as(world: &World, complexity: &'static str) {
     world.script(Phase::Classify, move |_| {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{Phase, World, assert_mentions};
+use crate::harness::{Phase, Scripted, World, assert_mentions};
 
 #[test]
 fn a_writers_answer_resumes_the_session_that_asked() {

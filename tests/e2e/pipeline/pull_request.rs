@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::assert_held_for_a_person;
 use crate::harness::github::{Ci, Rules};
-use crate::harness::{BODY, GREETING, NOTES, Phase, World, assert_mentions};
+use crate::harness::{BODY, GREETING, NOTES, Phase, Scripted, World, assert_mentions};
 
 #[test]
 fn ci_that_passes_on_a_rerun_needs_no_fix() {

@@ -7,7 +7,7 @@ use crate::harness::Phase::{
     self, ArchitectureAudit, Classify, Coding, Fix, ProductionAudit, Review, Ux,
 };
 use crate::harness::github::Ci;
-use crate::harness::{GREETING, NOTES, World, assert_mentions, finding};
+use crate::harness::{GREETING, NOTES, Scripted, World, assert_mentions, finding};
 
 #[test]
 fn a_major_finding_is_fixed_and_a_fresh_review_with_only_nits_passes() {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{assert_held_for_a_person, open_pull};
-use crate::harness::{GREETING, Phase, TITLE, World, assert_mentions, finding};
+use crate::harness::{GREETING, Phase, Scripted, TITLE, World, assert_mentions, finding};
 
 #[test]
 fn a_review_puts_its_findings_on_their_lines_and_changes_nothing() {

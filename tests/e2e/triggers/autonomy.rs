@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{create, fire, groomed_world, issue_titles};
 use crate::harness::github::{Ci, OPERATOR};
 use crate::harness::model::Reply;
-use crate::harness::{BODY, DONE, GREETING, Phase, TITLE, World, assert_mentions};
+use crate::harness::{BODY, DONE, GREETING, Phase, Scripted, TITLE, World, assert_mentions};
 
 #[test]
 fn a_line_in_the_backlog_is_filed_shaped_and_merged_with_no_person() {

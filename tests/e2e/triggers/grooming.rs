@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{NEW_YEAR, create, fire, groomed_world, issue_titles, propose};
-use crate::harness::{BODY, DONE, Phase, QUEUED, TITLE, assert_mentions};
+use crate::harness::{BODY, DONE, Phase, QUEUED, Scripted, TITLE, assert_mentions};
 
 #[test]
 fn sound_proposals_are_applied_and_the_rest_are_dropped_and_reported() {

@@ -11,7 +11,7 @@ mod webhooks;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Phase, World};
+use crate::harness::{Phase, Scripted, World};
 
 /// A firing that no test waits for: `run schedule` stands in for the clock.
 const NEW_YEAR: &str = "0 0 1 1 *";

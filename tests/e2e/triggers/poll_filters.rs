@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::single_workflow_world;
 use crate::harness::github::{Fault, GitHub, MAINTAINER, Permission, Pull, Response};
-use crate::harness::{BODY, GREETING, Phase, World, assert_mentions};
+use crate::harness::{BODY, GREETING, Phase, Scripted, World, assert_mentions};
 
 const LABEL: &str = "triage";
 
@@ -42,8 +42,8 @@ fn a_pull_request_that_asks_the_reviewer_runs_the_workflow_once_on_its_head() {
     let mut world = polling_world("github_prs_poll");
     world.trigger["source"]["reviewerLogin"] = json!("reviewer");
     world.script(
-        Phase::Single,
-        Phase::Single.after_running("cat greeting.txt"),
+        Phase::Workflow,
+        Phase::Workflow.after_running("cat greeting.txt"),
     );
     request_reviews_by_branch(&world.github);
     world.start();
@@ -59,14 +59,14 @@ fn a_pull_request_that_asks_the_reviewer_runs_the_workflow_once_on_its_head() {
         maintainer.open_pull(branch, &format!("Say {greeting}"), BODY);
     }
     assert_runs(&world, &["Say howdy"]);
-    let opening = world.until_begun(Phase::Single).first_message();
+    let opening = world.until_begun(Phase::Workflow).first_message();
     assert_mentions(&opening, &[r#""prBranch":"for-reviewer""#]);
-    let calls = world.until_turn(Phase::Single, 1).calls();
+    let calls = world.until_turn(Phase::Workflow, 1).calls();
     assert_mentions(&calls[0].result, &["howdy"]);
 
     maintainer.push("for-reviewer", GREETING, "hello");
     assert_runs(&world, &["Say howdy"]);
-    assert_eq!(world.phases(), [Phase::Single]);
+    assert_eq!(world.phases(), [Phase::Workflow]);
 }
 
 /// Its runs bear the titles of their items.

@@ -42,7 +42,7 @@ fn each_issue_runs_once_from_any_page_and_across_a_restart() {
     world.until_ended(2);
     world.until_quiet();
 
-    let openings = world.openings(Phase::Single);
+    let openings = world.openings(Phase::Workflow);
     assert_eq!(openings.len(), 2);
     assert_mentions(&openings[0], &["Opened while up", "itemNumber"]);
     assert_mentions(&openings[1], &["Opened while down"]);
@@ -127,7 +127,7 @@ fn each_merge_request_runs_once_from_any_page_and_across_a_restart() {
     );
     let mut world = single_workflow_world("gitlab_poll");
     let attempt = || [Reply::bash("printf 'it-%s' ran")];
-    world.script_first(Phase::Single, attempt());
+    world.script_first(Phase::Workflow, attempt());
     world.trigger["source"] = json!({
         "baseUrl": server.url(), "projectId": 7, "token": GITLAB_TOKEN, "pollIntervalSeconds": 0.2,
     });
@@ -137,17 +137,17 @@ fn each_merge_request_runs_once_from_any_page_and_across_a_restart() {
     world.until_ended(1);
 
     world.kill();
-    world.script_first(Phase::Single, attempt());
+    world.script_first(Phase::Workflow, attempt());
     gitlab.open("Opened while down", PROJECT);
     world.start();
     world.until_ended(2);
     gitlab.after_polls(&world, 3);
 
     assert_eq!(world.runs().len(), 2);
-    let openings = world.openings(Phase::Single);
+    let openings = world.openings(Phase::Workflow);
     assert_mentions(&openings[0], &["Opened while up", "mrIid"]);
     assert_mentions(&openings[1], &["Opened while down"]);
-    let turns = world.turns(Phase::Single);
+    let turns = world.turns(Phase::Workflow);
     let has_run = |turn: usize| turns[turn].calls()[0].result.contains("it-ran");
     assert!(!has_run(1), "a fork's run may only read");
     assert!(has_run(turns.len() - 1));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::single_workflow_world;
 use crate::harness::github::{Fault, MAINTAINER};
-use crate::harness::{GREETING, NOTES, Phase, World, assert_mentions, finding};
+use crate::harness::{GREETING, NOTES, Phase, Scripted, World, assert_mentions, finding};
 
 const REVIEWER_TOKEN: &str = "reviewer-token-canary";
 
@@ -15,8 +15,8 @@ fn a_run_starts_from_the_named_branch_and_commits_to_its_own() {
     let mut world = mapping_world();
     world.trigger["autoCommit"] = json!(true);
     world.script(
-        Phase::Single,
-        Phase::Single.after_running("cp greeting.txt copy.txt"),
+        Phase::Workflow,
+        Phase::Workflow.after_running("cp greeting.txt copy.txt"),
     );
     let head = world.github.maintainer().push("feature", GREETING, "hello");
     world.start();

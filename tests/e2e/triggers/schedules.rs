@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::{NEW_YEAR, create, fire, issue_titles, single_workflow_world};
 use crate::harness::model::{Latch, Reply};
-use crate::harness::{GREETING, NOTES, Phase, TITLE, World, assert_mentions};
+use crate::harness::{GREETING, NOTES, Phase, Scripted, TITLE, World, assert_mentions};
 
 #[test]
 fn a_schedule_shows_its_next_firing_and_skips_one_while_its_run_goes_on() {
     let mut world = scheduled_world();
     let latch = Latch::closed();
-    world.script_first(Phase::Single, [Phase::Single.finish().held_by(&latch)]);
+    world.script_first(Phase::Workflow, [Phase::Workflow.finish().held_by(&latch)]);
     world.start();
     let next_year = (Utc::now().year() + 1).to_string();
     let validated = world.cli(&["trigger", "validate"]).success();
@@ -25,7 +25,10 @@ fn a_schedule_shows_its_next_firing_and_skips_one_while_its_run_goes_on() {
     assert!(world.runs().is_empty());
 
     world.cli(&["run", "schedule", "app"]).success();
-    assert_mentions(&world.until_begun(Phase::Single).first_message(), &[TITLE]);
+    assert_mentions(
+        &world.until_begun(Phase::Workflow).first_message(),
+        &[TITLE],
+    );
     world.cli(&["run", "schedule", "app"]).failure();
     latch.open();
     world.until_ended(1);
@@ -36,7 +39,7 @@ fn a_schedule_shows_its_next_firing_and_skips_one_while_its_run_goes_on() {
 fn a_scheduled_audit_files_each_finding_once() {
     let mut world = scheduled_world();
     world.trigger["fileIssues"] = json!(true);
-    world.script(Phase::Single, |_| {
+    world.script(Phase::Workflow, |_| {
         let mut findings = Phase::Grooming.handoff().unwrap();
         findings["proposals"] = json!([create("Say hello")]);
         let step = json!({ "notes": NOTES, "artifacts": [findings] });

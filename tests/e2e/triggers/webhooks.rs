@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::single_workflow_world;
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{
-    DEADLINE, GREETING, NOTES, Phase, Recorder, World, assert_mentions, signature,
+    DEADLINE, GREETING, NOTES, Phase, Recorder, Scripted, World, assert_mentions, signature,
 };
 
 const SECRET: &str = "webhook-secret-canary";
@@ -18,10 +18,10 @@ const SECRET: &str = "webhook-secret-canary";
 fn a_live_session_is_steered_only_with_the_homes_token() {
     let mut world = single_workflow_world("generic");
     let latch = Latch::closed();
-    world.script_first(Phase::Single, [Reply::bash("true").held_by(&latch)]);
+    world.script_first(Phase::Workflow, [Reply::bash("true").held_by(&latch)]);
     world.start();
     world.post_webhook("app", &[], r#"{"goal": "Greet"}"#);
-    world.until_begun(Phase::Single);
+    world.until_begun(Phase::Workflow);
 
     let session = world.actors("SessionRunner")[0]["id"].clone();
     let route = format!("/sessions/{}/steer", session.as_str().unwrap());
@@ -38,7 +38,7 @@ fn a_live_session_is_steered_only_with_the_homes_token() {
         );
     }
     latch.open();
-    let steered = world.until_turn(Phase::Single, 1).text();
+    let steered = world.until_turn(Phase::Workflow, 1).text();
     assert_mentions(&steered, &["In English."]);
     assert!(!steered.contains("In Latin."));
 }
@@ -49,8 +49,8 @@ fn a_payload_that_meets_the_condition_fills_the_goal_and_the_context() {
     world.trigger["goalTemplate"] = json!("Welcome {{$.user.name}}");
     world.trigger["contextMapping"] = json!({ "team": "$.teams[0]" });
     world.trigger["dispatchCondition"] = json!({ "payloadPath": "$.action", "equals": "joined" });
-    let mut workflow = Phase::Single.workflow();
-    let prompt = format!("Write to team {{{{team}}}}. {}", Phase::Single.marker());
+    let mut workflow = Phase::Workflow.workflow();
+    let prompt = format!("Write to team {{{{team}}}}. {}", Phase::Workflow.marker());
     workflow["steps"][0]["prompt"] = json!(prompt);
     world.add_workflow(&workflow);
     world.start();
@@ -65,7 +65,7 @@ fn a_payload_that_meets_the_condition_fills_the_goal_and_the_context() {
     world.until_ended(1);
     assert_eq!(world.only_run()["outcome"]["kind"], "completed");
     assert_mentions(
-        &world.until_begun(Phase::Single).text(),
+        &world.until_begun(Phase::Workflow).text(),
         &["Welcome newcomer", "Write to team red."],
     );
 }
@@ -115,7 +115,7 @@ fn with_no_secret_neither_a_web_page_nor_another_machine_can_start_a_run() {
 #[test]
 fn an_accepted_request_survives_a_kill_and_its_redelivery_runs_nothing() {
     let mut world = single_workflow_world("generic");
-    world.script(Phase::Single, |_| Reply::hang());
+    world.script(Phase::Workflow, |_| Reply::hang());
     world.start();
     let deliver = |world: &World| {
         let headers = [("X-GitHub-Delivery", "delivery-1")];
@@ -124,7 +124,7 @@ fn an_accepted_request_survives_a_kill_and_its_redelivery_runs_nothing() {
     deliver(&world);
     world.kill();
 
-    world.unscript(Phase::Single);
+    world.unscript(Phase::Workflow);
     world.start();
     world.until_ended(1);
     deliver(&world);
@@ -136,17 +136,17 @@ fn a_serial_trigger_runs_in_order_and_refuses_past_its_depth() {
     let mut world = single_workflow_world("generic");
     world.trigger["maxQueueDepth"] = json!(2);
     let latch = Latch::closed();
-    world.script_first(Phase::Single, [Phase::Single.finish().held_by(&latch)]);
+    world.script_first(Phase::Workflow, [Phase::Workflow.finish().held_by(&latch)]);
     world.start();
     let statuses = ["Errand A", "Errand B", "Errand C"]
         .map(|errand| world.post_webhook("app", &[], &goal(errand)).0);
     assert_eq!(statuses, [202, 202, 429]);
-    world.until_begun(Phase::Single);
+    world.until_begun(Phase::Workflow);
     assert_eq!(world.runs()[0]["state"], "queued");
 
     latch.open();
     world.until_ended(2);
-    let openings = world.openings(Phase::Single);
+    let openings = world.openings(Phase::Workflow);
     assert_mentions(&openings[0], &["Errand A"]);
     assert_mentions(&openings[1], &["Errand B"]);
 }
@@ -155,12 +155,12 @@ fn a_serial_trigger_runs_in_order_and_refuses_past_its_depth() {
 fn a_parallel_trigger_runs_its_requests_side_by_side() {
     let mut world = single_workflow_world("generic");
     world.trigger["concurrencyMode"] = json!("parallel");
-    world.script(Phase::Single, |_| Reply::hang());
+    world.script(Phase::Workflow, |_| Reply::hang());
     world.start();
     for errand in ["Errand A", "Errand B"] {
         world.post_webhook("app", &[], &goal(errand));
     }
-    world.until("both at once", || world.sessions(Phase::Single) == 2);
+    world.until("both at once", || world.sessions(Phase::Workflow) == 2);
 }
 
 #[test]
@@ -173,8 +173,8 @@ fn a_finished_run_opens_its_pull_request_calls_back_and_starts_its_sequel() {
     world.trigger["onComplete"] =
         json!({ "workflowId": Phase::Ux.workflow_id(), "goal": "Look back" });
     world.script(
-        Phase::Single,
-        Phase::Single.after_running("echo hello > greeting.txt"),
+        Phase::Workflow,
+        Phase::Workflow.after_running("echo hello > greeting.txt"),
     );
     world.start();
     world.post_webhook("app", &[], &goal("Greet"));

@@ -1,7 +1,7 @@
 //! Pollers that start one run for each new issue, pull request or merge request. The run is stored
 //! at once and waits its turn, so nothing is lost however many arrive.
 
-use worktrain_config::{GitLabSource, ItemPoll, Phase};
+use worktrain_config::{GitLabPoll, ItemPoll, Phase};
 
 use super::poll::Poll;
 use super::preview::{Preview, Start};
@@ -162,8 +162,7 @@ impl Poll {
 
     pub(super) async fn survey_gitlab(
         &mut self,
-        source: &GitLabSource,
-        poll: &ItemPoll,
+        GitLabPoll { source, poll }: &GitLabPoll,
         open: Option<&[RunSummary]>,
     ) -> Result<Preview, Setback> {
         let requests = self.world.web.merge_requests(source).await?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::Local;
 use ractor::ActorRef;
 use tokio::time::{Instant, sleep_until};
-use worktrain_config::Provider;
+use worktrain_config::{LocalQueue, Provider};
 
 use super::message::{Message, Mood};
 use super::preview::{Preview, Start};
@@ -181,17 +181,17 @@ impl Poll {
     ) -> Result<Preview, Setback> {
         let site = self.site.clone();
         match &site.trigger.provider {
-            Provider::ForgeQueue(_, queue) => {
+            Provider::ForgeQueue(queue) => {
                 self.survey_forge(queue, open.unwrap_or_default(), room)
                     .await
             }
-            Provider::LocalQueue { folder, queue } => {
+            Provider::LocalQueue(LocalQueue { folder, queue }) => {
                 self.survey_folder(folder, queue, open.unwrap_or_default(), room)
                     .await
             }
             Provider::GitHubIssues(poll) => self.survey_issues(poll, open).await,
             Provider::GitHubPulls(poll) => self.survey_pulls(poll, open).await,
-            Provider::GitLab(source, poll) => self.survey_gitlab(source, poll, open).await,
+            Provider::GitLab(project) => self.survey_gitlab(project, open).await,
             Provider::Webhook(_)
             | Provider::Schedule(_)
             | Provider::Grooming(_)

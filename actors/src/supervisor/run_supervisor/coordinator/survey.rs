@@ -92,7 +92,7 @@ impl Performance {
     pub(super) fn queues(&self) -> Vec<Queue> {
         let neighbours = self.world.neighbours(&self.site);
         let queue = |provider: &Provider| {
-            if let Provider::ForgeQueue(_, queue) = provider {
+            if let Provider::ForgeQueue(queue) = provider {
                 Some(queue.clone())
             } else {
                 None

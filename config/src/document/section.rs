@@ -2,13 +2,13 @@
 
 use secrecy::SecretString;
 
-use super::document::{Document, Entry, Mapping, Value};
 use super::field::{Field, shown};
+use super::parse::{Document, Entry, Mapping, Value};
 use crate::Environment;
 use crate::diagnostic::Report;
 
 #[derive(Clone, Copy)]
-pub(super) struct Section<'a> {
+pub(crate) struct Section<'a> {
     /// The block itself; or, where it is absent, the line at which it is missed.
     pub field: Field<'a>,
     pub mapping: Option<&'a Mapping>,

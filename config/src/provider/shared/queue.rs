@@ -1,14 +1,43 @@
 //! Which issues a queue takes, and in what order.
 
-use super::daemon::Daemon;
-use super::field::Field;
+use secrecy::SecretString;
+use serde_json::{Value, json};
+
 use super::schedule;
-use super::section::Section;
+use crate::daemon::Daemon;
+use crate::document::{Field, Section};
 use crate::keyword::keywords;
-use crate::{QUEUE_LABEL, Queue, QueuedBy, WorkOnAll};
+use crate::{QUEUE_LABEL, Schedule};
 
 const SKIP_LABEL: &str = "worktrain:skip";
 const PRIORITY_LABELS: [&str; 3] = ["priority:high", "priority:medium", "priority:low"];
+
+#[derive(Debug, Clone)]
+pub struct Queue {
+    pub by: QueuedBy,
+    /// Always holds `worktrain:skip`.
+    pub exclude_labels: Vec<String>,
+    /// Most urgent first.
+    pub priority_labels: Vec<String>,
+    pub work_on_all: Option<WorkOnAll>,
+    /// With a schedule, work is claimed only when it fires.
+    pub schedule: Option<Schedule>,
+    /// A GitHub webhook for this queue wakes its poller. Setting this opens the port.
+    pub hmac_secret: Option<SecretString>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum QueuedBy {
+    Label(String),
+    /// `None` means the token's user.
+    Assignee(Option<String>),
+}
+
+#[derive(Debug, Clone)]
+pub struct WorkOnAll {
+    /// Labels that keep an issue out, unless a writer has queued it.
+    pub exclusions: Vec<String>,
+}
 
 #[derive(Clone, Copy)]
 enum QueueType {
@@ -18,29 +47,17 @@ enum QueueType {
 
 keywords!(QueueType { Label => "label", Assignee => "assignee" });
 
-pub(super) fn on_forge(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
+/// Reads which issues are queued. The order is the usual one.
+pub fn admitting(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     Queue {
         by: queued_by(section, daemon),
         work_on_all: work_on_all(section, daemon),
-        hmac_secret: section.secret("hmacSecret", daemon.env),
-        ..local(section, daemon)
+        ..usual()
     }
 }
 
-/// The queue that a grooming trigger works for, when another daemon runs it.
-pub(super) fn assumed(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
-    Queue {
-        by: queued_by(section, daemon),
-        exclude_labels: vec![SKIP_LABEL.to_owned()],
-        priority_labels: PRIORITY_LABELS.map(str::to_owned).into(),
-        work_on_all: work_on_all(section, daemon),
-        schedule: None,
-        hmac_secret: None,
-    }
-}
-
-/// A file is queued by being in the folder.
-pub(super) fn local(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
+/// Reads in what order, and when, the issues of `queue` are taken.
+pub fn ordered(queue: Queue, section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
     let excluded = section
         .get("excludeLabels")
         .or(daemon.inherited.exclude_labels);
@@ -49,15 +66,28 @@ pub(super) fn local(section: Section<'_>, daemon: &Daemon<'_>) -> Queue {
         exclude_labels.push(SKIP_LABEL.to_owned());
     }
     Queue {
-        by: QueuedBy::Label(QUEUE_LABEL.to_owned()),
         exclude_labels,
         priority_labels: section
             .read("priorityLabels", Field::names)
-            .unwrap_or_else(|| PRIORITY_LABELS.map(str::to_owned).into()),
-        work_on_all: None,
+            .unwrap_or(queue.priority_labels),
         schedule: schedule::optional(section, daemon.env),
+        ..queue
+    }
+}
+
+pub fn usual() -> Queue {
+    Queue {
+        by: QueuedBy::Label(QUEUE_LABEL.to_owned()),
+        exclude_labels: vec![SKIP_LABEL.to_owned()],
+        priority_labels: PRIORITY_LABELS.map(str::to_owned).into(),
+        work_on_all: None,
+        schedule: None,
         hmac_secret: None,
     }
+}
+
+pub fn describe_order(queue: &Queue) -> Value {
+    json!({"excludeLabels": queue.exclude_labels, "priorityLabels": queue.priority_labels})
 }
 
 fn queued_by(section: Section<'_>, daemon: &Daemon<'_>) -> QueuedBy {

@@ -1,29 +1,37 @@
-//! Where a remote is, apart from how to log in to it.
+//! Where a git remote is, apart from how to log in to it.
 
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 use url::Url;
 
-#[derive(Clone)]
-pub struct Address {
+#[derive(Debug, Clone)]
+pub struct GitAddress {
     /// Holds no credentials.
     pub url: String,
     /// The scheme, host and port, if git reaches it over HTTP.
     pub web_host: Option<String>,
     /// What was written into the URL.
-    pub login: Option<Login>,
+    pub login: Option<GitLogin>,
 }
 
-#[derive(Clone)]
-pub struct Login {
+#[derive(Debug, Clone)]
+pub struct GitLogin {
     /// A secret too: some hosts take a token here.
     pub user: SecretString,
     pub password: Option<SecretString>,
 }
 
-impl Login {
+impl GitLogin {
+    /// A forge takes its token as the password of this user.
+    pub fn of_token(token: SecretString) -> Self {
+        Self {
+            user: SecretString::from("x-access-token"),
+            password: Some(token),
+        }
+    }
+
     /// From the percent-encoded parts of an address. An empty password is none.
-    pub fn decode(user: &str, password: &str) -> Self {
+    fn decode(user: &str, password: &str) -> Self {
         let decode =
             |text| SecretString::from(percent_decode_str(text).decode_utf8_lossy().into_owned());
         Self {
@@ -33,7 +41,7 @@ impl Login {
     }
 }
 
-impl Address {
+impl GitAddress {
     pub fn new(text: &str) -> Self {
         match Url::parse(text) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Self::on_the_web(&url),
@@ -52,12 +60,27 @@ impl Address {
             url: format!("{host}{}", &url[url::Position::BeforePath..]),
             web_host: Some(host),
             login: has_login
-                .then(|| Login::decode(url.username(), url.password().unwrap_or_default())),
+                .then(|| GitLogin::decode(url.username(), url.password().unwrap_or_default())),
         }
     }
 
+    /// Git's rule: a colon before the first slash makes a URL or `host:path`.
+    pub fn is_path(&self) -> bool {
+        let parts = self.url.split_once(':');
+        parts.is_none_or(|(before, _)| before.contains('/'))
+    }
+
+    /// `user@host:path` gives an SSH address.
+    pub fn to_url(&self) -> Option<Url> {
+        if self.url.contains("://") {
+            return Url::parse(&self.url).ok();
+        }
+        let (host, path) = self.url.split_once(':').filter(|_| !self.is_path())?;
+        Url::parse(&format!("ssh://{host}/{path}")).ok()
+    }
+
     pub fn is_local(&self) -> bool {
-        is_path(&self.url) || self.url.starts_with("file://")
+        self.is_path() || self.url.starts_with("file://")
     }
 
     /// A submodule's address. A relative one starts at this remote, taken as a folder.
@@ -65,7 +88,7 @@ impl Address {
         if !submodule.starts_with("./") && !submodule.starts_with("../") {
             return Self::new(submodule);
         }
-        let (root, path) = self.url.split_at(path_start(&self.url));
+        let (root, path) = self.url.split_at(self.path_start());
         let mut parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
         for part in submodule.split('/') {
             match part {
@@ -78,21 +101,16 @@ impl Address {
         let slash = if is_from_login_folder { "" } else { "/" };
         Self::new(&format!("{root}{slash}{}", parts.join("/")))
     }
-}
 
-/// Git's rule: a colon before the first slash makes a URL or `host:path`.
-pub fn is_path(url: &str) -> bool {
-    url.split_once(':')
-        .is_none_or(|(before, _)| before.contains('/'))
-}
-
-fn path_start(url: &str) -> usize {
-    if is_path(url) {
-        return 0;
-    }
-    match url.split_once("://") {
-        Some((_, rest)) => url.len() - rest.len() + rest.find('/').unwrap_or(rest.len()),
-        None => url.find(':').map_or(0, |colon| colon + 1),
+    fn path_start(&self) -> usize {
+        let url = &self.url;
+        if self.is_path() {
+            return 0;
+        }
+        match url.split_once("://") {
+            Some((_, rest)) => url.len() - rest.len() + rest.find('/').unwrap_or(rest.len()),
+            None => url.find(':').map_or(0, |colon| colon + 1),
+        }
     }
 }
 
@@ -104,7 +122,7 @@ mod tests {
 
     #[test]
     fn credentials_move_out_of_the_url() {
-        let address = Address::new("https://me:p%40ss@example.com:8443/a/b.git");
+        let address = GitAddress::new("https://me:p%40ss@example.com:8443/a/b.git");
         assert_eq!(address.url, "https://example.com:8443/a/b.git");
         assert_eq!(address.web_host.unwrap(), "https://example.com:8443");
         let password = address.login.unwrap().password.unwrap();
@@ -122,7 +140,7 @@ mod tests {
             ("/srv/b.git", "../c.git", "/srv/c.git"),
             ("/srv/b.git", "git@h.test:c", "git@h.test:c"),
         ] {
-            assert_eq!(Address::new(remote).resolve(submodule).url, expected);
+            assert_eq!(GitAddress::new(remote).resolve(submodule).url, expected);
         }
     }
 }

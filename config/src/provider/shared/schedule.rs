@@ -2,17 +2,16 @@
 
 use chrono_tz::Tz;
 
-use super::field::Field;
-use super::section::Section;
+use crate::document::{Field, Section};
 use crate::{Environment, Schedule};
 
 const EXAMPLE: &str = "\"0 3 * * 1\"";
 
-pub(super) fn required(section: Section<'_>, env: &Environment) -> Option<Schedule> {
+pub fn required(section: Section<'_>, env: &Environment) -> Option<Schedule> {
     read(section.require("cron", EXAMPLE)?, section, env)
 }
 
-pub(super) fn optional(section: Section<'_>, env: &Environment) -> Option<Schedule> {
+pub fn optional(section: Section<'_>, env: &Environment) -> Option<Schedule> {
     read(section.get("cron")?, section, env)
 }
 

@@ -11,12 +11,12 @@ use serde_saphyr::{MessageFormatter, NonFiniteFloatPolicy, Spanned, UserMessageF
 use crate::Diagnostic;
 use crate::text::{MAX_BYTES, TOO_LARGE};
 
-pub(super) struct Document {
+pub(crate) struct Document {
     pub file: PathBuf,
     pub root: Value,
 }
 
-pub(super) enum Value {
+pub(crate) enum Value {
     Null,
     /// Booleans too: quoted or not, they are read from their text.
     Text(String),
@@ -27,13 +27,13 @@ pub(super) enum Value {
 }
 
 #[derive(Default)]
-pub(super) struct Mapping {
+pub(crate) struct Mapping {
     pub entries: Vec<Entry>,
     /// The keys that mean something here, to suggest in place of one that does not.
     pub real_keys: RefCell<BTreeSet<&'static str>>,
 }
 
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub key: String,
     pub line: u64,
     pub value: Value,

@@ -11,8 +11,8 @@ use rustix::io::Errno;
 use rustix::process::{self, DumpableBehavior, Pid, WaitOptions};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use super::bounds::{Access, Bounds, Network, Restriction};
-use super::kill;
+use crate::sandbox::bounds::{Access, Bounds, Network, Restriction};
+use crate::sandbox::kill;
 
 pub const ADOPTS_ORPHANS: bool = true;
 

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rustix::process::Pid;
 
-use super::bounds::{Network, Restriction};
+use crate::sandbox::bounds::{Network, Restriction};
 
 pub const ADOPTS_ORPHANS: bool = false;
 const NO_LANDLOCK: &str = "only Linux has Landlock";

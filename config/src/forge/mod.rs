@@ -1,5 +1,7 @@
 //! A repository on a forge, and the credentials for it.
 
+mod table;
+
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -8,12 +10,12 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::Environment;
-use crate::keyword::keywords;
+use crate::{Environment, GitAddress};
+pub use table::ForgeKind;
+pub(crate) use table::{TOKEN_VARIABLE, github_api};
 
 /// Queues an issue, unless `queueLabel` names another.
 pub const QUEUE_LABEL: &str = "worktrain";
-pub(crate) const TOKEN_VARIABLE: &str = "GITHUB_TOKEN";
 
 #[derive(Debug, Clone)]
 pub struct ForgeSource {
@@ -22,78 +24,6 @@ pub struct ForgeSource {
     /// The API's root, such as `https://api.github.com/`.
     pub base_url: Url,
     pub credentials: Credentials,
-    pub write_interval: Duration,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ForgeKind {
-    /// Assumed where nothing points to another.
-    GitHub,
-    /// Or Forgejo.
-    Gitea,
-}
-
-keywords!(ForgeKind { GitHub => "github", Gitea => "gitea" });
-
-impl ForgeKind {
-    pub(crate) fn row(self) -> Row {
-        match self {
-            Self::GitHub => Row {
-                name: "GitHub",
-                queue_provider: "github_queue_poll",
-                token_variable: TOKEN_VARIABLE,
-                usual_api: Some(github_api()),
-                api_path: None,
-                write_interval: Duration::from_secs(1),
-            },
-            Self::Gitea => Row {
-                name: "Gitea",
-                queue_provider: "gitea_queue_poll",
-                token_variable: "GITEA_TOKEN",
-                usual_api: None,
-                api_path: Some("api/v1/"),
-                write_interval: Duration::ZERO,
-            },
-        }
-    }
-
-    /// The variable that is suggested for the token.
-    pub fn token_variable(self) -> &'static str {
-        self.row().token_variable
-    }
-
-    /// The `provider` of a queue there.
-    pub fn queue_provider(self) -> &'static str {
-        self.row().queue_provider
-    }
-
-    /// Whether the address alone shows that it is this forge's.
-    pub(crate) fn is_api(self, url: &Url) -> bool {
-        let path = self.row().api_path;
-        path.is_some_and(|path| url.path().ends_with(&format!("/{path}")))
-    }
-
-    /// `url` is the API's root or the server's, and ends in a slash.
-    pub(crate) fn api_at(self, url: &Url) -> Url {
-        let mut api = url.clone();
-        if let Some(path) = self.row().api_path.filter(|_| !self.is_api(url)) {
-            api.set_path(&format!("{}{path}", url.path()));
-        }
-        api
-    }
-}
-
-/// All that the settings know of a kind of forge.
-pub(crate) struct Row {
-    /// For messages.
-    pub name: &'static str,
-    /// The `provider` of a queue there.
-    pub queue_provider: &'static str,
-    pub token_variable: &'static str,
-    /// With none, `baseUrl` is required.
-    pub usual_api: Option<Url>,
-    /// Where every server keeps the API, so that `baseUrl` may leave it out.
-    pub api_path: Option<&'static str>,
     pub write_interval: Duration,
 }
 
@@ -112,10 +42,6 @@ pub enum Credentials {
         installation_id: u64,
         private_key_path: PathBuf,
     },
-}
-
-pub(crate) fn github_api() -> Url {
-    Url::parse("https://api.github.com/").expect("the address is a valid constant")
 }
 
 impl ForgeSource {
@@ -137,19 +63,10 @@ impl ForgeSource {
     }
 }
 
-/// A checkout's origin, which may be written as `user@host:path`.
-pub fn origin_url(origin: &str) -> Option<Url> {
-    if origin.contains("://") {
-        return Url::parse(origin).ok();
-    }
-    let (host, path) = origin.split_once(':')?;
-    Url::parse(&format!("ssh://{host}/{path}")).ok()
-}
-
 impl RepositoryName {
     /// `None` unless the origin is on github.com.
     pub fn on_github(origin: &str) -> Option<Self> {
-        let url = origin_url(origin.trim())?;
+        let url = GitAddress::new(origin.trim()).to_url()?;
         let host = url.host_str()?;
         if !matches!(url.scheme(), "https" | "ssh") || !host.eq_ignore_ascii_case("github.com") {
             return None;

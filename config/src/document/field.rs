@@ -10,7 +10,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use url::Url;
 
-use super::document::Value;
+use super::parse::Value;
 use crate::diagnostic::Report;
 use crate::environment::is_variable_name;
 use crate::keyword::Keyword;
@@ -23,7 +23,7 @@ const MAX_DOLLARS: f64 = 1e6;
 const MAX_TOKENS: u64 = 1_000_000_000_000_000;
 
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
+pub(crate) struct Field<'a> {
     pub file: &'a Path,
     pub report: &'a Report,
     /// Empty for the whole file. The items of a list have the list's key.
@@ -282,7 +282,7 @@ pub(super) fn shown(key: &str) -> &str {
     key.split([':', '=', ' ', '\n']).next().unwrap_or_default()
 }
 
-pub(super) fn parse_flag(text: &str) -> Result<bool, &'static str> {
+pub(crate) fn parse_flag(text: &str) -> Result<bool, &'static str> {
     match text.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Ok(true),
         "false" | "no" | "off" | "0" => Ok(false),
@@ -290,7 +290,7 @@ pub(super) fn parse_flag(text: &str) -> Result<bool, &'static str> {
     }
 }
 
-pub(super) fn web_address(text: &str) -> Result<Url, &'static str> {
+pub(crate) fn web_address(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
@@ -303,7 +303,7 @@ pub(super) fn web_address(text: &str) -> Result<Url, &'static str> {
 }
 
 /// An address that paths can be joined to.
-pub(super) fn base_address(text: &str) -> Result<Url, &'static str> {
+pub(crate) fn base_address(text: &str) -> Result<Url, &'static str> {
     let mut url = web_address(text)?;
     if url.query().is_some() || url.fragment().is_some() {
         return Err("must be the root of an API; remove everything from `?` or `#` on");

@@ -1,16 +1,13 @@
 //! What a run of one workflow is told, and what follows it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use super::field::Field;
-use super::section::Section;
-use crate::diagnostic::Report;
+use crate::document::{Field, Section};
 use crate::payload::check_template;
-use crate::{Diagnostic, Errand, OnComplete, RunOn};
+use crate::{Errand, OnComplete, RunOn};
 
 /// For a schedule, whose runs have no payload.
-pub(super) fn fixed(section: Section<'_>) -> Errand {
+pub fn fixed(section: Section<'_>) -> Errand {
     let goal = section.read("goal", Field::text);
     Errand {
         goal: goal.unwrap_or_else(|| "Autonomous task".to_owned()),
@@ -21,7 +18,7 @@ pub(super) fn fixed(section: Section<'_>) -> Errand {
     }
 }
 
-pub(super) fn from_payload(section: Section<'_>) -> Errand {
+pub fn from_payload(section: Section<'_>) -> Errand {
     let usual_template = section
         .get("goal")
         .is_none()
@@ -53,21 +50,4 @@ fn on_complete(field: Field<'_>) -> Option<OnComplete> {
         goal: section.read("goal", Field::text),
         workflow_id: section.require("workflowId", "wr.mr-review")?.text()?,
     })
-}
-
-/// To YAML, ` #12` starts a comment. WorkRail kept it as text, and so would most people.
-pub(super) fn warn_about_cut_goals(file: &Path, yaml: &str, report: &Report) {
-    for (line, number) in yaml.lines().zip(1..) {
-        let Some((key @ ("goal" | "goalTemplate"), value)) =
-            line.trim_start_matches([' ', '-']).split_once(':')
-        else {
-            continue;
-        };
-        let is_plain = !value.trim_start().starts_with(['"', '\'', '|', '>', '#']);
-        let comment = value.split_once(" #").map(|(_, comment)| comment);
-        if is_plain && comment.is_some_and(|it| it.starts_with(|c: char| !c.is_whitespace())) {
-            let message = format!("`{key}` ends at ` #`, which starts a comment; put it in quotes");
-            report.warn(Diagnostic::new(message).at(file, number));
-        }
-    }
 }

@@ -6,8 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::field::{Field, parse_flag, web_address};
-use super::section::Section;
+use crate::document::{Field, Section, parse_flag, web_address};
 use crate::git_source::GitDefaults;
 use crate::keyword::Keyword;
 use crate::{Allowance, Environment, GitSource, Home, NoticeFormat, NoticeWebhook, Notices};
@@ -15,7 +14,7 @@ use crate::{Allowance, Environment, GitSource, Home, NoticeFormat, NoticeWebhook
 const MAX_CONCURRENT_SESSIONS: NonZeroUsize = NonZeroUsize::new(3).expect("3 is not zero");
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
-pub(super) struct Daemon<'a> {
+pub(crate) struct Daemon<'a> {
     pub home: &'a Home,
     pub env: &'a Environment,
     pub max_concurrent_sessions: NonZeroUsize,
@@ -32,13 +31,13 @@ pub(super) struct Daemon<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Workspace {
+pub(crate) struct Workspace {
     pub path: PathBuf,
     pub soul_file: Option<PathBuf>,
 }
 
 /// Values for the keys that a trigger leaves out. Each is read as if the trigger had it.
-pub(super) struct Inherited<'a> {
+pub(crate) struct Inherited<'a> {
     pub repository: Option<Field<'a>>,
     pub token: Option<Field<'a>>,
     pub poll_interval: Option<Field<'a>>,

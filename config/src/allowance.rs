@@ -1,0 +1,8 @@
+//! A limit on spending.
+
+/// The most that a run, or a day, may spend.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Allowance {
+    pub dollars: f64,
+    pub tokens: u64,
+}
