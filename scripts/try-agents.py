@@ -24,6 +24,7 @@ PACKAGES = {
     "codex": "@agentclientprotocol/codex-acp@2.13.0",
     "opencode": "opencode-ai@1.19.5",
 }
+REPORT_EACH_CALL = {"claude", "codex"}
 
 
 def next_call(request: Json) -> Call | None:
@@ -80,7 +81,18 @@ def agent_variables(agent: str, url: str) -> dict[str, str]:
     return {"OPENCODE_API_KEY": KEY, "OPENCODE_CONFIG_CONTENT": json.dumps(opencode)}
 
 
-def merges(agent: str, binary: Path, programs: Path, url: str) -> bool:
+def passes(agent: str, binary: Path, programs: Path) -> bool:
+    model = AgentsModel(next_call)
+    with serve(model) as url:
+        run = attempt(agent, binary, programs, url)
+    served = sum(tokens.total for tokens in model.served)
+    if run and agent in REPORT_EACH_CALL and run["tokens"] != served:
+        print(f"{agent}: miscounted, since the model served {served} tokens", file=sys.stderr)
+        return False
+    return run is not None
+
+
+def attempt(agent: str, binary: Path, programs: Path, url: str) -> Json | None:
     node = Path(shutil.which("node") or "/usr/bin/node").parent
     variables = {
         "PATH": os.pathsep.join([str(programs), str(node), trial.SYSTEM_PATH]),
@@ -88,7 +100,7 @@ def merges(agent: str, binary: Path, programs: Path, url: str) -> bool:
         "HTTPS_PROXY": url,
         "NO_PROXY": "127.0.0.1,localhost",
     }
-    return trial.merges(agent, binary, {"agent": agent}, variables | agent_variables(agent, url))
+    return trial.attempt(agent, binary, {"agent": agent}, variables | agent_variables(agent, url))
 
 
 def main() -> int:
@@ -102,13 +114,10 @@ def main() -> int:
     if not shutil.which("npm"):
         parser.error("npm is not on PATH; install Node.js")
 
-    with (
-        tempfile.TemporaryDirectory(prefix="agents") as scratch,
-        serve(AgentsModel(next_call)) as url,
-    ):
+    with tempfile.TemporaryDirectory(prefix="agents") as scratch:
         cache = (options.cache or Path(scratch)).resolve()
         results = [
-            merges(agent, options.binary, install(agent, cache), url)
+            passes(agent, options.binary, install(agent, cache))
             for agent in options.agents or PACKAGES
         ]
     return 0 if all(results) else 1

@@ -74,7 +74,8 @@ def aimock(folder: Path, node: str) -> Iterator[str]:
 def merges(provider: str, binary: Path, url: str) -> bool:
     model, path, key_variable = DIALECTS[provider]
     agent_config = {"model": f"{provider}/{model}", "baseUrl": url + path}
-    return trial.merges(provider, binary, agent_config, {key_variable: KEY} if key_variable else {})
+    variables = {key_variable: KEY} if key_variable else {}
+    return trial.attempt(provider, binary, agent_config, variables) is not None
 
 
 def main() -> int:

@@ -3,15 +3,13 @@
 import json
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rig.loopback import Request, Response
 from rig.model import IDLE_WORDS, Call, Tokens, Turn, as_messages, stream
 from rig.world import Json
 
-# The same for every call, so that what an agent reports can be checked against it.
-TOKENS = Tokens(input=1000, output=50)
-TOTAL = {"total_tokens": TOKENS.input + TOKENS.output}
+PATHS = MESSAGES, RESPONSES, CHAT = "/v1/messages", "/v1/responses", "/v1/chat/completions"
 
 
 @dataclass(frozen=True)
@@ -19,19 +17,21 @@ class AgentsModel:
     """As the agents' proxy, it refuses all their other traffic."""
 
     script: Callable[[Json], Call | None]
+    # For each request that the script answered. Agents do not report those that ask for a title.
+    served: list[Tokens] = field(default_factory=list)
 
     def __call__(self, request: Request) -> Response:
-        tag = uuid.uuid4().hex
-        match request.method, request.target.partition("?")[0]:
-            case "POST", "/v1/messages":
-                body = json.loads(request.body)
-                identity = {"id": f"msg_{tag}", "model": body["model"]}
-                return stream(as_messages(Turn(request.body), self.script(body), identity, TOKENS))
-            case "POST", "/v1/responses":
-                return stream(as_responses(self.script(json.loads(request.body)), tag))
-            case "POST", "/v1/chat/completions":
-                return stream(as_chat(self.script(json.loads(request.body)), tag))
-        return Response(404)
+        path = request.target.partition("?")[0]
+        if request.method != "POST" or path not in PATHS:
+            return Response(404)
+        body, tag = json.loads(request.body), uuid.uuid4().hex
+        call, tokens = self.script(body), Tokens(input=len(request.body) // 4, output=50)
+        if call:
+            self.served.append(tokens)
+        if path == MESSAGES:
+            identity = {"id": f"msg_{tag}", "model": body["model"]}
+            return stream(as_messages(Turn(request.body), call, identity, tokens))
+        return stream((as_responses if path == RESPONSES else as_chat)(call, tag, tokens))
 
 
 def offered_tools(request: Json) -> Iterator[tuple[str, str | None]]:
@@ -42,7 +42,7 @@ def offered_tools(request: Json) -> Iterator[tuple[str, str | None]]:
             yield tool.get("function", tool).get("name", ""), None
 
 
-def as_responses(call: Call | None, tag: str) -> Iterator[Json]:
+def as_responses(call: Call | None, tag: str, tokens: Tokens) -> Iterator[Json]:
     text = {"type": "output_text", "text": IDLE_WORDS}
     item: Json = {"type": "message", "id": f"msg_{tag}", "role": "assistant", "content": [text]}
     if call:
@@ -53,18 +53,22 @@ def as_responses(call: Call | None, tag: str) -> Iterator[Json]:
             "namespace": call.namespace,
             "arguments": json.dumps(call.arguments),
         }
-    usage = {"input_tokens": TOKENS.input, "output_tokens": TOKENS.output} | TOTAL
+    usage = {"input_tokens": tokens.input, "output_tokens": tokens.output} | {
+        "total_tokens": tokens.total
+    }
     yield {"type": "response.created", "response": {"id": tag}}
     yield {"type": "response.output_item.done", "item": item}
     yield {"type": "response.completed", "response": {"id": tag, "usage": usage}}
 
 
-def as_chat(call: Call | None, tag: str) -> Iterator[Json]:
+def as_chat(call: Call | None, tag: str, tokens: Tokens) -> Iterator[Json]:
     delta: Json = {"content": IDLE_WORDS}
     if call:
         function = {"name": call.tool, "arguments": json.dumps(call.arguments)}
         delta = {"tool_calls": [{"index": 0, "id": tag, "type": "function", "function": function}]}
     ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
-    usage = {"prompt_tokens": TOKENS.input, "completion_tokens": TOKENS.output} | TOTAL
+    usage = {"prompt_tokens": tokens.input, "completion_tokens": tokens.output} | {
+        "total_tokens": tokens.total
+    }
     yield {"id": tag, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
     yield {"id": tag, "choices": [ending], "usage": usage}

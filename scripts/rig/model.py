@@ -36,6 +36,10 @@ class Tokens:
     input: int
     output: int
 
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
 
 def complete_step(*artifacts: Json) -> Call:
     return Call("complete_step", {"notes": NOTES, "artifacts": artifacts})

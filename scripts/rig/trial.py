@@ -31,8 +31,8 @@ def npm_install(package: str, prefix: Path) -> None:
     subprocess.run([*npm, "--prefix", str(prefix), package], check=True)
 
 
-def merges(name: str, binary: Path, agent_config: Json, variables: dict[str, str]) -> bool:
-    """Prints how it went."""
+def attempt(name: str, binary: Path, agent_config: Json, variables: dict[str, str]) -> Json | None:
+    """Gives the run if it merged, and prints how it went."""
     try:
         with World(binary) as world:
             world.environment |= {"PATH": SYSTEM_PATH} | variables
@@ -40,10 +40,10 @@ def merges(name: str, binary: Path, agent_config: Json, variables: dict[str, str
             run = merged_run(world)
     except Failure:
         print(f"{name}: not merged\n{traceback.format_exc()}", file=sys.stderr)
-        return False
+        return None
     cost = "an unknown cost" if run["costUsd"] is None else f"${run['costUsd']:.4f}"
     print(f"{name}: merged, with {run['tokens']} tokens and {cost}")
-    return True
+    return run
 
 
 def configure(world: World, agent_config: Json) -> None:

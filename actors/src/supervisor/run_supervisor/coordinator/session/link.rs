@@ -142,6 +142,7 @@ impl Turn {
                 self.tally.raise_to(tokens.unwrap_or(self.prompt_tokens))
             }
             Happening::Acted { .. } | Happening::Called { .. } => {
+                self.tally.note_tool();
                 self.tally.raise_to(self.prompt_tokens)
             }
             Happening::Said(_) | Happening::Stirred => 0,
