@@ -196,8 +196,6 @@ pub mod testing {
 
     impl Server {
         pub async fn start(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
-            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-            let url = Url::parse(&format!("http://{}/", listener.local_addr().unwrap())).unwrap();
             let requests = Arc::new(Mutex::new(Vec::new()));
             let (answer, log) = (Arc::new(answer), Arc::clone(&requests));
             let handler = move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
@@ -211,8 +209,7 @@ pub mod testing {
                 log.lock().unwrap().push(request);
                 std::future::ready(response)
             };
-            let router: Router = Router::new().fallback(handler);
-            tokio::spawn(async move { axum::serve(listener, router).await.unwrap() });
+            let url = serve(Router::new().fallback(handler)).await;
             Self { url, requests }
         }
 
@@ -226,6 +223,14 @@ pub mod testing {
                 .map(|request| request.line)
                 .collect()
         }
+    }
+
+    /// Until the test ends.
+    pub async fn serve(router: Router) -> Url {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = Url::parse(&format!("http://{}/", listener.local_addr().unwrap())).unwrap();
+        tokio::spawn(async move { axum::serve(listener, router).await.unwrap() });
+        url
     }
 
     pub fn respond(status: u16, pairs: &[(&'static str, &str)], body: impl ToString) -> Response {

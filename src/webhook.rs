@@ -15,8 +15,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use worktrain_actors::{Admission, Order};
 use worktrain_config::{Phase, Provider, Trigger};
+use worktrain_workflows::nests_deeper;
 
 use crate::control::{self, Operator};
+use crate::net;
 
 const MAX_BYTES: usize = 5_000_000;
 /// A payload goes into a workflow's context, a few levels down.
@@ -92,12 +94,12 @@ async fn receive(
         Json(json!({"status": "accepted", "triggerId": id})),
     );
     // GitHub sends one when the webhook is saved.
-    if text(&headers, "x-github-event") == Some("ping") {
+    if net::header(&headers, "x-github-event") == Some("ping") {
         return Ok(accepted.into_response());
     }
     let delivery = ["x-github-delivery", "x-gitea-delivery", "idempotency-key"]
         .into_iter()
-        .find_map(|name| text(&headers, name));
+        .find_map(|name| net::header(&headers, name));
     match operator.desk.accept(&id, &payload, delivery).await {
         Ok(Admission::Full { depth, limit }) => Ok(too_many(&site.trigger, depth, limit)),
         Ok(_) => Ok(accepted.into_response()),
@@ -167,7 +169,7 @@ fn within_limit(body: Result<Bytes, BytesRejection>) -> Result<Bytes, Refused> {
 /// As in WorkRail, a body that is empty or is not declared to be JSON counts as `{}`.
 fn payload(headers: &HeaderMap, body: &[u8]) -> Result<Value, Refused> {
     let bad = |why: &str| Refused(StatusCode::BAD_REQUEST, why.to_owned());
-    let is_json = text(headers, "content-type")
+    let is_json = net::header(headers, "content-type")
         .is_some_and(|kind| kind.to_lowercase().starts_with("application/json"));
     if body.is_empty() || !is_json {
         return Ok(json!({}));
@@ -176,18 +178,10 @@ fn payload(headers: &HeaderMap, body: &[u8]) -> Result<Value, Refused> {
     {
         Err(_) => Err(bad("Invalid JSON body")),
         Ok(payload) if !payload.is_object() => Err(bad("Payload must be a JSON object")),
-        Ok(payload) if depth(&payload) > MAX_DEPTH => {
+        Ok(payload) if nests_deeper(&payload, MAX_DEPTH) => {
             Err(bad("Payload is nested past the limit of 60 levels"))
         }
         Ok(payload) => Ok(payload),
-    }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }
 
@@ -198,13 +192,9 @@ fn is_signed(headers: &HeaderMap, body: &[u8], secret: &SecretString) -> bool {
     let mac = mac.chain_update(body);
     let signatures = ["x-workrail-signature", "x-hub-signature-256"]
         .into_iter()
-        .filter_map(|name| text(headers, name));
+        .filter_map(|name| net::header(headers, name));
     let mut signatures = signatures
         .filter_map(|signature| hex::decode(signature.trim_start_matches("sha256=")).ok());
     // `verify_slice` compares in constant time.
     signatures.any(|signature| mac.clone().verify_slice(&signature).is_ok())
-}
-
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
 }

@@ -14,7 +14,7 @@ use crate::catalog::{self, Library};
 use crate::files::OperatorFiles;
 use crate::forge::{GitHub, Host, host};
 use crate::git::{self, Repositories, TokenSource};
-use crate::model::Providers;
+use crate::model::Vendors;
 use crate::sandbox::Sandbox;
 use crate::store::SqlStore;
 use crate::tools::Toolbox;
@@ -52,7 +52,7 @@ impl Wiring {
     fn desk_with(&self, store: Arc<SqlStore>, sites: Vec<Site>) -> Desk {
         let outside = Outside {
             store,
-            model: Arc::new(Providers::new()),
+            model: Arc::new(Vendors::new()),
             web: Arc::new(Internet),
         };
         Desk::new(outside, self.limits(), sites)

@@ -56,7 +56,7 @@ impl Config {
     }
 
     /// The settings for a checkout that has no trigger.
-    pub fn manual_trigger(&self, workspace: &Path) -> Trigger {
+    pub(crate) fn manual_trigger(&self, workspace: &Path) -> Trigger {
         let workspace: PathBuf = self
             .env
             .current_dir()
@@ -70,7 +70,7 @@ impl Config {
         }
     }
 
-    /// The one that [`Self::manual_trigger`] gave this id.
+    /// The settings of the checkout with no trigger that has this id.
     pub fn manual_trigger_named(&self, id: &str) -> Option<Trigger> {
         let workspace = id.strip_prefix(MANUAL_PREFIX)?;
         Some(self.manual_trigger(Path::new(workspace)))

@@ -90,7 +90,7 @@ impl Agents for ExternalAgents {
         let (resident, streams) = housed.map_err(cannot_start)?;
         let lifeline = Lifeline::new(resident, scratch, tasks);
 
-        let updates = Updates::new(rights, &engagement.tools);
+        let updates = Updates::new(rights, &engagement.tools, &setup);
         let connection = Connection::open(streams, updates, (events, received), lifeline).await?;
         let server = McpServer::Stdio(relay::server(&installation.relay, &door));
         let dialogue = AcpDialogue::begin(connection, &engagement, folder, server, setup).await?;

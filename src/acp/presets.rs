@@ -87,6 +87,8 @@ pub struct Setup {
     pub meta: Option<Meta>,
     /// It counts from zero again in a conversation that it loads after being killed.
     pub forgets_cost: bool,
+    /// It reports a model call when the reply begins, and again when it ends.
+    pub reports_calls_early: bool,
 }
 
 impl Setup {
@@ -115,6 +117,7 @@ fn claude(rights: Rights) -> Setup {
         mode: Some("default"),
         meta: (!rights.are_full()).then_some(meta),
         forgets_cost: true,
+        reports_calls_early: true,
     }
 }
 

@@ -12,6 +12,7 @@ use worktrain_actors::ports::{AgentError, Happening, Rights, ToolDefinition};
 
 use super::failure;
 use super::permission::{self, Wish};
+use super::presets::Setup;
 
 /// What agents put before the name of one of WorkTrain's tools.
 const PREFIXES: [&str; 4] = ["", "mcp__worktrain__", "worktrain_", "worktrain: "];
@@ -25,6 +26,7 @@ pub struct Updates {
     last_said: String,
     /// Codex marks a turn as failed, says why as text, and then ends it as usual.
     has_failed: bool,
+    reports_calls_early: bool,
     /// What the conversation cost before the agent began to count again.
     pub forgotten_microdollars: u64,
 }
@@ -39,7 +41,7 @@ struct Running {
 }
 
 impl Updates {
-    pub fn new(rights: Rights, tools: &[ToolDefinition]) -> Self {
+    pub fn new(rights: Rights, tools: &[ToolDefinition], setup: &Setup) -> Self {
         let names = |tool: &ToolDefinition| PREFIXES.map(|prefix| format!("{prefix}{}", tool.name));
         Self {
             rights,
@@ -47,6 +49,7 @@ impl Updates {
             running: HashMap::new(),
             last_said: String::new(),
             has_failed: false,
+            reports_calls_early: setup.reports_calls_early,
             forgotten_microdollars: 0,
         }
     }
@@ -161,6 +164,7 @@ impl Updates {
         let reported = cost.map(|cost| (cost.amount * 1e6).round() as u64);
         Happening::Measured {
             tokens: usage.used,
+            may_grow: self.reports_calls_early,
             microdollars: reported.map(|it| it.saturating_add(self.forgotten_microdollars)),
         }
     }
@@ -200,7 +204,7 @@ mod tests {
             description: "",
             parameters: Value::Null,
         };
-        Updates::new(rights, &[tool])
+        Updates::new(rights, &[tool], &Setup::default())
     }
 
     fn feed(updates: &mut Updates, update: Value) -> Happening {

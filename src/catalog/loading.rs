@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use tokio::task::spawn_blocking;
 use worktrain_config::{Config, ConfigError, Environment, Home};
 use worktrain_workflows::Catalog;
 
@@ -12,7 +13,7 @@ use super::mirror;
 pub async fn of(config: &Config, workspace: Option<&Path>, attached: &[PathBuf]) -> Catalog {
     let _lock = mirror::refresh(config).await;
     let folders = folders(config, workspace, attached);
-    Catalog::load(&folders, workspace.map(bindings).as_deref())
+    read(folders, workspace).await
 }
 
 /// For commands that need no trigger, and so work whatever state `triggers.yml` is in.
@@ -27,7 +28,7 @@ pub async fn load(
         Err(error) => {
             tracing::warn!("WORKFLOW_STORAGE_PATH and git sources are left out: {error}");
             let folders = home.workflow_folders(attached, workspace);
-            Catalog::load(&folders, workspace.map(bindings).as_deref())
+            read(folders, workspace).await
         }
     }
 }
@@ -71,6 +72,14 @@ pub(super) fn inputs(
     };
     paths.extend(workspace.map(bindings));
     paths
+}
+
+async fn read(folders: Vec<PathBuf>, workspace: Option<&Path>) -> Catalog {
+    let bindings = workspace.map(bindings);
+    let reading = spawn_blocking(move || Catalog::load(&folders, bindings.as_deref()));
+    reading
+        .await
+        .expect("a catalog reports its problems, and does not panic")
 }
 
 fn settings(home: &Home, env: &Environment) -> Result<Config, ConfigError> {

@@ -64,14 +64,15 @@ pub async fn run(args: Args, invocation: &Invocation) -> Result<ExitCode> {
     start_logging(invocation)?;
     let checkout = root_of(&args.workspace)?;
     let task = args.task.unwrap_or_default();
-    let (job, goal) = match (args.pr, args.workflow) {
-        (Some(pull), _) => (
-            Job::Review { pull },
-            format!("Review pull request #{pull}\n{task}"),
-        ),
-        (_, Some(id)) if task.is_empty() => (Job::Workflow { id: id.clone() }, format!("Run {id}")),
-        (_, Some(id)) => (Job::Workflow { id }, task),
-        (None, None) => (Job::Pipeline, task),
+    let job = match (args.pr, args.workflow) {
+        (Some(pull), _) => Job::Review { pull },
+        (_, Some(id)) => Job::Workflow { id },
+        (None, None) => Job::Pipeline,
+    };
+    let goal = match job {
+        Job::Review { .. } => format!("{}\n{task}", job.title()),
+        _ if task.is_empty() => job.title(),
+        _ => task,
     };
     if args.dry_run {
         return plan(invocation, &checkout, &job, &goal).await;

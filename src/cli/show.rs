@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 use worktrain_actors::describe_duration;
-use worktrain_actors::domain::RunSummary;
+use worktrain_actors::domain::{Finding, RunSummary, Severity};
 
 use super::output::{Tone, cell, table, tinted};
 use super::view::{self, section};
 use super::{report, session};
-use crate::history::{self, Finding, SessionState, SessionView, Story};
+use crate::history::{self, SessionState, SessionView, Story};
 use crate::invocation::Invocation;
 use crate::phrases;
 
@@ -177,8 +177,8 @@ fn review(session: &SessionView) -> Option<String> {
 }
 
 fn finding(finding: &Finding) -> String {
-    let tone = match finding.severity.as_str() {
-        "critical" | "major" => Tone::Bad,
+    let tone = match finding.severity {
+        Severity::Critical | Severity::Major => Tone::Bad,
         _ => Tone::Waiting,
     };
     let place = match (&finding.file, finding.line) {
@@ -188,7 +188,7 @@ fn finding(finding: &Finding) -> String {
     };
     format!(
         "  {} {}{place}",
-        tinted(tone, &finding.severity),
+        tinted(tone, finding.severity),
         finding.summary
     )
 }

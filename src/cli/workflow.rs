@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 use serde::Serialize;
 use serde_json::json;
+use worktrain_actors::domain::SESSION_TOOLS;
 use worktrain_workflows::{Catalog, Level, Problem, SCHEMA, StepOutline, Workflow};
 
 use super::checkout;
@@ -176,8 +177,9 @@ async fn validate(files: &[PathBuf], invocation: &Invocation) -> Result<ExitCode
     // One of the files may be a routine that another uses.
     let catalog = catalog(invocation, files).await?;
     let (mut problems, mut lines, mut valid) = (Vec::new(), Vec::new(), true);
+    let tools = [SESSION_TOOLS.to_vec(), crate::tools::names()].concat();
     for file in files {
-        let found = catalog.validate(file, &crate::tools::names());
+        let found = catalog.validate(file, &tools);
         lines.extend(found.iter().map(Problem::to_string));
         if found.iter().any(|problem| problem.level == Level::Error) {
             valid = false;

@@ -1,7 +1,7 @@
 //! Who may ask. Agents can reach loopback, and so can any page in the operator's browser.
 
 use axum::extract::{Request, State};
-use axum::http::header::{self, HeaderName};
+use axum::http::header;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
@@ -9,6 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use subtle::ConstantTimeEq;
 
 use crate::control::Token;
+use crate::net;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -88,7 +89,7 @@ pub async fn admit(State(keys): State<Keys>, request: Request, next: Next) -> Re
 
 /// Any port will do for the host, since a tunnel may change it.
 fn check_source(headers: &HeaderMap) -> Result<(), Refusal> {
-    let host = text(headers, header::HOST).unwrap_or_default();
+    let host = net::header(headers, "host").unwrap_or_default();
     let is_loopback = host
         .parse::<Authority>()
         .is_ok_and(|authority| matches!(authority.host(), "127.0.0.1" | "localhost" | "[::1]"));
@@ -101,10 +102,6 @@ fn check_source(headers: &HeaderMap) -> Result<(), Refusal> {
         }
         _ => Ok(()),
     }
-}
-
-fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
-    headers.get(name)?.to_str().ok()
 }
 
 impl IntoResponse for Refusal {

@@ -8,7 +8,7 @@ use worktrain_actors::ports::{Model, ModelError, Prompt};
 use worktrain_config::{ModelSettings, Phase, Trigger};
 
 use super::Finding;
-use crate::model::Providers;
+use crate::model::Vendors;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -43,7 +43,7 @@ pub async fn call(model: &ModelSettings) -> Finding {
         messages: &messages,
     };
     let name = format!("{}/{}", model.vendor, model.name);
-    match Providers::new().reply(&settings, prompt).await {
+    match Vendors::new().reply(&settings, prompt).await {
         Ok(_) if model.price.is_some() => Finding::ok("model", format!("{name} answers")),
         Ok(_) => Finding::warning(
             "model",

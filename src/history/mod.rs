@@ -13,5 +13,5 @@ pub use inbox::{Kind, Need, inbox, inbox_among, runs_of_concern};
 pub use lessons::{Gap, lessons};
 pub use report::{Interval, Period, Report, Tally, batches, report, report_on_workflow};
 pub use run::RunView;
-pub use story::{Finding, SessionState, SessionView, Story, diff, story};
+pub use story::{SessionState, SessionView, Story, diff, story};
 pub use transcript::{Event, EventKind, Transcript, step_titles, transcript};

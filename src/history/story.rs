@@ -2,14 +2,12 @@
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use serde_json::Value;
 use worktrain_actors::Run;
 use worktrain_actors::domain::{
-    Handoff, RunSummary, SessionEnd, SessionId, SessionSummary, Timestamp,
+    Finding, RunSummary, SessionEnd, SessionId, SessionSummary, Timestamp, Verdict,
 };
 use worktrain_actors::ports::Store;
 use worktrain_config::{Home, Phase};
-use worktrain_workflows::Contract;
 
 use super::run::as_view;
 use crate::git::Repositories;
@@ -60,15 +58,6 @@ pub enum SessionState {
     Unfinished,
     Finished,
     Failed,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub severity: String,
-    pub summary: String,
-    pub category: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -130,8 +119,8 @@ impl SessionView {
                 (SessionState::Failed, None, Some(reason.clone()))
             }
         };
-        let review = handoff.and_then(review_in);
-        let findings = review.and_then(|review| review["findings"].as_array());
+        let verdict = handoff.and_then(Verdict::in_handoff);
+        let (verdict, findings) = verdict.map(|it| (it.name, it.findings)).unzip();
         Self {
             id: session.id.clone(),
             parent: session.parent.clone(),
@@ -141,36 +130,14 @@ impl SessionView {
             state,
             reason,
             notes: handoff.map(|handoff| handoff.notes.clone()),
-            verdict: review.and_then(|review| text(review, "verdict")),
-            findings: findings.into_iter().flatten().filter_map(finding).collect(),
+            verdict,
+            findings: findings.unwrap_or_default(),
             created_at: session.created_at,
             used_seconds: session.used.as_secs_f64(),
             tokens: session.spend.tokens,
             cost_usd: session.spend.dollars(),
         }
     }
-}
-
-fn review_in(handoff: &Handoff) -> Option<&Value> {
-    let kind = Contract::ReviewVerdict.kind();
-    handoff
-        .artifacts
-        .iter()
-        .find(|artifact| artifact["kind"] == kind)
-}
-
-fn finding(fields: &Value) -> Option<Finding> {
-    Some(Finding {
-        severity: text(fields, "severity")?,
-        summary: text(fields, "summary")?,
-        category: text(fields, "findingCategory"),
-        file: text(fields, "file"),
-        line: fields["startLine"].as_u64().or(fields["line"].as_u64()),
-    })
-}
-
-fn text(fields: &Value, key: &str) -> Option<String> {
-    fields[key].as_str().map(str::to_owned)
 }
 
 #[cfg(test)]

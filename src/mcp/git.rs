@@ -11,8 +11,8 @@ const DEADLINE: Duration = Duration::from_secs(10);
 /// None outside a repository.
 pub async fn checkout(workspace: &Path) -> Option<Checkout> {
     let (branch, head) = tokio::join!(
-        ask(Git::at(workspace, "branch").arg("--show-current")),
-        ask(Git::at(workspace, "rev-parse").args(["--verify", "HEAD"])),
+        ask(workspace, "branch", &["--show-current"]),
+        ask(workspace, "rev-parse", &["--verify", "HEAD"]),
     );
     Some(Checkout {
         branch: Some(branch?).filter(|name| !name.is_empty()),
@@ -26,17 +26,25 @@ pub async fn commits_since(workspace: &Path, start: &Checkout) -> Option<Vec<Str
         Some(head) => format!("{head}..HEAD"),
         None => "HEAD".to_owned(),
     };
-    let log = Git::at(workspace, "log")
-        .args(["--no-merges", "--first-parent", "--no-show-signature"])
-        .args(["--max-count=1000", "--format=%H", &range, "--"]);
-    Some(ask(log).await?.lines().map(str::to_owned).collect())
+    let arguments = [
+        "--no-merges",
+        "--first-parent",
+        "--no-show-signature",
+        "--max-count=1000",
+        "--format=%H",
+        &range,
+        "--",
+    ];
+    let log = ask(workspace, "log", &arguments).await?;
+    Some(log.lines().map(str::to_owned).collect())
 }
 
 /// A session needs no repository, so a failure only leaves a fact unknown.
-async fn ask(git: Git) -> Option<String> {
+async fn ask(workspace: &Path, subcommand: &'static str, arguments: &[&str]) -> Option<String> {
     // The user's `safe.directory` says whose repositories may be read.
-    let answer = git.with_user_config().deadline(DEADLINE).text().await;
+    let git = Git::at(workspace, subcommand).with_user_config();
+    let answer = git.args(arguments).deadline(DEADLINE).text().await;
     answer
-        .inspect_err(|error| tracing::info!(%error, "git gave no answer"))
+        .inspect_err(|error| tracing::info!(%error, ?workspace, "git gave no answer"))
         .ok()
 }

@@ -30,14 +30,14 @@ use relay::Relay;
 use thought::Thought;
 
 #[derive(Default)]
-pub struct Providers {
+pub struct Vendors {
     /// One for each server, made at its first call.
     clients: Mutex<HashMap<Origin, reqwest::Client>>,
     keychain: aws::Keychain,
 }
 
-impl Providers {
-    pub fn new() -> Providers {
+impl Vendors {
+    pub fn new() -> Vendors {
         Self::default()
     }
 
@@ -53,7 +53,7 @@ impl Providers {
 }
 
 #[async_trait]
-impl Model for Providers {
+impl Model for Vendors {
     async fn reply(
         &self,
         settings: &ModelSettings,

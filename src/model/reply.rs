@@ -8,6 +8,7 @@ use uuid::Uuid;
 use worktrain_actors::domain::{Message, Part, ToolCall, Usage};
 use worktrain_actors::ports::Reply;
 use worktrain_config::{Protocol, Vendor};
+use worktrain_workflows::nests_deeper;
 
 use super::thought::Thought;
 
@@ -78,20 +79,11 @@ fn unique(id: String, taken: &mut HashSet<String>) -> String {
 fn arguments(written: Value) -> Value {
     if written.is_null() || written.as_str().is_some_and(|text| text.trim().is_empty()) {
         json!({})
-    } else if depth(&written) > MAX_ARGUMENT_DEPTH {
+    } else if nests_deeper(&written, MAX_ARGUMENT_DEPTH) {
         Value::String(written.to_string())
     } else {
         written
     }
-}
-
-fn depth(value: &Value) -> usize {
-    let deepest = match value {
-        Value::Array(items) => items.iter().map(depth).max(),
-        Value::Object(fields) => fields.values().map(depth).max(),
-        _ => None,
-    };
-    deepest.map_or(0, |depth| depth + 1)
 }
 
 fn usage(reported: chat::Usage, protocol: Protocol) -> Option<Usage> {

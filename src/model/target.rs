@@ -32,7 +32,7 @@ pub(super) fn resolve(settings: &ModelSettings) -> Result<ServiceTarget, ModelEr
 
 /// Tells one compatible server from another.
 pub(super) fn server(settings: &ModelSettings) -> String {
-    settings.base_url.origin().ascii_serialization()
+    crate::net::origin(&settings.base_url)
 }
 
 fn authorization(settings: &ModelSettings) -> Result<AuthData, ModelError> {

@@ -67,7 +67,7 @@ impl Crate {
             .items
         {
             match item {
-                Item::Mod(child) if child.ident.to_string().contains("test") => {}
+                Item::Mod(child) if child.attrs.iter().any(is_for_tests) => {}
                 Item::Mod(child) if child.content.is_none() => {
                     let child = [path.as_slice(), &[child.ident.to_string()]].concat();
                     let stem = sources.join(child.join("/"));
@@ -128,6 +128,13 @@ impl Crate {
             })
         })
     }
+}
+
+fn is_for_tests(attribute: &syn::Attribute) -> bool {
+    attribute.path().is_ident("cfg")
+        && attribute
+            .parse_args::<syn::Ident>()
+            .is_ok_and(|it| it == "test")
 }
 
 fn reaches(imports: &BTreeSet<(String, String)>, start: &str, goal: &str) -> bool {

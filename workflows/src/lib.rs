@@ -36,6 +36,7 @@ pub use catalog::{Catalog, LookupError};
 pub use check::Accepted;
 pub use context::Context;
 pub use contract::Contract;
+pub use limits::nests_deeper;
 pub use outline::StepOutline;
 pub use plan::{GateKind, ModelTier};
 pub use problem::{Level, Problem};

@@ -30,7 +30,7 @@ pub(crate) fn check_context(context: &Context) -> Result<(), Blocked> {
 }
 
 /// Whether `value` has more than `levels` lists and objects inside one another.
-pub(crate) fn nests_deeper(value: &Value, levels: usize) -> bool {
+pub fn nests_deeper(value: &Value, levels: usize) -> bool {
     let deeper = |child: &Value| nests_deeper(child, levels - 1);
     match value {
         Value::Array(items) => levels == 0 || items.iter().any(deeper),

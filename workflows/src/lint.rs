@@ -22,9 +22,8 @@ const PROVIDED: [&str; 7] = [
 pub(crate) fn warnings(
     compiled: &Compiled,
     workflow_exists: impl Fn(&str) -> bool,
-    worktree_tools: &[&str],
+    tools: &[&str],
 ) -> Vec<Fault> {
-    let tools = session_tools(worktree_tools);
     let prose = prose(&compiled.plan);
     // Only a model sets a variable, so one that no prose names is one that nothing sets.
     let words = prose.split(|character: char| !character.is_alphanumeric() && character != '_');
@@ -52,7 +51,7 @@ pub(crate) fn warnings(
             warn(&step.id, ignored_tests(&conditions_of_step(step)));
             warn(&step.id, unfilled(step));
             warn(&step.id, unknown_workflows(step, &workflow_exists));
-            warn(&step.id, unknown_tools(step, &tools));
+            warn(&step.id, unknown_tools(step, tools));
         }
     }
     warnings
@@ -91,14 +90,6 @@ fn unknown_workflows(step: &Step, exists: &dyn Fn(&str) -> bool) -> Vec<String> 
         .filter(|&id| !exists(id))
         .map(|id| format!("delegates to `{id}`, which is not a known workflow"))
         .collect()
-}
-
-/// All that a session may be given. Those named here move the workflow or the run.
-fn session_tools<'a>(worktree_tools: &[&'a str]) -> Vec<&'a str> {
-    let mut tools = vec!["complete_step"];
-    tools.extend_from_slice(worktree_tools);
-    tools.extend(["spawn_agent", "report_issue"]);
-    tools
 }
 
 fn unknown_tools(step: &Step, tools: &[&str]) -> Vec<String> {

@@ -56,10 +56,9 @@ pub(crate) async fn fire(
             } else {
                 Origin::Event
             };
-            (
-                Job::Grooming { dry_run },
-                Task::new("Groom the backlog", "", origin),
-            )
+            let job = Job::Grooming { dry_run };
+            let task = Task::new(job.title(), "", origin);
+            (job, task)
         }
         _ => {
             memos::may_claim(&trigger.id).set(world, &true).await?;

@@ -7,7 +7,7 @@ use crate::domain::CommitId;
 use crate::domain::run::WriterComment;
 use crate::policy::bumps;
 use crate::policy::trust::{Dossier, Roster};
-use crate::ports::{Comment, Forge, Issue, User, Workspace};
+use crate::ports::{Comment, Forge, Issue, Pull, Remote, User, Workspace};
 use crate::runtime::{Setback, World};
 
 /// Asks which of `users` may write.
@@ -58,6 +58,23 @@ pub async fn dossier(world: &World, forge: &dyn Forge, issue: &Issue) -> Result<
         roster,
         own_labels,
     })
+}
+
+/// Fetches a pull request's base and its head.
+pub async fn range_of(
+    workspace: &dyn Workspace,
+    pull: &Pull,
+) -> Result<(CommitId, CommitId), Setback> {
+    let lacks = |part: &str| {
+        Setback::Lasting(format!(
+            "the remote does not have the {part} of #{}",
+            pull.number
+        ))
+    };
+    let base = workspace.fetch(Remote::Branch(&pull.base_branch)).await?;
+    let base = base.ok_or_else(|| lacks("base"))?;
+    let head = workspace.fetch(Remote::head_of(pull)).await?;
+    Ok((base, head.ok_or_else(|| lacks("head"))?))
 }
 
 pub async fn only_bumps(

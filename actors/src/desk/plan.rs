@@ -8,7 +8,6 @@ use crate::common::lookup;
 use crate::domain::run::Route;
 use crate::domain::{Job, Origin, Task};
 use crate::policy::routing;
-use crate::ports::Remote;
 use crate::runtime::{Setback, Site};
 
 /// What a run would do. Making it claims and writes nothing.
@@ -58,12 +57,6 @@ impl Plan {
 async fn only_bumps(site: &Site, number: u64) -> Result<bool, Setback> {
     let missing = || Setback::Lasting(format!("#{number} is not a pull request"));
     let pull = site.forge()?.pull(number).await?.ok_or_else(missing)?;
-    let base = site
-        .workspace
-        .fetch(Remote::Branch(&pull.base_branch))
-        .await?
-        .ok_or_else(missing)?;
-    let head = Remote::head_of(&pull);
-    let head = site.workspace.fetch(head).await?.ok_or_else(missing)?;
+    let (base, head) = lookup::range_of(&*site.workspace, &pull).await?;
     lookup::only_bumps(&*site.workspace, &base, &head).await
 }

@@ -1,6 +1,7 @@
 //! The nouns that policies, ports and actors share.
 
 pub(crate) mod check;
+pub(crate) mod own_tools;
 pub(crate) mod run;
 
 mod ids;
@@ -17,6 +18,8 @@ pub use ids::{CommitId, NotACommitId, RunId, SessionId};
 pub use lesson::Lesson;
 pub use money::{Ceilings, Exceeded, Spend, Usage};
 pub use outcome::{Activity, OutcomeKind, PipelineOutcome};
+pub use own_tools::SESSION_TOOLS;
+pub use run::{Finding, Severity, Verdict};
 pub use session::{Compaction, Entry, Handoff, SessionEnd, SessionInput, SessionSummary};
 pub use summary::{RunState, RunSummary, Settlement, WaitingFor};
 pub use task::{Decision, Job, Origin, Remark, Standing, Task};

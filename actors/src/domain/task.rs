@@ -102,6 +102,16 @@ pub enum Job {
 }
 
 impl Job {
+    /// What its run is called, where the job alone says enough.
+    pub fn title(&self) -> String {
+        match self {
+            Self::Pipeline => String::new(),
+            Self::Workflow { id } => format!("Run {id}"),
+            Self::Review { pull } => format!("Review pull request #{pull}"),
+            Self::Grooming { .. } => "Groom the backlog".to_owned(),
+        }
+    }
+
     pub(crate) fn workflow_id(&self) -> Option<&str> {
         match self {
             Self::Workflow { id } => Some(id),

@@ -7,7 +7,7 @@ use worktrain_config::{Errand, ItemPoll};
 use super::errand::task_for;
 use super::trust::Roster;
 use super::{labels, text};
-use crate::domain::{CommitId, Origin, Task, Timestamp};
+use crate::domain::{CommitId, Job, Origin, RunSummary, Standing, Task, Timestamp};
 use crate::ports::{GitLabMerge, Issue, Pull, User};
 
 #[derive(Debug, Clone)]
@@ -17,6 +17,7 @@ pub struct Item {
     pub labels: Vec<String>,
     pub updated_at: Timestamp,
     pub head: Option<CommitId>,
+    standing: Standing,
     /// What `goalTemplate` and `contextMapping` read.
     payload: Value,
     context: Value,
@@ -42,10 +43,6 @@ impl Baseline {
             heads: items.iter().filter_map(|item| item.head.clone()).collect(),
         }
     }
-
-    pub fn has_head(&self, head: &CommitId) -> bool {
-        self.heads.contains(head)
-    }
 }
 
 impl Item {
@@ -65,6 +62,7 @@ impl Item {
 
     pub fn task(&self, errand: &Errand, origin: Origin) -> Task {
         let mut task = task_for(errand, &self.payload, origin);
+        task.standing = self.standing;
         if !errand.maps_context() {
             task.context.clear();
         }
@@ -134,6 +132,12 @@ impl Item {
             labels: request.labels.clone(),
             updated_at: *updated_at,
             head: None,
+            // Nothing says whether its author may write.
+            standing: if request.is_from_fork {
+                Standing::Unvetted
+            } else {
+                Standing::Ordered
+            },
             payload: json!({"id": id, "iid": iid, "title": title, "web_url": url, "updated_at": updated_at,
                             "state": "opened", "author": {"username": author}}),
             context: json!({"mrId": id, "mrIid": iid, "mrTitle": title, "mrUrl": url, "mrUpdatedAt": updated_at,
@@ -157,6 +161,7 @@ impl Item {
             labels: labels.to_vec(),
             updated_at,
             head: None,
+            standing: Standing::Ordered,
             payload: json!({"id": id, "number": number, "title": title, "html_url": url, "updated_at": updated_at,
                             "state": "open", "user": {"login": author}}),
             context: json!({"itemId": id, "itemNumber": number, "itemTitle": title, "itemUrl": url,
@@ -173,4 +178,24 @@ pub fn wants_pull(poll: &ItemPoll, pull: &Pull, roster: &Roster) -> bool {
             .reviewer_login
             .as_ref()
             .is_none_or(|login| labels::has(&pull.requested_reviewers, login))
+}
+
+/// One review for each new head, and one at a time for a pull request. Gives the name to claim.
+pub fn review_due(
+    poll: &ItemPoll,
+    pull: &Pull,
+    baseline: &Baseline,
+    reviewed: Option<&CommitId>,
+    open: &[RunSummary],
+) -> Option<String> {
+    let is_old = (baseline.heads.contains(&pull.head) && poll.reviewer_login.is_none())
+        || reviewed == Some(&pull.head);
+    let job = Job::Review { pull: pull.number };
+    if is_old || open.iter().any(|run| run.job == job) {
+        None
+    } else if poll.on_updated {
+        Some(format!("{}@{}", pull.number, pull.head))
+    } else {
+        Some(pull.number.to_string())
+    }
 }

@@ -6,6 +6,7 @@ pub(crate) mod backoff;
 pub(crate) mod brief;
 pub(crate) mod bumps;
 pub(crate) mod ci;
+pub(crate) mod conflicts;
 pub(crate) mod errand;
 pub(crate) mod event_context;
 pub(crate) mod feedback;

@@ -79,6 +79,8 @@ pub enum Action {
 /// The forge as it is now, which may differ from what the model was shown.
 #[derive(Debug, Clone, Copy)]
 pub struct Facts<'a> {
+    /// Or else a schedule made the proposal.
+    pub is_grooming: bool,
     pub open: &'a [Issue],
     /// The issues under the daemon's login, closed ones too.
     pub filed: &'a [Issue],
@@ -106,6 +108,10 @@ impl Proposal {
 
     /// The error says why the proposal is dropped.
     pub fn check(&self, facts: Facts<'_>) -> Result<Action, &'static str> {
+        require(
+            facts.is_grooming || self.issue().is_none(),
+            "a schedule only files issues",
+        )?;
         match self {
             Self::Close {
                 issue,
@@ -338,6 +344,7 @@ mod tests {
     ) -> Result<Action, &'static str> {
         let queues = [trigger("workOnAll: true").provider.queue().unwrap().clone()];
         let facts = Facts {
+            is_grooming: true,
             open,
             filed,
             roster: &roster(),

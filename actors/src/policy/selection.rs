@@ -94,6 +94,28 @@ pub fn is_eligible(issue: &Issue, queue: &Queue, is_queued: bool) -> Result<(), 
     }
 }
 
+/// What a writer's order to run an ended issue again leads to.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Rerun {
+    /// The run goes on where it stopped.
+    Resume,
+    Replace,
+}
+
+/// `owner` is the ended run's trigger, and `poller` the one that heard the order.
+pub fn rerun(outcome: &PipelineOutcome, owner: &str, poller: &str) -> Rerun {
+    if heeds_retry_command(outcome) && owner == poller {
+        Rerun::Resume
+    } else {
+        Rerun::Replace
+    }
+}
+
+/// After a success, only queueing the issue again starts more work.
+pub fn heeds_retry_command(outcome: &PipelineOutcome) -> bool {
+    outcome.failure().is_some()
+}
+
 pub fn reason_to_cancel(
     issue: Option<&Issue>,
     queue: &Queue,

@@ -27,6 +27,10 @@ impl Roster {
         user.is_some_and(|user| labels::same(&user.login, &self.own_login))
     }
 
+    pub fn is_outsider(&self, user: Option<&User>) -> bool {
+        !self.is_us(user) && !self.is_writer(user)
+    }
+
     /// The name alone is not enough, since the token may be the operator's own.
     pub fn we_wrote(&self, author: Option<&User>, body: &str) -> bool {
         self.is_us(author) && Marker::any_is_on(body)
@@ -66,6 +70,15 @@ pub fn command_in(comment: &str) -> Option<Order> {
     })
 }
 
+/// Who has commented `/worktrain retry`.
+pub fn retry_asker(comments: Vec<WriterComment>) -> Option<String> {
+    let asks = |it: &WriterComment| matches!(command_in(&it.text), Some(Order::Retry(_)));
+    comments
+        .into_iter()
+        .find(asks)
+        .map(|comment| comment.author)
+}
+
 /// An issue with all that decides whether it may run.
 #[derive(Debug, Clone)]
 pub struct Dossier {
@@ -82,6 +95,13 @@ pub struct Dossier {
 pub struct Approval {
     pub by: String,
     pub at: Timestamp,
+}
+
+/// Why an issue that no queue holds may run.
+pub enum Warrant {
+    Author,
+    /// It holds only while the text is not tampered with.
+    Label(Approval),
 }
 
 impl Dossier {
@@ -117,8 +137,16 @@ impl Dossier {
         })
     }
 
+    /// For a poller of issues: a writer wrote it, or gave it one of the `wanted` labels.
+    pub fn warrant(&self, wanted: &[String]) -> Option<Warrant> {
+        if self.is_by_a_writer() && !self.is_own_work() {
+            return Some(Warrant::Author);
+        }
+        self.approval_by_label(wanted).map(Warrant::Label)
+    }
+
     /// The newest of these labels that a writer gave it.
-    pub fn approval_by_label(&self, wanted: &[String]) -> Option<Approval> {
+    fn approval_by_label(&self, wanted: &[String]) -> Option<Approval> {
         wanted
             .iter()
             .filter_map(|label| self.queued(&QueuedBy::Label(label.clone())))

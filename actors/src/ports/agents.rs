@@ -87,6 +87,8 @@ pub enum Happening {
     /// The size of the latest model call, and the cost of the whole conversation so far.
     Measured {
         tokens: u64,
+        /// The call may be reported again, larger, once its reply is whole.
+        may_grow: bool,
         microdollars: Option<u64>,
     },
     /// `tokens` is what the agent says of the whole turn.

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use maud::{Markup, html};
-use worktrain_actors::domain::{SessionId, Timestamp};
+use worktrain_actors::domain::{Finding, SessionId, Severity, Timestamp};
 
 use super::missing::Missing;
 use super::patch;
@@ -12,7 +12,7 @@ use crate::console::parts::{
     Tone, amount, cost, counted, empty, moment, percent, pill, section, segment, span, standing,
 };
 use crate::console::scene::Scene;
-use crate::history::{self, Finding, SessionState, SessionView, Story};
+use crate::history::{self, SessionState, SessionView, Story};
 use crate::phrases::{explanation, unbuilt_design};
 
 /// A session too short to see still gets this share of the track.
@@ -189,14 +189,14 @@ fn node(story: &Story, session: &SessionView, track: Track) -> Markup {
 }
 
 fn finding(session: &SessionView, finding: &Finding) -> Markup {
-    let tone = match finding.severity.as_str() {
-        "critical" => Tone::Bad,
-        "major" => Tone::Wait,
+    let tone = match finding.severity {
+        Severity::Critical => Tone::Bad,
+        Severity::Major => Tone::Wait,
         _ => Tone::Idle,
     };
     html! {
         li {
-            div.spread { p.prose { (finding.summary) } (pill(tone, &finding.severity)) }
+            div.spread { p.prose { (finding.summary) } (pill(tone, &finding.severity.to_string())) }
             p.quiet {
                 (session.phase.to_string()) " " (session.id.as_str())
                 @if let Some(category) = &finding.category { " · " (category) }

@@ -44,17 +44,8 @@ fn name(scene: &Scene, actor: &ActorStatus) -> Markup {
     if let Some(run) = scene.run(&actor.id) {
         return run_link(run);
     }
-    let role = match actor.kind {
-        ActorKind::Supervisor => "Supervisor",
-        ActorKind::QueuePoller => "Poller",
-        ActorKind::GroomingScheduler => "Scheduler",
-        ActorKind::DeliveryActor => "Delivery",
-        ActorKind::RunSupervisor => "Runs",
-        ActorKind::PipelineCoordinator => "Run",
-        ActorKind::SessionRunner => "Session",
-    };
     html! {
-        span.name { (role) }
+        span.name { (format!("{:?}", actor.kind)) }
         @if actor.kind == ActorKind::SessionRunner {
             a.quiet href={ "/sessions/" (segment(&actor.id)) } { (actor.id) }
         } @else if let Some((_, charge)) = actor.id.split_once(':') {

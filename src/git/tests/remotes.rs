@@ -1,5 +1,6 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::http::{HeaderMap, StatusCode};
@@ -10,8 +11,9 @@ use worktrain_actors::ports::Pushed;
 use worktrain_config::GitAddress;
 
 use super::*;
-use crate::git::TokenSource;
 use crate::git::origin::read_origin;
+use crate::git::{Git, TokenSource};
+use crate::net::testing::serve;
 
 #[tokio::test]
 async fn the_origin_is_absolute_or_the_error_says_what_to_do() {
@@ -151,10 +153,8 @@ impl Doorman {
             let challenge = [("www-authenticate", "Basic realm=\"git\"")];
             (status, challenge)
         };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let host = listener.local_addr().unwrap().to_string();
-        let router = axum::Router::new().fallback(refuse);
-        tokio::spawn(async move { axum::serve(listener, router).await });
+        let url = serve(axum::Router::new().fallback(refuse)).await;
+        let host = url.authority().to_owned();
         Self { host, logins }
     }
 
@@ -201,6 +201,20 @@ async fn a_password_in_the_url_is_used_but_not_shown() {
     let refused = workspace.branches().await.unwrap_err();
     assert_eq!(origin.last_login().unwrap(), "someone:canary");
     assert!(!format!("{refused} {}", workspace.key()).contains("canary"));
+}
+
+#[tokio::test]
+async fn a_command_that_outlasts_its_deadline_is_given_up() {
+    let world = World::new();
+    let environment = Environment::new(variables(world.root.path()));
+    let hanging = Git::new(&environment, world.root.path(), "hang")
+        .setting("alias.hang", "!sleep 600")
+        .deadline(Duration::ZERO);
+    let error = hanging.run().await.unwrap_err();
+    assert!(
+        matches!(&error, GitError::Unavailable(why) if why.contains("did not end")),
+        "{error}"
+    );
 }
 
 #[tokio::test]

@@ -1,10 +1,11 @@
-//! Bedrock with AWS credentials, without the AWS SDK and its thirty crates.
+//! Bedrock with AWS credentials.
 
 mod keychain;
 mod signature;
 
+use std::time::SystemTime;
+
 use axum::body::Bytes;
-use chrono::Utc;
 use reqwest::{Client, RequestBuilder};
 use secrecy::ExposeSecret;
 use url::Url;
@@ -13,7 +14,7 @@ use worktrain_config::AwsKeys;
 
 use super::relay::Amendment;
 pub(super) use keychain::Keychain;
-use signature::{Headers, Signer};
+use signature::Signer;
 
 /// A signature covers the body, so only the relay can make it.
 pub(super) fn signing(region: &str, keys: AwsKeys) -> Box<dyn Amendment> {
@@ -30,10 +31,10 @@ impl Amendment for Signer {
     }
 
     fn request(&self, http: &Client, url: Url, body: Bytes) -> anyhow::Result<RequestBuilder> {
-        let headers = Headers::from([("content-type", "application/json".to_owned())]);
-        let headers = self.sign(&url, headers, &body, Utc::now());
-        let mut request = http.post(url).body(body);
-        for (name, value) in headers {
+        let (name, value) = ("content-type", "application/json");
+        let signed = self.sign(&url, &[(name, value)], &body, SystemTime::now())?;
+        let mut request = http.post(url).header(name, value).body(body);
+        for (name, value) in signed {
             request = request.header(name, value);
         }
         Ok(request)

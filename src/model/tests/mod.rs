@@ -13,13 +13,13 @@ use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use http::StatusCode;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use worktrain_actors::domain::{Message, Part, ToolCall, ToolResult, Usage};
 use worktrain_actors::ports::{Model, ModelError, Prompt, Reply, ToolDefinition};
 use worktrain_config::{ModelSettings, Protocol, Vendor};
 
-use super::Providers;
+use super::Vendors;
+use crate::net::testing::serve;
 
 pub(super) const KEY: &str = "scratch-key";
 const USAGE: Usage = Usage {
@@ -76,11 +76,8 @@ impl Server {
             (status, [("retry-after", "7")], body)
         };
         let router = Router::new().route(wire::path(vendor), post(handler));
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/", listener.local_addr().unwrap());
-        tokio::spawn(async move { axum::serve(listener, router).await.unwrap() });
         Self {
-            settings: settings(vendor, &url),
+            settings: settings(vendor, serve(router).await.as_str()),
             requests,
         }
     }
@@ -99,7 +96,7 @@ impl Server {
             tools: &tools,
             messages: &messages,
         };
-        Providers::new().reply(&self.settings, prompt).await
+        Vendors::new().reply(&self.settings, prompt).await
     }
 
     async fn request_for(&mut self, later: &[Message]) -> Value {

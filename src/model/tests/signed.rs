@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use axum::Router;
 use axum::routing::post;
 use http::{HeaderMap, StatusCode};
-use tokio::net::TcpListener;
 use worktrain_actors::ports::ModelError;
 use worktrain_config::{AwsKeys, AwsLogin, Environment, Vendor};
 
@@ -13,6 +12,7 @@ use super::{Answer, Server, USAGE, last_call, settings, wire};
 use crate::model::aws::signing;
 use crate::model::relay::Relay;
 use crate::model::target::http_client;
+use crate::net::testing::serve;
 
 const TOKEN: &str = "a-session-token-that-is-long-enough-to-hide";
 
@@ -51,11 +51,8 @@ async fn the_call_is_signed_and_a_refusal_does_not_quote_the_token() {
         (StatusCode::FORBIDDEN, quoted.join(" "))
     };
     let router = Router::new().route(wire::path(Vendor::Bedrock), post(echo));
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/", listener.local_addr().unwrap());
-    tokio::spawn(async move { axum::serve(listener, router).await.unwrap() });
     let mut server = bedrock(Answer::Silence).await;
-    server.settings.base_url = url.parse().unwrap();
+    server.settings.base_url = serve(router).await;
 
     let Err(ModelError::Refused(said)) = server.ask(&[]).await else {
         panic!("not a refusal");

@@ -32,29 +32,34 @@ fn a_cut_stream_an_overload_and_a_rate_limit_are_waited_out_in_one_session() {
 fn an_outage_is_waited_out_as_long_as_asked_and_costs_no_minutes_or_attempt() {
     let mut world = World::short_route();
     world.trigger["maxDispatchAttempts"] = json!(1);
-    let latch = Latch::closed();
+    let (refusal, answer) = (Latch::closed(), Latch::closed());
     let replies = [
-        Reply::fail(503).retry_after(4),
-        Phase::Classify.finish().held_by(&latch),
+        Reply::fail(503).retry_after(4).held_by(&refusal),
+        Phase::Classify.finish().held_by(&answer),
     ];
     world.script_first(Phase::Classify, replies);
     world.start();
-    let queued = Instant::now();
     let issue = world.queue_issue();
+    let clock = || {
+        world.until_some("the session's clock", || {
+            world.actors("SessionRunner").pop()?["budget"]["usedSeconds"].as_f64()
+        })
+    };
+    world.until_begun(Phase::Classify);
+    let (began, used_before) = (Instant::now(), clock());
+    refusal.open();
 
-    let [refused, repeated] = [0, 1].map(|index| world.until_turn(Phase::Classify, index));
-    assert!(repeated.received - refused.received >= Duration::from_secs(4));
-    let used = world.until_some("the session's clock", || {
-        world.actors("SessionRunner").pop()?["budget"]["usedSeconds"].as_f64()
-    });
+    let repeated = world.until_turn(Phase::Classify, 1);
+    assert!(repeated.received - began >= Duration::from_secs(4));
+    let used = clock() - used_before;
     // The clock runs on for a moment after the refusal, so not all four seconds need be missing.
-    let passed = queued.elapsed().as_secs_f64();
+    let passed = began.elapsed().as_secs_f64();
     assert!(
         passed - used > 3.0,
         "{used} of {passed} seconds were counted"
     );
 
-    latch.open();
+    answer.open();
     world.assert_merged_once(issue);
 }
 

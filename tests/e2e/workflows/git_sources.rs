@@ -51,14 +51,36 @@ fn an_unreachable_source_warns_and_its_last_copy_is_used() {
 }
 
 #[test]
-fn a_token_in_a_sources_address_is_not_shown() {
+fn a_token_in_a_sources_address_is_in_no_message_and_no_command_line() {
     let mut world = World::new();
+    let trace = world.root().join("trace");
+    let tracing = format!("[trace2]\nnormalTarget = {}\n", trace.display());
+    world.write("user/.gitconfig", &tracing);
     let address = world.github.url().replace("://", "://robot:hunter2@");
     world.set_env("WORKFLOW_GIT_REPOS", &format!("{address}/absent.git"));
     let output = world.cli(&["workflow", "list"]);
     assert_mentions(&output.stderr, &["absent.git", "its workflows are missing"]);
     assert_omits(&output.stderr, &["hunter2"]);
     assert_mentions(&output.success(), &["wr.coding-task"]);
+    let commands = fs::read_to_string(trace).unwrap();
+    assert_mentions(&commands, &["clone"]);
+    assert_omits(&commands, &["hunter2"]);
+}
+
+#[test]
+fn a_link_in_a_git_source_is_not_followed() {
+    let mut world = World::new();
+    world.write("private.json", &sample("Private"));
+    let link = world.checkout.path().join("sample.json");
+    std::os::unix::fs::symlink(world.root().join("private.json"), link).unwrap();
+    world.checkout.run(&["add", "."]);
+    world.checkout.run(&["commit", "-m", "Add a link"]);
+    let source = world.checkout.path().display().to_string();
+    world.set_env("WORKFLOW_GIT_REPOS", &source);
+
+    let output = world.cli(&["workflow", "list"]);
+    assert_mentions(&output.stderr, &["sample.json"]);
+    assert_omits(&output.success(), &[ID]);
 }
 
 #[test]

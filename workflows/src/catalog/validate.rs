@@ -12,15 +12,15 @@ const UNFINISHED: &str = "step ids, bindings, routines and features are not chec
 
 impl Catalog {
     /// Every error and warning in `file`, which need not be in the catalog. A delegation may
-    /// allow any of `worktree_tools`.
-    pub fn validate(&self, file: &Path, worktree_tools: &[&str]) -> Vec<Problem> {
+    /// allow any of `tools`.
+    pub fn validate(&self, file: &Path, tools: &[&str]) -> Vec<Problem> {
         Source::read(file, file.parent().unwrap_or(file))
-            .and_then(|source| self.examine(&source, worktree_tools))
+            .and_then(|source| self.examine(&source, tools))
             .unwrap_or_else(|problem| vec![problem])
     }
 
     /// Goes on past the schema's errors, as long as the document can still be read.
-    fn examine(&self, source: &Source, worktree_tools: &[&str]) -> Result<Vec<Problem>, Problem> {
+    fn examine(&self, source: &Source, tools: &[&str]) -> Result<Vec<Problem>, Problem> {
         let document = source.document()?;
         let faults = Definition::schema_faults(&document);
         let definition = match Definition::read(document) {
@@ -29,7 +29,7 @@ impl Catalog {
         };
         let exists = |id: &str| self.resolve(id, Reach::Everything).is_some();
         let mut later = match self.compile_definition(source, &definition, Reach::Everything) {
-            Ok(compiled) => lint::warnings(&compiled, exists, worktree_tools),
+            Ok(compiled) => lint::warnings(&compiled, exists, tools),
             Err(errors) => errors,
         };
         let refused: HashSet<&str> = faults.iter().map(|fault| fault.pointer.as_str()).collect();

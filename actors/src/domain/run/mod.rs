@@ -19,7 +19,7 @@ pub(crate) use order::WriterComment;
 pub use order::{Order, Retry};
 pub(crate) use pass::{Batch, Pass};
 pub(crate) use route::{Route, RouteKind};
-pub(crate) use verdict::{Finding, Severity, Verdict};
+pub use verdict::{Finding, Severity, Verdict};
 pub(crate) use work::{
     Access, Answered, Branch, Evidence, Fix, Inquiry, PullRecord, Rounds, Work, WorktreeState,
 };

@@ -9,7 +9,7 @@ use worktrain_workflows::Contract;
 use crate::domain::Handoff;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Verdict {
+pub struct Verdict {
     /// `clean`, `minor` or `blocking`.
     pub name: String,
     pub summary: String,
@@ -17,7 +17,7 @@ pub(crate) struct Verdict {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Finding {
+pub struct Finding {
     pub severity: Severity,
     pub summary: String,
     pub category: Option<String>,
@@ -28,7 +28,7 @@ pub(crate) struct Finding {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Severity {
+pub enum Severity {
     Nit,
     Minor,
     Major,
@@ -61,11 +61,11 @@ impl Verdict {
         })
     }
 
-    pub fn worst(&self) -> Option<Severity> {
+    pub(crate) fn worst(&self) -> Option<Severity> {
         self.findings.iter().map(|finding| finding.severity).max()
     }
 
-    pub fn is_blocking(&self) -> bool {
+    pub(crate) fn is_blocking(&self) -> bool {
         self.name == "blocking"
     }
 }
@@ -79,9 +79,15 @@ impl fmt::Display for Verdict {
     }
 }
 
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let severity = format!("{:?}", self.severity).to_lowercase();
+        let severity = self.severity.to_string();
         let place = self.file.as_ref().map(|file| match self.line {
             Some(line) => format!("{file}:{line}"),
             None => file.clone(),

@@ -3,12 +3,13 @@
 use worktrain_config::Recipient;
 
 use super::Parcel;
+use crate::common::lookup;
 use crate::domain::CommitId;
 use crate::domain::run::Missing;
 use crate::policy::pipeline::Report;
 use crate::policy::text::Marker;
 use crate::policy::{event_context, verdict};
-use crate::ports::{NewReview, Pull, Remote, Reviewer};
+use crate::ports::{NewReview, Pull, Reviewer};
 use crate::runtime::{Setback, outside_write};
 
 impl Parcel {
@@ -75,14 +76,7 @@ impl Parcel {
     /// out, if that is the pull request's, and otherwise its head.
     async fn reviewed_range(&self, pull: &Pull) -> Result<(CommitId, CommitId), Setback> {
         let (workspace, branch) = (&self.site.workspace, self.run.branch()?);
-        let remote = Remote::head_of(pull);
-        let base = workspace.fetch(Remote::Branch(&pull.base_branch)).await?;
-        let Some((base, head)) = base.zip(workspace.fetch(remote).await?) else {
-            return Err(Setback::Lasting(format!(
-                "the remote no longer has the branches of #{}",
-                pull.number
-            )));
-        };
+        let (base, head) = lookup::range_of(&**workspace, pull).await?;
         let was_checked_out =
             branch.head != branch.base && workspace.contains(&head, &branch.head).await?;
         Ok((

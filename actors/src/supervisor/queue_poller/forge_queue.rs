@@ -32,7 +32,7 @@ impl Poll {
             identity: forge.identity().await?,
             has_room_for_drafts: slots::has_room_for_drafts(&site.trigger, open),
             running: HashMap::new(),
-            may_write: HashMap::new(),
+            outsiders: HashMap::new(),
             pulls: OnceCell::new(),
             branches: OnceCell::new(),
         };

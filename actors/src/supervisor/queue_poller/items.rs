@@ -6,10 +6,11 @@ use worktrain_config::{GitLabPoll, ItemPoll, Phase};
 use super::poll::Poll;
 use super::preview::{Preview, Start};
 use crate::common::{lookup, memos};
-use crate::domain::{Job, Origin, RunSummary, Standing};
+use crate::domain::{Job, Origin, RunSummary};
 use crate::policy::items::{self, Baseline, Item};
 use crate::policy::routing::Maturity;
 use crate::policy::selection::Skip;
+use crate::policy::trust::Warrant;
 use crate::policy::{errand, text};
 use crate::ports::{Claim, Issue, IssueFilter, Pull, PullFilter};
 use crate::runtime::Setback;
@@ -56,7 +57,6 @@ impl Poll {
         Ok(preview)
     }
 
-    /// A writer wrote the issue, or gave it a label that the trigger asks for.
     async fn is_ordered(
         &self,
         poll: &ItemPoll,
@@ -64,11 +64,10 @@ impl Poll {
     ) -> Result<Result<(), Skip>, Setback> {
         let forge = self.site.forge()?;
         let dossier = lookup::dossier(&self.world, forge, issue).await?;
-        if dossier.is_by_a_writer() && !dossier.is_own_work() {
-            return Ok(Ok(()));
-        }
-        let Some(approval) = dossier.approval_by_label(&poll.label_filter) else {
-            return Ok(Err(Skip::Unapproved));
+        let approval = match dossier.warrant(&poll.label_filter) {
+            None => return Ok(Err(Skip::Unapproved)),
+            Some(Warrant::Author) => return Ok(Ok(())),
+            Some(Warrant::Label(approval)) => approval,
         };
         let is_tampered =
             dossier.is_tampered(&approval, forge.last_edit(issue.number).await?.as_ref());
@@ -128,7 +127,6 @@ impl Poll {
         Ok(preview)
     }
 
-    /// One review for each new head, and one at a time for a pull request.
     async fn review_of(
         &self,
         pull: &Pull,
@@ -141,19 +139,12 @@ impl Poll {
         let reviewed = memos::reviewed_head(self.site.workspace.key(), pull.number)
             .get(&self.world)
             .await?;
-        let is_old = (baseline.has_head(&pull.head) && poll.reviewer_login.is_none())
-            || reviewed.as_ref() == Some(&pull.head);
-        if is_old || open.iter().any(|run| run.job == job) {
+        let Some(name) = items::review_due(poll, pull, baseline, reviewed.as_ref(), open) else {
             return Ok(None);
-        }
-        let name = if poll.on_updated {
-            format!("{}@{}", pull.number, pull.head)
-        } else {
-            pull.number.to_string()
         };
         let mut task = item.task(&poll.errand, Origin::Event);
         task.body = format!("{}\n\n{}", task.title, task.body);
-        task.title = format!("Review pull request #{}", pull.number);
+        task.title = job.title();
         Ok(self
             .unclaimed(name)
             .await?
@@ -175,13 +166,9 @@ impl Poll {
             .filter(|(_, item)| item.passes_filters(poll) && item.is_news(poll, &baseline))
         {
             if let Some(claim) = self.unclaimed(request.id.to_string()).await? {
-                let mut task = item.task(&poll.errand, Origin::Event);
-                if request.is_from_fork {
-                    task.standing = Standing::Unvetted;
-                }
                 let start = Start::New {
                     job: errand::job_of(&self.site.trigger),
-                    task,
+                    task: item.task(&poll.errand, Origin::Event),
                     claim,
                 };
                 preview.add(Some(request.iid), &request.title, Maturity::Idea, Ok(start));

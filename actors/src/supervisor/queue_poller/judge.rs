@@ -10,13 +10,12 @@ use worktrain_config::Queue;
 use super::poll::Poll;
 use super::preview::Start;
 use crate::common::{lookup, memos};
-use crate::domain::run::Order;
 use crate::domain::{
     CommitId, Job, PipelineOutcome, RunId, RunSummary, Settlement, Standing, Task,
 };
-use crate::policy::selection::{self, Skip};
+use crate::policy::selection::{self, Rerun, Skip};
+use crate::policy::text;
 use crate::policy::trust::{self, Dossier};
-use crate::policy::{labels, text};
 use crate::ports::{Claim, Forge, Identity, Issue, Pull, PullFilter, Remote};
 use crate::runtime::Setback;
 
@@ -28,9 +27,9 @@ pub(super) struct Scene<'a> {
     pub has_room_for_drafts: bool,
     /// This trigger's unfinished runs, by issue.
     pub running: HashMap<u64, &'a RunId>,
-    /// Whether each author may write. It lasts one poll, since a skip that rests on it lasts
+    /// Whether each author is an outsider. It lasts one poll, since a skip that rests on it lasts
     /// until the issue changes.
-    pub may_write: HashMap<String, bool>,
+    pub outsiders: HashMap<Option<String>, bool>,
     pub pulls: OnceCell<Vec<Pull>>,
     pub branches: OnceCell<Vec<(String, CommitId)>>,
 }
@@ -146,14 +145,17 @@ impl Poll {
         let rerun = dossier
             .rerun(&scene.queue.by, outcome, settlement)
             .map(|approval| approval.by);
-        let can_go_on = outcome.failure().is_some();
         let by = match rerun {
-            None if can_go_on => retry_command(scene, dossier, run, settlement).await?,
+            None if selection::heeds_retry_command(outcome) => {
+                retry_command(scene, dossier, run, settlement).await?
+            }
             by => by,
         };
-        match by {
-            None => Ok(Err(Skip::Ended(run.id.to_string()))),
-            Some(by) if can_go_on && run.trigger == self.site.trigger.id => {
+        let Some(by) = by else {
+            return Ok(Err(Skip::Ended(run.id.to_string())));
+        };
+        match selection::rerun(outcome, &run.trigger, &self.site.trigger.id) {
+            Rerun::Resume => {
                 // After an outsider's edit, the run goes on with the text that was approved.
                 let task = match dossier.standing(scene.queue) {
                     Some(standing) => self.approved_task(scene, dossier, standing).await?.ok(),
@@ -165,16 +167,10 @@ impl Poll {
                     task,
                 }))
             }
-            Some(_) => {
-                self.judge_new(
-                    scene,
-                    dossier,
-                    Claim {
-                        replaces: Some(run.id.clone()),
-                        ..claim
-                    },
-                )
-                .await
+            Rerun::Replace => {
+                let replaces = Some(run.id.clone());
+                self.judge_new(scene, dossier, Claim { replaces, ..claim })
+                    .await
             }
         }
     }
@@ -252,21 +248,14 @@ impl Poll {
 impl Scene<'_> {
     /// Only ever a reason to skip: what may run is decided from a dossier.
     async fn is_by_an_outsider(&mut self, issue: &Issue) -> Result<bool, Setback> {
-        let Some(author) = &issue.author else {
-            return Ok(true);
-        };
-        if labels::same(&author.login, &self.identity.login) {
-            return Ok(false);
+        let login = issue.author.as_ref().map(|author| author.login.clone());
+        if let Some(&is_outsider) = self.outsiders.get(&login) {
+            return Ok(is_outsider);
         }
-        if author.is_bot {
-            return Ok(true);
-        }
-        if let Some(&may_write) = self.may_write.get(&author.login) {
-            return Ok(!may_write);
-        }
-        let may_write = self.forge.can_write(&author.login).await?;
-        self.may_write.insert(author.login.clone(), may_write);
-        Ok(!may_write)
+        let roster = lookup::roster(self.forge, vec![&issue.author]).await?;
+        let is_outsider = roster.is_outsider(issue.author.as_ref());
+        self.outsiders.insert(login, is_outsider);
+        Ok(is_outsider)
     }
 
     async fn pulls(&self) -> Result<&[Pull], Setback> {
@@ -289,11 +278,8 @@ async fn retry_command(
         comments.extend(scene.forge.comments(pull).await?);
     }
     comments.retain(|comment| comment.id > settlement.last_comment);
-    Ok(lookup::writer_comments(scene.forge, &comments)
-        .await?
-        .into_iter()
-        .find(|it| matches!(trust::command_in(&it.text), Some(Order::Retry(_))))
-        .map(|comment| comment.author))
+    let heard = lookup::writer_comments(scene.forge, &comments).await?;
+    Ok(trust::retry_asker(heard))
 }
 
 pub(super) fn version_of(value: &impl Hash) -> u64 {

@@ -118,12 +118,7 @@ impl Performance {
             .filter(|pull| pull.state == PullState::Open);
         let pull =
             pull.ok_or_else(|| Setback::Lasting(format!("#{number} is not an open pull request")))?;
-        let base = self.fetch_base(&pull.base_branch).await?;
-        let head = workspace.fetch(Remote::head_of(&pull)).await?;
-        let head = head.ok_or_else(|| {
-            Setback::Lasting(format!("the remote does not have the head of #{number}"))
-        })?;
-
+        let (base, head) = lookup::range_of(&**workspace, &pull).await?;
         let only_bumps = lookup::only_bumps(&**workspace, &base, &head).await?;
         let access = access::to(
             &pull,

@@ -3,8 +3,8 @@
 use super::perform::Performance;
 use crate::domain::CommitId;
 use crate::domain::run::{Branch, Incoming};
-use crate::policy::ci;
 use crate::policy::pipeline::{Committed, Report};
+use crate::policy::{ci, conflicts};
 use crate::ports::{Merged, Remote};
 use crate::runtime::Setback;
 
@@ -43,11 +43,9 @@ impl Performance {
     ) -> Result<Option<Committed>, Setback> {
         let workspace = &self.site.workspace;
         if !branch.conflicts.is_empty() {
-            let conflicts = branch.conflicts.clone();
+            let conflicted = branch.conflicts.clone();
             let marker = move |path: &str, line: &str| {
-                let is_marker = line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>");
-                (is_marker && conflicts.iter().any(|file| file == path))
-                    .then_some("a conflict marker")
+                conflicts::is_marker(&conflicted, path, line).then_some("a conflict marker")
             };
             if let Some(found) = workspace.find_added_line(before, commit, &marker).await? {
                 return Ok(Some(Committed::ConflictMarker(found)));

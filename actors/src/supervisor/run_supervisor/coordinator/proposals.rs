@@ -118,9 +118,6 @@ impl Application<'_> {
         let Performance { world, site, .. } = self.performance;
         let (mut own_labels, mut has_pitch, mut pull) = (Vec::new(), false, None);
         if let Some(number) = proposal.issue() {
-            if !self.performance.is_grooming() {
-                return Ok(Err("a schedule only files issues"));
-            }
             own_labels = memos::own_labels(&self.scope, number).get(world).await?;
             has_pitch = memos::pitch(&self.scope, number)
                 .get(world)
@@ -141,6 +138,7 @@ impl Application<'_> {
             pull = site.forge()?.pull(*merged_pull_request).await?;
         }
         Ok(proposal.check(Facts {
+            is_grooming: self.performance.is_grooming(),
             open: &self.open,
             filed: &self.filed,
             roster: &self.roster,

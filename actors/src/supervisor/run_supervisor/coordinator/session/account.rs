@@ -67,27 +67,26 @@ pub(super) struct Tally {
     /// The conversation's cost, if this turn has reported it.
     pub microdollars: Option<u64>,
     last_call: u64,
-    /// Since the size last changed.
-    has_used_a_tool: bool,
+    has_call_ended: bool,
     calls: u64,
     counted: u64,
 }
 
 impl Tally {
-    /// Gives the tokens that are news. One call may be reported several times, and grows as its
-    /// reply streams in. Only a tool's result, or a smaller context, shows that another has begun.
+    /// Gives the tokens that are news. One call may be reported several times. Until it has ended,
+    /// a larger size is that of the same call.
     pub fn note_call(&mut self, tokens: u64) -> u64 {
         let last = std::mem::replace(&mut self.last_call, tokens);
         if tokens != last {
-            let follows_a_tool = std::mem::take(&mut self.has_used_a_tool);
-            let growth = tokens.checked_sub(last).filter(|_| !follows_a_tool);
+            let is_another = std::mem::take(&mut self.has_call_ended);
+            let growth = tokens.checked_sub(last).filter(|_| !is_another);
             self.calls = self.calls.saturating_add(growth.unwrap_or(tokens));
         }
         self.raise_to(self.calls)
     }
 
-    pub fn note_tool(&mut self) {
-        self.has_used_a_tool = true;
+    pub fn end_call(&mut self) {
+        self.has_call_ended = true;
     }
 
     /// Gives the tokens that are news.
@@ -122,7 +121,7 @@ mod tests {
     fn a_turn_counts_each_call_once_and_its_total_only_for_the_rest() {
         let mut tally = Tally::default();
         assert_eq!(tally.note_call(100), 100);
-        tally.note_tool();
+        tally.end_call();
         assert_eq!([100, 150].map(|tokens| tally.note_call(tokens)), [0, 150]);
         assert_eq!([150, 280].map(|total| tally.raise_to(total)), [0, 30]);
     }

@@ -133,16 +133,21 @@ impl Turn {
         let tokens = match happening {
             Happening::Measured {
                 tokens,
+                may_grow,
                 microdollars,
             } => {
                 self.tally.microdollars = microdollars.or(self.tally.microdollars);
-                self.tally.note_call(*tokens)
+                let news = self.tally.note_call(*tokens);
+                if !may_grow {
+                    self.tally.end_call();
+                }
+                news
             }
             Happening::TurnEnded { tokens } => {
                 self.tally.raise_to(tokens.unwrap_or(self.prompt_tokens))
             }
             Happening::Acted { .. } | Happening::Called { .. } => {
-                self.tally.note_tool();
+                self.tally.end_call();
                 self.tally.raise_to(self.prompt_tokens)
             }
             Happening::Said(_) | Happening::Stirred => 0,

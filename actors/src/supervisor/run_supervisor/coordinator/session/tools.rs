@@ -5,16 +5,12 @@ use std::collections::HashMap;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::domain::{SessionInput, ToolCall};
+pub(super) use crate::domain::own_tools::{COMPLETE_STEP, REPORT_ISSUE, SPAWN_AGENT};
+use crate::domain::{SESSION_TOOLS, SessionInput, ToolCall};
 use crate::ports::{ToolDefinition, ToolKind, WorktreeTool};
 
-pub(super) const COMPLETE_STEP: &str = "complete_step";
-pub(super) const SPAWN_AGENT: &str = "spawn_agent";
-pub(super) const REPORT_ISSUE: &str = "report_issue";
-
-/// Whether the session itself answers this tool, whichever agent calls it.
 pub(super) fn is_own(tool: &str) -> bool {
-    [COMPLETE_STEP, SPAWN_AGENT, REPORT_ISSUE].contains(&tool)
+    SESSION_TOOLS.contains(&tool)
 }
 
 pub(super) fn offered(

@@ -1,0 +1,7 @@
+//! The tools that move a workflow or a run. The session answers them, whichever agent calls.
+
+pub(crate) const COMPLETE_STEP: &str = "complete_step";
+pub(crate) const SPAWN_AGENT: &str = "spawn_agent";
+pub(crate) const REPORT_ISSUE: &str = "report_issue";
+
+pub const SESSION_TOOLS: [&str; 3] = [COMPLETE_STEP, SPAWN_AGENT, REPORT_ISSUE];
