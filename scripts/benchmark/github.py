@@ -60,8 +60,9 @@ class GitHub:
 
     def open_issue(self, author: Json) -> None:
         number = FIRST_ISSUE + len(self.issues)
-        self.issues[number] = self._item(number, author) | {"padding": ISSUE_PADDING}
-        self._replies.clear()
+        with self._lock:
+            self.issues[number] = self._item(number, author) | {"padding": ISSUE_PADDING}
+            self._replies.clear()
 
     def copy_pull(self, copy: int) -> dict[str, str]:
         """Gives the first pull request's like to another issue. Returns what differs."""
@@ -104,12 +105,12 @@ class GitHub:
             "/collaborators/maintainer/permission": lambda: {"permission": "admin"},
             "/collaborators/worker/permission": lambda: {"permission": "write"},
             "/collaborators/visitor/permission": lambda: {"permission": "read"},
-            "/issues": lambda: list(self.issues.values()),
+            "/issues": lambda: ordered(list(self.issues.values()), query),
             "/issues/N": lambda: self.issues.get(number),
             "/issues/N/events": list,
             "/issues/N/dependencies/blocked_by": list,
             "/issues/N/comments": lambda: self._comments[number],
-            "/pulls": lambda: self._pulls_from(query.get("head")),
+            "/pulls": lambda: ordered(self._pulls_from(query.get("head")), query),
             "/pulls/N": lambda: self.pulls.get(number),
             "/pulls/N/reviews": lambda: self._reviews[number],
             "/pulls/N/comments": list,
@@ -186,6 +187,10 @@ class GitHub:
             following = urlencode(query | {"page": str(page + 1)})
             response.headers["link"] = f'<{self._url}{path}?{following}>; rel="next"'
         return response
+
+
+def ordered(oldest_first: list[Json], query: dict[str, str]) -> list[Json]:
+    return oldest_first if query.get("direction") == "asc" else oldest_first[::-1]
 
 
 def reply(value: object) -> Response:

@@ -15,7 +15,7 @@ pub trait Forge: Send + Sync {
     /// By the permission API. An unknown user cannot write.
     async fn can_write(&self, login: &str) -> Result<bool, ForgeError>;
 
-    /// Pull requests are left out.
+    /// Newest first. Pull requests are left out.
     async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError>;
     /// `None` when it was deleted or moved to another repository. A plain 404 is an error.
     async fn issue(&self, number: u64) -> Result<Option<Issue>, ForgeError>;
@@ -39,6 +39,7 @@ pub trait Forge: Send + Sync {
     /// Returns the issue's number.
     async fn create_issue(&self, title: &str, body: &str) -> Result<u64, ForgeError>;
 
+    /// The open ones come newest first.
     async fn pulls(&self, filter: PullFilter<'_>) -> Result<Vec<Pull>, ForgeError>;
     /// `None` when no pull request has this number.
     async fn pull(&self, number: u64) -> Result<Option<Pull>, ForgeError>;

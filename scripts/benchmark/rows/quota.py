@@ -66,6 +66,21 @@ def hour(world: World, scale: float) -> Iterator[Figure]:
         "ms",
         beside=f"{rounded((last.free - first.free) / polls)} free requests, peak {peak:.0f} MiB",
     )
+    yield Figure(
+        "Pages read afresh after one new issue", charged_pages(process, github), "requests"
+    )
+
+
+def charged_pages(process: Metered, github: GitHub) -> int:
+    """Opens an issue, and counts over the poll under way and one whole poll after it."""
+    before = len(github.exchanges)
+    github.open_issue(OUTSIDER)
+
+    def has_polled() -> bool:
+        return sum(map(begins_a_poll, github.exchanges[before:])) >= 2
+
+    process.wait_until("a poll after the new issue", has_polled, pause=0.05)
+    return sum(it.is_charged and it.path == "/issues" for it in github.exchanges[before:])
 
 
 @dataclass(frozen=True)

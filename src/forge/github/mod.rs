@@ -12,6 +12,7 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 use http::{Method, StatusCode};
 use secrecy::SecretString;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use worktrain_actors::domain::CommitId;
@@ -68,6 +69,17 @@ impl GitHub {
             login: self.api.client.login().await?,
         })
     }
+
+    /// Asks for the oldest first, or each new item would change every page, at a request each.
+    async fn newest_first<T: DeserializeOwned + Send>(
+        &self,
+        route: Route,
+    ) -> Result<Vec<T>, ForgeError> {
+        let route = route.with("sort", "created").with("direction", "asc");
+        let mut items = self.api.list(route).await?;
+        items.reverse();
+        Ok(items)
+    }
 }
 
 #[async_trait]
@@ -112,8 +124,8 @@ impl Forge for GitHub {
                 None,
             ),
         };
-        let issues: Vec<wire::Issue> = self.api.list(route).await?;
-        // An issue that is opened between two pages pushes another onto both.
+        let issues: Vec<wire::Issue> = self.newest_first(route).await?;
+        // An issue that joins the list between two pages pushes another onto both.
         let mut seen = HashSet::new();
         Ok(issues
             .into_iter()
@@ -137,7 +149,7 @@ impl Forge for GitHub {
 
     async fn events(&self, issue: u64) -> Result<Vec<IssueEvent>, ForgeError> {
         let route = Route::issue(issue).at("events");
-        Ok(convert(self.api.history::<wire::Event>(route).await?))
+        Ok(convert(self.api.list::<wire::Event>(route).await?))
     }
 
     async fn last_edit(&self, issue: u64) -> Result<Option<Edit>, ForgeError> {
@@ -159,7 +171,7 @@ impl Forge for GitHub {
 
     async fn comments(&self, number: u64) -> Result<Vec<Comment>, ForgeError> {
         let route = Route::issue(number).at("comments");
-        Ok(convert(self.api.history::<wire::Comment>(route).await?))
+        Ok(convert(self.api.list::<wire::Comment>(route).await?))
     }
 
     async fn add_comment(&self, number: u64, body: &str) -> Result<u64, ForgeError> {
@@ -204,7 +216,7 @@ impl Forge for GitHub {
     async fn pulls(&self, filter: PullFilter<'_>) -> Result<Vec<Pull>, ForgeError> {
         let in_state = |state: &str| Route::new("pulls").with("state", state);
         let listed: Vec<wire::Pull> = match filter {
-            PullFilter::Open => self.api.list(in_state("open")).await?,
+            PullFilter::Open => self.newest_first(in_state("open")).await?,
             PullFilter::FromBranch(branch) => {
                 // The owner in the settings is out of date once the repository is transferred.
                 let owner = self.api.repository().await?.owner.login;
@@ -260,7 +272,7 @@ impl Forge for GitHub {
     }
 
     async fn reviews(&self, pull: u64) -> Result<Vec<Review>, ForgeError> {
-        let reviews: Vec<wire::Review> = self.api.history(Route::pull(pull).at("reviews")).await?;
+        let reviews: Vec<wire::Review> = self.api.list(Route::pull(pull).at("reviews")).await?;
         Ok(reviews
             .into_iter()
             .filter_map(wire::Review::submitted)
@@ -269,7 +281,7 @@ impl Forge for GitHub {
 
     async fn line_comments(&self, pull: u64) -> Result<Vec<LineComment>, ForgeError> {
         let route = Route::pull(pull).at("comments");
-        Ok(convert(self.api.history::<wire::LineComment>(route).await?))
+        Ok(convert(self.api.list::<wire::LineComment>(route).await?))
     }
 
     async fn post_review(&self, pull: u64, review: NewReview<'_>) -> Result<(), ForgeError> {

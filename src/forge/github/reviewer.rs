@@ -11,7 +11,7 @@ use crate::forge::rest::route::Route;
 impl Reviewer for GitHub {
     /// GitHub lists a pending review only to its author.
     async fn pending_review(&self, pull: u64) -> Result<Option<String>, ForgeError> {
-        let reviews: Vec<wire::Review> = self.api.history(Route::pull(pull).at("reviews")).await?;
+        let reviews: Vec<wire::Review> = self.api.list(Route::pull(pull).at("reviews")).await?;
         Ok(reviews.into_iter().find_map(wire::Review::pending_body))
     }
 

@@ -78,17 +78,7 @@ impl Api {
             .collect()
     }
 
-    pub async fn list<T: DeserializeOwned>(&self, route: Route) -> Result<Vec<T>, ForgeError> {
-        Ok(self
-            .pages::<Vec<T>>(route)
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
-    }
-
-    /// A list that grows at its end.
-    pub async fn history<T: DeserializeOwned + Send>(
+    pub async fn list<T: DeserializeOwned + Send>(
         &self,
         route: Route,
     ) -> Result<Vec<T>, ForgeError> {
@@ -96,7 +86,7 @@ impl Api {
         for reply in self.replies(route).await? {
             let page: Vec<T> = reply.json()?;
             if page.len() == PAGE_SIZE && reply.next_page().is_none() {
-                // The next item leaves this page as it is, so a 304 would hide the new link.
+                // An item added at the end leaves this page as it is, so a 304 would hide the new link.
                 self.client.forget(&reply.url).await;
             }
             items.extend(page);

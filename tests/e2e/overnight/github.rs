@@ -26,6 +26,44 @@ fn an_idle_poll_costs_no_quota() {
 }
 
 #[test]
+fn a_new_issue_costs_only_the_last_page_of_the_list() {
+    let mut world = World::short_route();
+    let outsider = world.github.outsider();
+    world.trigger["workOnAll"] = json!(true);
+    for _ in 0..250 {
+        outsider.open_issue(TITLE, BODY, &[]);
+    }
+    world.start();
+    world.after_polls(2);
+    let before = world.github.log().len();
+    outsider.open_issue(TITLE, BODY, &[]);
+    world.after_polls(2);
+
+    let log = world.github.log();
+    let charged: Vec<_> = log[before..]
+        .iter()
+        .filter(|exchange| exchange.request.is("GET", "/issues") && exchange.status == Some(200))
+        .map(|exchange| exchange.request.parameter("page"))
+        .collect();
+    assert_eq!(charged, [Some("3")]);
+}
+
+#[test]
+fn an_issue_is_found_though_it_leaves_the_full_page_before_it_unchanged() {
+    let mut world = World::short_route();
+    let outsider = world.github.outsider();
+    world.trigger["workOnAll"] = json!(true);
+    for _ in 0..100 {
+        outsider.open_issue(TITLE, BODY, &[]);
+    }
+    world.start();
+    world.after_polls(2);
+
+    let issue = world.queue_issue();
+    world.assert_merged_once(issue);
+}
+
+#[test]
 fn the_primary_rate_limit_silences_the_whole_client() {
     assert_silent_after(|| {
         Response::error(403, "API rate limit exceeded")
