@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 use url::Url;
+use worktrain_workflows::ModelTier;
 
 use crate::keyword::keywords;
 use crate::{AwsLogin, ExternalAgent, Price, Vendor};
@@ -27,6 +28,16 @@ pub struct Tiers {
     pub lightweight: Option<ModelSettings>,
     pub mid: Option<ModelSettings>,
     pub heavy: Option<ModelSettings>,
+}
+
+impl Tiers {
+    pub fn model_of(&self, tier: ModelTier) -> Option<&ModelSettings> {
+        match tier {
+            ModelTier::Lightweight => self.lightweight.as_ref(),
+            ModelTier::Mid => self.mid.as_ref(),
+            ModelTier::Heavy => self.heavy.as_ref(),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -1,30 +1,23 @@
-//! Three sizes of model.
+//! Which of the three sizes a model is.
+
+use worktrain_workflows::ModelTier;
 
 use crate::keyword::keywords;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tier {
-    Lightweight,
-    Mid,
-    Heavy,
+keywords!(ModelTier { Lightweight => "lightweight", Mid => "mid", Heavy => "heavy" });
+
+/// True where `own` will do: it is the middle, and may be a newer model of the size asked for.
+pub(crate) fn is_met_by(tier: ModelTier, own: &str) -> bool {
+    tier == ModelTier::Mid || tier == of(own)
 }
 
-keywords!(Tier { Lightweight => "lightweight", Mid => "mid", Heavy => "heavy" });
-
-impl Tier {
-    /// True where `own` will do: it is the middle, and may be a newer model of the size asked for.
-    pub(crate) fn is_met_by(self, own: &str) -> bool {
-        self == Self::Mid || self == Self::of(own)
-    }
-
-    fn of(model: &str) -> Self {
-        let has_any = |signs: &[&str]| model.split('-').any(|word| signs.contains(&word));
-        if has_any(&["haiku", "mini", "nano", "flash"]) {
-            Self::Lightweight
-        } else if has_any(&["opus", "pro"]) || model.starts_with("gpt-5") {
-            Self::Heavy
-        } else {
-            Self::Mid
-        }
+fn of(model: &str) -> ModelTier {
+    let has_any = |signs: &[&str]| model.split('-').any(|word| signs.contains(&word));
+    if has_any(&["haiku", "mini", "nano", "flash"]) {
+        ModelTier::Lightweight
+    } else if has_any(&["opus", "pro"]) || model.starts_with("gpt-5") {
+        ModelTier::Heavy
+    } else {
+        ModelTier::Mid
     }
 }

@@ -181,11 +181,10 @@ fn finding(finding: &Finding) -> String {
         Severity::Critical | Severity::Major => Tone::Bad,
         _ => Tone::Waiting,
     };
-    let place = match (&finding.file, finding.line) {
-        (Some(file), Some(line)) => format!(" ({file}:{line})"),
-        (Some(file), None) => format!(" ({file})"),
-        (None, _) => String::new(),
-    };
+    let place = finding
+        .place()
+        .map(|place| format!(" ({place})"))
+        .unwrap_or_default();
     format!(
         "  {} {}{place}",
         tinted(tone, finding.severity),

@@ -6,6 +6,8 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 use worktrain_config::{ForgeKind, GitAddress, QUEUE_LABEL, RepositoryName};
 
+use crate::net;
+
 #[derive(Debug)]
 pub enum Source {
     GitHub(RepositoryName),
@@ -81,7 +83,7 @@ impl HostedRepository {
         let (prefix, owner) = rest.rsplit_once('/')?;
         let name = format!("{owner}/{name}").parse().ok()?;
         let base_url = match url.scheme() {
-            "http" | "https" => format!("{}{prefix}", url.origin().ascii_serialization()),
+            "http" | "https" => format!("{}{prefix}", net::origin(&url)),
             "ssh" => format!("https://{}", url.host_str()?),
             _ => return None,
         };

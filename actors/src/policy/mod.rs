@@ -20,6 +20,7 @@ pub(crate) mod pause;
 pub(crate) mod pipeline;
 pub(crate) mod proposals;
 pub(crate) mod restarts;
+pub(crate) mod retention;
 pub(crate) mod routing;
 pub(crate) mod schedule;
 pub(crate) mod secrets;

@@ -105,13 +105,18 @@ pub enum Warrant {
 }
 
 impl Dossier {
-    pub fn is_own_work(&self) -> bool {
+    fn is_own_work(&self) -> bool {
         self.roster
             .we_wrote(self.issue.author.as_ref(), &self.issue.body)
     }
 
-    pub fn is_by_a_writer(&self) -> bool {
+    fn is_by_a_writer(&self) -> bool {
         self.roster.is_writer(self.issue.author.as_ref())
+    }
+
+    /// Only its author and writers can edit an issue. If no outsider can, its edits need no check.
+    pub fn is_editable_by_an_outsider(&self) -> bool {
+        !self.is_by_a_writer() && !self.is_own_work()
     }
 
     /// The event that put the issue in the queue, if a writer caused it.
@@ -355,6 +360,25 @@ mod tests {
             dossier(&[("writer", labelled()), ("outsider", Change::Renamed)])
                 .is_tampered(&approval, None)
         );
+    }
+
+    #[test]
+    fn only_an_outsiders_issue_can_be_edited_by_an_outsider() {
+        let is_editable = |author, body: String| {
+            let issue = Issue {
+                body,
+                ..issue(1, author)
+            };
+            Dossier {
+                issue,
+                ..dossier(&[])
+            }
+            .is_editable_by_an_outsider()
+        };
+        let marked = || Marker::new("filed:1").body("Cache the index", "");
+        assert!(!is_editable("writer", String::new()));
+        assert!(!is_editable("daemon", marked()));
+        assert!(is_editable("outsider", marked()));
     }
 
     #[test]

@@ -1,20 +1,21 @@
 //! Old runs give up their transcripts, their refs and the branch that they merged.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use chrono::{TimeDelta, Utc};
+use chrono::Utc;
 
-use crate::domain::{Job, PipelineOutcome, RunSummary};
+use crate::domain::RunSummary;
+use crate::policy::retention::{between_sweeps, cutoff, spent_branch};
 use crate::runtime::{Setback, World, outside_write};
 
 pub async fn enforce(world: Arc<World>) {
     loop {
         let retention = world.limits().retention;
-        let cutoff = TimeDelta::from_std(retention)
-            .ok()
-            .and_then(|age| Utc::now().checked_sub_signed(age));
-        match world.store.expired_runs(cutoff.unwrap_or_default()).await {
+        match world
+            .store
+            .expired_runs(cutoff(Utc::now(), retention))
+            .await
+        {
             Ok(runs) => {
                 for run in runs {
                     if let Err(error) = expire(&world, &run).await {
@@ -24,17 +25,13 @@ pub async fn enforce(world: Arc<World>) {
             }
             Err(error) => tracing::warn!(%error, "old runs could not be listed"),
         }
-        tokio::time::sleep(
-            (retention / 2).clamp(Duration::from_secs(1), Duration::from_secs(3600)),
-        )
-        .await;
+        tokio::time::sleep(between_sweeps(retention)).await;
     }
 }
 
 async fn expire(world: &World, run: &RunSummary) -> Result<(), Setback> {
     if let Some(site) = world.site(&run.trigger) {
-        let is_spent = run.outcome == Some(PipelineOutcome::Merged) && run.job == Job::Pipeline;
-        if is_spent && let (Some(branch), Some(head)) = (&run.branch, &run.head) {
+        if let Some((branch, head)) = spent_branch(run) {
             let deletion = site.workspace.delete_branch(branch, head);
             match outside_write("git.delete", deletion)
                 .await

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use url::Url;
+use worktrain_workflows::ModelTier;
 
 use super::model::{self, CallLimits, Choice, Model, Wish};
 use crate::diagnostic::Report;
 use crate::document::{Field, Section, Value};
 use crate::keyword::Keyword;
-use crate::tier::Tier;
 use crate::{Agent, Environment, ExternalAgent, Phase, Price, Tiers, WhenStuck};
 
 /// What one block sets.
@@ -19,7 +19,7 @@ pub(super) struct AgentKeys {
     base_url: Option<Url>,
     price: Option<Price>,
     context_window: Option<u64>,
-    tiers: Vec<(Tier, Choice)>,
+    tiers: Vec<(ModelTier, Choice)>,
     fallbacks: Option<Vec<Choice>>,
     session_time: Option<Duration>,
     max_turns: Option<u32>,
@@ -98,9 +98,9 @@ impl AgentKeys {
         let model = complete(own.clone())?;
         let of_tier = |tier| complete(self.written(tier).or_else(|| own.resized(tier, env))?);
         let tiers = Tiers {
-            lightweight: of_tier(Tier::Lightweight),
-            mid: of_tier(Tier::Mid),
-            heavy: of_tier(Tier::Heavy),
+            lightweight: of_tier(ModelTier::Lightweight),
+            mid: of_tier(ModelTier::Mid),
+            heavy: of_tier(ModelTier::Heavy),
         };
         let fallbacks = self.fallbacks.into_iter().flatten();
         Some(Agent {
@@ -114,7 +114,7 @@ impl AgentKeys {
         })
     }
 
-    fn written(&self, tier: Tier) -> Option<Choice> {
+    fn written(&self, tier: ModelTier) -> Option<Choice> {
         let (_, choice) = self.tiers.iter().find(|(it, _)| *it == tier)?;
         Some(choice.clone())
     }
@@ -123,7 +123,7 @@ impl AgentKeys {
         self.choice_of(match &self.model {
             Some(Wish::Named(model)) => model.clone(),
             Some(Wish::Sized(tier)) => Model::of_tier(*tier, env),
-            None => Model::of_tier(Tier::Mid, env),
+            None => Model::of_tier(ModelTier::Mid, env),
         })
     }
 
@@ -137,9 +137,9 @@ impl AgentKeys {
     }
 }
 
-fn tiers(section: Section<'_>) -> Vec<(Tier, Choice)> {
-    let written = |tier: &Tier| Some((*tier, section.read(tier.keyword(), Choice::read)?));
-    Tier::ALL.iter().filter_map(written).collect()
+fn tiers(section: Section<'_>) -> Vec<(ModelTier, Choice)> {
+    let written = |tier: &ModelTier| Some((*tier, section.read(tier.keyword(), Choice::read)?));
+    ModelTier::ALL.iter().filter_map(written).collect()
 }
 
 fn fallbacks(field: Field<'_>) -> Vec<Choice> {

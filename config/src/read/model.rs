@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use url::Url;
+use worktrain_workflows::ModelTier;
 
 use crate::document::{Field, Section, Value, base_address};
 use crate::keyword::Keyword;
-use crate::tier::Tier;
+use crate::tier;
 use crate::vendor::{Address, bedrock};
 use crate::{AwsLogin, Diagnostic, Environment, ModelSettings, Price, Protocol, Vendor};
 
@@ -73,7 +74,7 @@ impl Choice {
 
     /// For a phase that asks for a size. It stays with the vendor, and with this model if the
     /// vendor has no other that is known to be there.
-    pub fn of_size(&self, tier: Tier, env: &Environment) -> Self {
+    pub fn of_size(&self, tier: ModelTier, env: &Environment) -> Self {
         let Model { vendor, name } = &self.model;
         if !vendor.sizes_are_names() {
             return self.resized(tier, env).unwrap_or_else(|| self.clone());
@@ -83,11 +84,11 @@ impl Choice {
     }
 
     /// The vendor's model of that size. Another server may not have it.
-    pub fn resized(&self, tier: Tier, env: &Environment) -> Option<Self> {
+    pub fn resized(&self, tier: ModelTier, env: &Environment) -> Option<Self> {
         let Model { vendor, name } = &self.model;
         // `complete` reports a wrong address.
         let address = self.address(env).ok()?;
-        if tier.is_met_by(name) || !vendor.owns(&address) {
+        if tier::is_met_by(tier, name) || !vendor.owns(&address) {
             return None;
         }
         let name = vendor.model_beside(name, tier)?;
@@ -129,7 +130,7 @@ impl Choice {
 #[derive(Clone)]
 pub(super) enum Wish {
     Named(Model),
-    Sized(Tier),
+    Sized(ModelTier),
 }
 
 impl Wish {
@@ -153,7 +154,7 @@ pub(super) struct Model {
 
 impl Model {
     /// Claude, on Bedrock for whoever has an AWS login and no Anthropic key.
-    pub fn of_tier(tier: Tier, env: &Environment) -> Self {
+    pub fn of_tier(tier: ModelTier, env: &Environment) -> Self {
         let vendor = if AwsLogin::is_named_in(env) && Vendor::Anthropic.key(env).is_none() {
             Vendor::Bedrock
         } else {
@@ -164,7 +165,7 @@ impl Model {
 
     /// `name` may be a tier.
     fn new(vendor: Vendor, name: &str) -> Self {
-        let tier = Tier::from_keyword(name).filter(|_| vendor.sizes_are_names());
+        let tier = ModelTier::from_keyword(name).filter(|_| vendor.sizes_are_names());
         let name = tier
             .and_then(|tier| vendor.model_of_size(tier))
             .unwrap_or(name);

@@ -200,9 +200,7 @@ fn finding(session: &SessionView, finding: &Finding) -> Markup {
             p.quiet {
                 (session.phase.to_string()) " " (session.id.as_str())
                 @if let Some(category) = &finding.category { " · " (category) }
-                @if let Some(file) = &finding.file {
-                    " · " code { (file) @if let Some(line) = finding.line { ":" (line) } }
-                }
+                @if let Some(place) = finding.place() { " · " code { (place) } }
             }
         }
     }

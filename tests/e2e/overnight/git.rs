@@ -164,16 +164,34 @@ fn unpushed_work_is_saved_to_a_ref_that_goes_with_the_transcripts_after_the_rete
     let transcripts = "SELECT count(*) FROM entries";
     assert!(ask_the_store(&world, transcripts) > 0);
 
-    world.stop();
-    let end_two_days_earlier =
-        "UPDATE runs SET ended_at = ended_at - 2 * 86400 * 1000000000 RETURNING ended_at";
-    ask_the_store(&world, end_two_days_earlier);
-    world.start();
+    restart_two_days_later(&mut world);
     world.until("the refs and transcripts to go", || {
         repository.lines(&["for-each-ref", &refs]).is_empty()
             && ask_the_store(&world, transcripts) == 0
     });
     assert_eq!(world.only_run()["outcome"], run["outcome"]);
+}
+
+#[test]
+fn a_merged_branch_goes_after_the_retention() {
+    let mut world = World::short_route();
+    world.config = json!({ "retentionDays": 1 });
+    let issue = world.queue_issue();
+    world.start();
+    world.assert_merged_once(issue);
+    world.until_quiet();
+    assert_eq!(world.origin.branches().len(), 2);
+
+    restart_two_days_later(&mut world);
+    world.until("the branch to go", || world.origin.branches() == ["main"]);
+}
+
+fn restart_two_days_later(world: &mut World) {
+    world.stop();
+    let end_two_days_earlier =
+        "UPDATE runs SET ended_at = ended_at - 2 * 86400 * 1000000000 RETURNING ended_at";
+    ask_the_store(world, end_two_days_earlier);
+    world.start();
 }
 
 #[track_caller]

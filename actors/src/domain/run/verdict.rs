@@ -70,6 +70,17 @@ impl Verdict {
     }
 }
 
+impl Finding {
+    /// `file:line`, or as much of it as the review gave.
+    pub fn place(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(match self.line {
+            Some(line) => format!("{file}:{line}"),
+            None => file.clone(),
+        })
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Verdict: {}. {}", self.name, self.summary)?;
@@ -88,11 +99,7 @@ impl fmt::Display for Severity {
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let severity = self.severity.to_string();
-        let place = self.file.as_ref().map(|file| match self.line {
-            Some(line) => format!("{file}:{line}"),
-            None => file.clone(),
-        });
-        let tags: Vec<_> = [Some(severity), self.category.clone(), place]
+        let tags: Vec<_> = [Some(severity), self.category.clone(), self.place()]
             .into_iter()
             .flatten()
             .collect();

@@ -189,8 +189,7 @@ impl Poll {
             .await
             .map_err(Setback::from)
         {
-            // Only writers can edit a writer's issue.
-            Err(Setback::Lasting(_)) if dossier.is_by_a_writer() || dossier.is_own_work() => None,
+            Err(Setback::Lasting(_)) if !dossier.is_editable_by_an_outsider() => None,
             edit => edit?,
         };
         if dossier.is_tampered(&dossier.approval(&scene.queue.by), edit.as_ref()) {

@@ -134,6 +134,7 @@ impl Application<'_> {
             merged_pull_request,
             ..
         } = proposal
+            && self.performance.is_grooming()
         {
             pull = site.forge()?.pull(*merged_pull_request).await?;
         }

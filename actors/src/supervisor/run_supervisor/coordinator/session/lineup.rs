@@ -36,12 +36,7 @@ pub(super) struct Failed<'a> {
 
 impl<'a> Lineup<'a> {
     pub fn of(settings: &'a Agent, tier: Option<ModelTier>, failures: &'a Failures) -> Self {
-        let of_tier = match tier {
-            Some(ModelTier::Lightweight) => settings.tiers.lightweight.as_ref(),
-            Some(ModelTier::Mid) => settings.tiers.mid.as_ref(),
-            Some(ModelTier::Heavy) => settings.tiers.heavy.as_ref(),
-            None => None,
-        };
+        let of_tier = tier.and_then(|tier| settings.tiers.model_of(tier));
         let displaced = of_tier.map(|_| &settings.model);
         Self {
             first: of_tier.unwrap_or(&settings.model),
