@@ -12,8 +12,9 @@ use worktrain_workflows::{Catalog, Context, PendingStep, Submission, Workflow};
 #[test]
 fn every_file_fits_the_schema_and_has_no_warning() {
     let catalog = Catalog::load(&[], None);
+    let tools = ["complete_step", "Bash", "Read", "Glob", "Grep"];
     for file in library_files() {
-        let problems = catalog.validate(&file, &["Bash", "Read", "Glob", "Grep"]);
+        let problems = catalog.validate(&file, &tools);
         assert!(problems.is_empty(), "{problems:#?}");
     }
 }
