@@ -74,6 +74,26 @@ fn files_that_are_validated_together_may_use_each_other() {
 }
 
 #[test]
+fn a_delegation_may_allow_the_sessions_tools_and_the_worktrees_and_no_other() {
+    let world = World::new();
+    let delegation = json!({
+        "workflowId": "wr.routine-context-gathering",
+        "allowedTools": ["complete_step", "Read", "Browse"],
+    });
+    let mut caller: Value = serde_json::from_str(&sample("Caller")).unwrap();
+    caller["steps"] = json!([
+        {"id": "ask", "type": "parallel", "title": "Ask", "parallelDelegations": [delegation]},
+    ]);
+    world.write("caller.json", &caller.to_string());
+
+    let warned = world
+        .cli(&["workflow", "validate", "caller.json"])
+        .success();
+    assert_mentions(&warned, &["allows `Browse`, which is not a tool"]);
+    assert_omits(&warned, &["`complete_step`", "`Read`"]);
+}
+
+#[test]
 fn the_whole_workflows_in_the_docs_are_valid_with_no_warning() {
     let world = World::new();
     let mut ids = Vec::new();
