@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use worktrain_workflows::Contract;
 
 use crate::keyword::Keyword;
 
@@ -33,17 +34,17 @@ macro_rules! phases {
 phases! {
     Classify => Facts {
         place: Place::EveryTask,
-        contract: Some("task_classification"),
+        contract: Some(Contract::TaskClassification),
         ..Facts::new("classify", Some("wr.classify-task"), 5)
     },
     Discovery => Facts {
         place: Place::FullRoute,
-        contract: Some("discovery_handoff"),
+        contract: Some(Contract::DiscoveryHandoff),
         ..Facts::new("discovery", Some("wr.discovery"), 55)
     },
     Shaping => Facts {
         place: Place::FullRoute,
-        contract: Some("shaping_handoff"),
+        contract: Some(Contract::ShapingHandoff),
         handoff_role: Some("the pitch"),
         ..Facts::new("shaping", Some("wr.shaping"), 35)
     },
@@ -54,19 +55,19 @@ phases! {
     },
     Coding => Facts {
         place: Place::EveryTask,
-        contract: Some("coding_handoff"),
+        contract: Some(Contract::CodingHandoff),
         writes: true,
         ..Facts::new("coding", Some("wr.coding-task"), 65)
     },
     Fix => Facts {
-        contract: Some("coding_handoff"),
+        contract: Some(Contract::CodingHandoff),
         writes: true,
         sees_patch: true,
         ..Facts::new("fix", Some("wr.fix"), 65)
     },
     Review => Facts {
         place: Place::EveryTask,
-        contract: Some("review_verdict"),
+        contract: Some(Contract::ReviewVerdict),
         sees_patch: true,
         ..Facts::new("review", Some("wr.mr-review"), 25)
     },
@@ -74,17 +75,17 @@ phases! {
     ArchitectureAudit =>
         Facts::new("architectureAudit", Some("wr.architecture-scalability-audit"), 25),
     Gate => Facts {
-        contract: Some("gate_verdict"),
+        contract: Some(Contract::GateVerdict),
         ..Facts::new("gate", Some("wr.gate-eval-generic"), 10)
     },
     RootCause => Facts {
         place: Place::Beside,
-        contract: Some("root_cause"),
+        contract: Some(Contract::RootCause),
         sees_patch: true,
         ..Facts::new("rootCause", Some("wr.root-cause"), 15)
     },
     Grooming => Facts {
-        contract: Some("grooming_proposals"),
+        contract: Some(Contract::GroomingProposals),
         ..Facts::new("grooming", Some("wr.grooming"), 30)
     },
     /// The one session of a run of one workflow. It is no key of `phases`.
@@ -100,7 +101,7 @@ struct Facts {
     workflow: Option<&'static str>,
     minutes: u64,
     place: Place,
-    contract: Option<&'static str>,
+    contract: Option<Contract>,
     handoff_role: Option<&'static str>,
     writes: bool,
     sees_patch: bool,
@@ -169,8 +170,8 @@ impl Phase {
         self.facts().workflow
     }
 
-    /// The name of the contract that its handoff must meet, whichever workflow runs it.
-    pub fn contract(self) -> Option<&'static str> {
+    /// What its handoff must meet, whichever workflow runs it.
+    pub fn contract(self) -> Option<Contract> {
         self.facts().contract
     }
 

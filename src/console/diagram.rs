@@ -66,7 +66,7 @@ fn caption(step: &StepOutline) -> Markup {
     html! {
         div.line {
             span.name { (step.title) }
-            @if step.gate { (pill(Tone::Wait, "gate")) }
+            @if step.gate { (pill(Tone::Waiting, "gate")) }
             @if step.conditional { (pill(Tone::Idle, "may be skipped")) }
         }
         p.quiet {

@@ -16,7 +16,7 @@ const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').re
 pub enum Tone {
     Good,
     Busy,
-    Wait,
+    Waiting,
     Bad,
     Idle,
 }
@@ -26,7 +26,7 @@ impl Render for Tone {
         buffer.push_str(match self {
             Self::Good => "good",
             Self::Busy => "busy",
-            Self::Wait => "wait",
+            Self::Waiting => "wait",
             Self::Bad => "bad",
             Self::Idle => "idle",
         });
@@ -49,7 +49,7 @@ pub fn section(title: &str, content: Markup) -> Markup {
 pub fn bar(label: &str, used: f64, limit: f64) -> Markup {
     let tone = match used / limit {
         0.95.. => Tone::Bad,
-        0.75.. => Tone::Wait,
+        0.75.. => Tone::Waiting,
         _ => Tone::Good,
     };
     html! { progress class=(tone) aria-label=(label) value=(used) max=(limit) {} }
@@ -105,7 +105,7 @@ pub fn standing(run: &RunSummary) -> Markup {
         (Some(PipelineOutcome::Cancelled { .. }), _) => Tone::Idle,
         (None, None) if run.state == RunState::Queued => Tone::Idle,
         (None, None | Some(WaitingFor::Ci)) => Tone::Busy,
-        (None, Some(_)) => Tone::Wait,
+        (None, Some(_)) => Tone::Waiting,
     };
     pill(tone, &phrases::standing(run))
 }

@@ -135,7 +135,7 @@ pub fn required(phase: Phase, trigger: &Trigger) -> Option<Contract> {
     if phase == Phase::Workflow && filing::files_issues(trigger) {
         return Some(Contract::GroomingProposals);
     }
-    serde_json::from_value(json!(phase.contract()?)).ok()
+    phase.contract()
 }
 
 /// `None` allows every tool.
@@ -308,15 +308,7 @@ mod tests {
     use super::*;
     use crate::domain::{Job, Origin};
     use crate::policy::routing::review_route;
-    use crate::policy::samples::{at, trigger};
-
-    #[test]
-    fn each_contract_that_a_phase_names_exists() {
-        let trigger = trigger("");
-        for phase in Phase::ALL {
-            assert_eq!(json!(required(phase, &trigger)), json!(phase.contract()));
-        }
-    }
+    use crate::policy::samples::at;
 
     #[test]
     fn only_a_bump_that_met_no_critical_finding_is_reviewed_quickly() {

@@ -114,7 +114,8 @@ impl Dossier {
         self.roster.is_writer(self.issue.author.as_ref())
     }
 
-    /// Only its author and writers can edit an issue. If no outsider can, its edits need no check.
+    /// Only its author and writers can edit an issue. If no outsider can, it may run even when its
+    /// edits cannot be read.
     pub fn is_editable_by_an_outsider(&self) -> bool {
         !self.is_by_a_writer() && !self.is_own_work()
     }

@@ -24,8 +24,8 @@ pub fn page(scene: &Scene) -> Page {
 
 pub fn card(scene: &Scene, need: &Need) -> Markup {
     let kind = match need.kind {
-        Kind::Question => pill(Tone::Wait, "question"),
-        Kind::Approval => pill(Tone::Wait, "approval"),
+        Kind::Question => pill(Tone::Waiting, "question"),
+        Kind::Approval => pill(Tone::Waiting, "approval"),
         Kind::Escalated => pill(Tone::Bad, "escalated"),
         Kind::Completed => pill(Tone::Idle, "completed"),
         Kind::Paused => pill(Tone::Idle, "paused"),

@@ -163,7 +163,7 @@ fn node(story: &Story, session: &SessionView, track: Track) -> Markup {
     let (tone, state) = match (session.state, session.verdict.as_deref()) {
         (SessionState::Finished, None) => (Tone::Good, "finished"),
         (SessionState::Finished, Some("clean")) => (Tone::Good, "clean"),
-        (SessionState::Finished, Some(verdict)) => (Tone::Wait, verdict),
+        (SessionState::Finished, Some(verdict)) => (Tone::Waiting, verdict),
         (SessionState::Failed, _) => (Tone::Bad, "failed"),
         (SessionState::Unfinished, _) if story.run.outcome.is_some() => (Tone::Idle, "stopped"),
         (SessionState::Unfinished, _) => (Tone::Busy, "open"),
@@ -191,7 +191,7 @@ fn node(story: &Story, session: &SessionView, track: Track) -> Markup {
 fn finding(session: &SessionView, finding: &Finding) -> Markup {
     let tone = match finding.severity {
         Severity::Critical => Tone::Bad,
-        Severity::Major => Tone::Wait,
+        Severity::Major => Tone::Waiting,
         _ => Tone::Idle,
     };
     html! {

@@ -90,7 +90,7 @@ fn line(event: &Event) -> Markup {
         EventKind::Call => folded(html! { span.name { (tool) } }, &event.text),
         EventKind::Result => folded(html! { span.quiet { "result" } }, &event.text),
         EventKind::Notice => folded(pill(Tone::Idle, "daemon"), &event.text),
-        EventKind::Refused => spoken(Tone::Wait, "refused"),
+        EventKind::Refused => spoken(Tone::Waiting, "refused"),
         EventKind::Step => spoken(Tone::Good, "step done"),
         EventKind::Told => spoken(Tone::Busy, "told"),
         EventKind::Finished => spoken(Tone::Good, "finished"),

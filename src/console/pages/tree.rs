@@ -28,7 +28,7 @@ fn branch(scene: &Scene, actors: &[ActorStatus], actor: &ActorStatus) -> Markup 
                         (name(scene, actor))
                         (state(actor.state))
                         @if actor.restarts > 0 {
-                            (pill(Tone::Wait, &format!("restarts: {}", actor.restarts)))
+                            (pill(Tone::Waiting, &format!("restarts: {}", actor.restarts)))
                         }
                     }
                     p.quiet { (actor.detail) }
@@ -58,7 +58,7 @@ fn state(state: ActorState) -> Markup {
     match state {
         ActorState::Running => pill(Tone::Good, "running"),
         ActorState::Waiting => pill(Tone::Idle, "waiting"),
-        ActorState::Paused => pill(Tone::Wait, "paused"),
+        ActorState::Paused => pill(Tone::Waiting, "paused"),
         ActorState::Restarting => pill(Tone::Bad, "restarting"),
         ActorState::Failed => pill(Tone::Bad, "failed"),
     }

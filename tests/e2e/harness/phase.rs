@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 use worktrain_config::Phase;
+use worktrain_workflows::Contract;
 
 use super::model::{Reply, Turn};
 
@@ -47,11 +48,8 @@ pub trait Scripted: Copy + Send + Sync + 'static {
     fn workflow(self) -> Value {
         let prompt = format!("Do the step. {}", self.marker());
         let mut step = json!({ "id": "the-step", "title": "The step", "prompt": prompt });
-        if let Some(handoff) = self.handoff() {
-            let contract = handoff["kind"]
-                .as_str()
-                .unwrap()
-                .replace("wr.", "wr.contracts.");
+        if let Some(contract) = self.phase().contract() {
+            let contract = contract.kind().replace("wr.", "wr.contracts.");
             step["outputContract"] = json!({ "contractRef": contract });
         }
         json!({
@@ -66,40 +64,40 @@ pub trait Scripted: Copy + Send + Sync + 'static {
     /// The artifact that lets a run go straight on.
     fn handoff(self) -> Option<Value> {
         Some(match self.phase().contract()? {
-            "task_classification" => json!({
+            Contract::TaskClassification => json!({
                 "kind": "wr.task_classification", "version": 1,
                 "complexity": "medium", "touchesUI": false,
             }),
-            "discovery_handoff" => json!({
+            Contract::DiscoveryHandoff => json!({
                 "kind": "wr.discovery_handoff", "version": 1,
                 "selectedDirection": "Keep the greeting as text",
                 "designDocPath": "", "confidenceBand": "high", "keyInvariants": [],
             }),
-            "shaping_handoff" => json!({
+            Contract::ShapingHandoff => json!({
                 "kind": "wr.shaping_handoff", "version": 1,
                 "pitchPath": "pitch.md", "selectedShape": "A single new file", "appetite": "an hour",
                 "keyConstraints": [], "rabbitHoles": [], "outOfScope": [], "validationChecklist": [],
             }),
-            "coding_handoff" => json!({
+            Contract::CodingHandoff => json!({
                 "kind": "wr.coding_handoff", "version": 1,
                 "keyDecisions": [], "knownLimitations": [], "testsAdded": [], "filesChanged": [],
             }),
-            "review_verdict" => json!({
+            Contract::ReviewVerdict => json!({
                 "kind": "wr.review_verdict", "verdict": "clean", "confidence": "high",
                 "summary": "The change was read in full.", "findings": [],
             }),
-            "gate_verdict" => json!({
+            Contract::GateVerdict => json!({
                 "kind": "wr.gate_verdict", "version": 1, "verdict": "approved", "confidence": "high",
                 "rationale": "The step did what it was asked to do.",
             }),
-            "root_cause" => json!({
+            Contract::RootCause => json!({
                 "kind": "wr.root_cause", "version": 1, "missedBy": "coding", "gap": "prompt",
                 "summary": "The wording was never checked.", "proposal": "Ask for a read-through.",
             }),
-            "grooming_proposals" => {
+            Contract::GroomingProposals => {
                 json!({ "kind": "wr.grooming_proposals", "version": 1, "proposals": [] })
             }
-            other => panic!("there is no sample of the contract {other}"),
+            other => panic!("there is no sample of the contract {other:?}"),
         })
     }
 
