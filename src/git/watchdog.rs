@@ -93,7 +93,7 @@ impl Watch {
 
     pub fn group(&self) -> i32 {
         let id = self.watchdog.shell.id();
-        id.expect("it is never waited for").cast_signed()
+        id.expect("it lived when last signalled").cast_signed()
     }
 
     /// The command has ended by itself.
@@ -124,6 +124,10 @@ impl Watchdog {
     }
 
     async fn signal(&mut self) -> io::Result<()> {
+        // The write alone may succeed: a child that another thread is starting can hold the pipe.
+        if let Some(exit) = self.shell.try_wait()? {
+            return Err(io::Error::other(exit.to_string()));
+        }
         self.input.write_all(b"\n").await
     }
 }
@@ -151,12 +155,12 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn an_idle_watchdog_that_was_killed_is_replaced() {
+    async fn an_idle_watchdog_that_was_killed_is_replaced_though_its_input_is_still_open() {
+        let mut killed = Watchdog::start().await.unwrap();
+        killed.shell.kill().await.unwrap();
+        killed.input = Watchdog::start().await.unwrap().input;
         let watchdogs = Watchdogs::default();
-        watchdogs.watch().await.unwrap().end().await;
-        let (since, mut idle) = watchdogs.idle().pop().unwrap();
-        idle.shell.kill().await.unwrap();
-        watchdogs.idle().push((since, idle));
+        watchdogs.idle().push((Instant::now(), killed));
 
         let mut watch = watchdogs.watch().await.unwrap();
         assert_eq!(watch.watchdog.shell.try_wait().unwrap(), None);
