@@ -27,16 +27,9 @@ fn an_idle_poll_costs_no_quota() {
 
 #[test]
 fn a_new_issue_costs_only_the_last_page_of_the_list() {
-    let mut world = World::short_route();
-    let outsider = world.github.outsider();
-    world.trigger["workOnAll"] = json!(true);
-    for _ in 0..250 {
-        outsider.open_issue(TITLE, BODY, &[]);
-    }
-    world.start();
-    world.after_polls(2);
+    let world = having_polled_outsiders_issues(250);
     let before = world.github.log().len();
-    outsider.open_issue(TITLE, BODY, &[]);
+    world.github.outsider().open_issue(TITLE, BODY, &[]);
     world.after_polls(2);
 
     let log = world.github.log();
@@ -50,17 +43,21 @@ fn a_new_issue_costs_only_the_last_page_of_the_list() {
 
 #[test]
 fn an_issue_is_found_though_it_leaves_the_full_page_before_it_unchanged() {
+    let world = having_polled_outsiders_issues(100);
+    let issue = world.queue_issue();
+    world.assert_merged_once(issue);
+}
+
+fn having_polled_outsiders_issues(count: usize) -> World {
     let mut world = World::short_route();
     let outsider = world.github.outsider();
     world.trigger["workOnAll"] = json!(true);
-    for _ in 0..100 {
+    for _ in 0..count {
         outsider.open_issue(TITLE, BODY, &[]);
     }
     world.start();
     world.after_polls(2);
-
-    let issue = world.queue_issue();
-    world.assert_merged_once(issue);
+    world
 }
 
 #[test]
