@@ -391,6 +391,29 @@ mod tests {
     }
 
     #[test]
+    fn a_schedule_may_not_change_an_issue_as_grooming_may() {
+        let proposal = json!({"action": "priority", "issue": 1, "level": "high"});
+        let open = [issue(1, "writer")];
+        assert!(check(proposal.clone(), &open, &[], None).is_ok());
+
+        let of_a_schedule = Facts {
+            is_grooming: false,
+            open: &open,
+            filed: &[],
+            roster: &roster(),
+            queues: &[],
+            pull: None,
+            own_labels: &[],
+            has_pitch: false,
+        };
+        let proposal = Proposal::deserialize(proposal).unwrap();
+        assert_eq!(
+            proposal.check(of_a_schedule),
+            Err("a schedule only files issues")
+        );
+    }
+
+    #[test]
     fn a_persons_priority_wins() {
         for label in ["priority:low", "worktrain:priority:low"] {
             let open = [Issue {
