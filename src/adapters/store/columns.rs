@@ -10,9 +10,22 @@ use super::row::Row;
 const FORMAT: i64 = 2;
 
 #[derive(Serialize, Deserialize)]
-struct Record<T> {
+pub(super) struct Record<T> {
     format: i64,
     value: T,
+}
+
+impl<T> Record<T> {
+    /// Fails for a record from a newer version.
+    pub fn into_value(self) -> Result<T, DbError> {
+        if self.format > FORMAT {
+            return Err(DbError::Newer {
+                found: self.format,
+                known: FORMAT,
+            });
+        }
+        Ok(self.value)
+    }
 }
 
 pub(super) fn encode(value: &impl Serialize) -> Result<String, DbError> {
@@ -23,14 +36,7 @@ pub(super) fn encode(value: &impl Serialize) -> Result<String, DbError> {
 }
 
 pub(super) fn decode<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, DbError> {
-    let Record { format, value } = serde_json::from_str::<Record<T>>(text)?;
-    if format > FORMAT {
-        return Err(DbError::Newer {
-            found: format,
-            known: FORMAT,
-        });
-    }
-    Ok(value)
+    serde_json::from_str::<Record<T>>(text)?.into_value()
 }
 
 /// Converts to a BIGINT, saturating at `i64::MAX`.

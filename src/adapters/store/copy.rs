@@ -44,6 +44,8 @@ const KEY_COLUMNS: [(&str, &str); 4] = [
     ("claims", "item"),
     ("memos", "name"),
 ];
+/// The columns of `runs` that only SQLite has, as a copy of the ledger.
+const DERIVED_COLUMNS: [&str; 3] = ["microdollars", "tokens", "unpriced_tokens"];
 const BATCH_BYTES: usize = 1 << 20;
 
 /// Each table's name, and how many rows it has.
@@ -156,10 +158,11 @@ async fn copy_table(
     target: &mut Connection,
     table: &str,
 ) -> Result<u64, DbError> {
-    let columns: Vec<String> = sqlx::query_scalar("SELECT name FROM pragma_table_info($1)")
+    let mut columns: Vec<String> = sqlx::query_scalar("SELECT name FROM pragma_table_info($1)")
         .bind(table)
         .fetch_all(source)
         .await?;
+    columns.retain(|column| table != "runs" || !DERIVED_COLUMNS.contains(&column.as_str()));
     let as_text = |column: &String| format!("CAST({column} AS TEXT)");
     let texts: Vec<String> = columns.iter().map(as_text).collect();
     let select = format!("SELECT {} FROM {table}", texts.join(", "));

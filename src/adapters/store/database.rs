@@ -46,7 +46,7 @@ pub struct SqlStore {
 }
 
 pub(super) enum Backend {
-    Sqlite(Box<SqliteFile>),
+    Sqlite(Arc<SqliteFile>),
     Postgres(Arc<Server>),
 }
 
@@ -98,7 +98,7 @@ impl SqlStore {
     }
 
     fn in_file(file: SqliteFile) -> Self {
-        Self::new(Backend::Sqlite(Box::new(file)))
+        Self::new(Backend::Sqlite(Arc::new(file)))
     }
 
     fn new(backend: Backend) -> Self {

@@ -3,7 +3,7 @@
 //!
 //! Totals change only by relative updates, which lock their rows until the commit. That is correct
 //! under READ COMMITTED isolation too, so the ledger does not depend on SQLite's single writer.
-//! `reserve` in `sessions.rs` reserves a model call's cost and checks the limits.
+//! `reserve` in `step_writes.rs` reserves a model call's cost and checks the limits.
 
 use chrono::NaiveDate;
 use worktrain_actors::domain::Spend;

@@ -1,29 +1,21 @@
 //! Streams the list of all runs, without decoding the fields that a listing only passes on.
 
-use std::time::Duration;
-
-use futures::{FutureExt, TryStreamExt};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use worktrain_actors::domain::{PipelineOutcome, Spend, WaitKind};
 use worktrain_actors::ports::StoreError;
 
 use super::SqlStore;
-use super::columns::{decode, spend};
-use super::database::Backend;
+use super::columns::Record;
 use super::error::DbError;
-use super::row::Row;
-use super::run_queries::newest_runs;
-use super::statement::Statement;
+use super::run_queries::joined_page;
 
-/// Waking this thread for each row would cost more than the row, so it lets rows collect.
-const BATCH_INTERVAL: Duration = Duration::from_millis(1);
+const PAGE_SIZE: usize = 250;
 
 /// Some fields of a stored `RunSummary`. Each raw one is a JSON scalar.
 #[derive(Deserialize)]
 pub struct ListedRun<'a> {
-    #[serde(borrow)]
-    pub id: &'a RawValue,
+    pub id: &'a str,
     #[serde(borrow)]
     pub trigger: &'a RawValue,
     #[serde(borrow)]
@@ -58,43 +50,34 @@ impl SqlStore {
         limit: usize,
         mut visit: impl FnMut(&ListedRun<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut result = Ok(());
-        let read = self.visit_rows(newest_runs(limit), |row| {
-            let summary = row.text("summary")?;
-            let mut run: ListedRun<'_> = decode(&summary)?;
-            run.spend = spend(row)?;
-            result = visit(&run);
-            Ok(result.is_ok())
-        });
-        read.await.map_err(|fault| self.fail(fault))?;
-        result
-    }
-
-    /// Stops when `visit` returns false. It does not retry, because that would repeat rows.
-    async fn visit_rows(
-        &self,
-        query: Statement,
-        mut visit: impl FnMut(&Row) -> Result<bool, DbError>,
-    ) -> Result<(), DbError> {
-        let file = match &self.backend {
-            Backend::Sqlite(file) => file,
-            Backend::Postgres(server) => {
-                let connection = server.retrying(|| server.connect()).await?;
-                return connection.visit_rows(query.to_postgres(), visit).await;
+        let (mut last, mut left) = (None::<String>, limit);
+        while left > 0 {
+            let size = left.min(PAGE_SIZE);
+            let select = joined_page(last.as_deref(), size);
+            let page = self.fetch_one(select, |row| row.string("page")).await?;
+            let runs = decode_page(&page).map_err(|fault| self.fail(fault))?;
+            runs.iter().try_for_each(&mut visit)?;
+            if runs.len() < size {
+                break;
             }
-        };
-        let mut rows = query.into_sqlite().fetch(&file.readers);
-        loop {
-            let Some(next) = tokio::task::unconstrained(rows.try_next()).now_or_never() else {
-                tokio::time::sleep(BATCH_INTERVAL).await;
-                continue;
-            };
-            let Some(row) = next? else {
-                return Ok(());
-            };
-            if !visit(&Row::Sqlite(row))? {
-                return Ok(());
-            }
+            (last, left) = (runs.last().map(|run| run.id.to_owned()), left - size);
         }
+        Ok(())
     }
+}
+
+fn decode_page(page: &str) -> Result<Vec<ListedRun<'_>>, DbError> {
+    let rows: Vec<(Record<ListedRun<'_>>, u64, u64, u64)> = serde_json::from_str(page)?;
+    rows.into_iter()
+        .map(|(summary, microdollars, tokens, unpriced_tokens)| {
+            Ok(ListedRun {
+                spend: Spend {
+                    microdollars,
+                    tokens,
+                    unpriced_tokens,
+                },
+                ..summary.into_value()?
+            })
+        })
+        .collect()
 }

@@ -7,6 +7,7 @@ mod copy;
 mod costs;
 mod database;
 mod error;
+mod group_commit;
 mod leadership;
 mod ledger;
 mod listing;
@@ -21,6 +22,7 @@ mod schema;
 mod sessions;
 mod sqlite;
 mod statement;
+mod step_writes;
 #[cfg(test)]
 mod tests;
 mod transaction;

@@ -37,33 +37,68 @@ macro_rules! newest_where {
     };
 }
 
-pub(super) fn newest_runs(limit: usize) -> Statement {
-    newest_where!("TRUE", "LIMIT $1").bind(bigint(limit))
-}
-
-impl SqlStore {
-    pub async fn newest_runs(&self, limit: usize) -> Result<Vec<RunSummary>, StoreError> {
-        self.list(newest_runs(limit)).await
-    }
-
-    /// Returns the page of [`Self::newest_runs`] that follows the run `id`.
-    pub async fn runs_after(&self, id: &str, limit: usize) -> Result<Vec<RunSummary>, StoreError> {
-        let select = query_by_dialect(
-            newest_sql!(
+/// A query for a page of `$2` summaries, newest first, which follows the run `$1`. `$before` and
+/// `$after` enclose its text.
+#[rustfmt::skip]
+macro_rules! page_after {
+    ($before:expr, $after:expr) => {
+        query_by_dialect(
+            concat!($before, newest_sql!(
                 "issue",
                 "created_at <= (SELECT created_at FROM runs WHERE id = $1)
                  AND (created_at, COALESCE(issue, -1), id)
                    < (SELECT created_at, COALESCE(issue, -1), id FROM runs WHERE id = $1)",
                 "LIMIT $2"
-            ),
-            newest_sql!(
+            ), $after),
+            concat!($before, newest_sql!(
                 "issue_order",
                 "(created_at, issue_order, id)
                    < (SELECT created_at, issue_order, id FROM runs WHERE id = $1)",
                 "LIMIT $2"
+            ), $after),
+        )
+    };
+}
+
+/// The start of a query that joins a page of summaries into one row, which is far cheaper to fetch.
+macro_rules! joined_sql {
+    () => {
+        "SELECT concat('[', string_agg(concat(
+             '[', summary, ',', COALESCE(microdollars, 0), ',', COALESCE(tokens, 0), ',',
+             COALESCE(unpriced_tokens, 0), ']'
+         ), ','), ']') AS page FROM ("
+    };
+}
+
+/// A page of the newest runs after the run `id`, as a JSON array in the column `page`. Each element
+/// is an array of the summary's record and the three amounts that the run has spent.
+pub(super) fn joined_page(id: Option<&str>, limit: usize) -> Statement {
+    let select = match id {
+        Some(id) => page_after!(joined_sql!(), ") AS runs").bind(id),
+        None => query_by_dialect(
+            concat!(
+                joined_sql!(),
+                newest_sql!("issue", "TRUE", "LIMIT $1) AS runs")
             ),
-        );
-        self.list(select.bind(id).bind(bigint(limit))).await
+            concat!(
+                joined_sql!(),
+                newest_sql!("issue_order", "TRUE", "LIMIT $1) AS runs")
+            ),
+        ),
+    };
+    select.bind(bigint(limit))
+}
+
+impl SqlStore {
+    pub async fn newest_runs(&self, limit: usize) -> Result<Vec<RunSummary>, StoreError> {
+        self.list(newest_where!("TRUE", "LIMIT $1").bind(bigint(limit)))
+            .await
+    }
+
+    /// Returns the page of [`Self::newest_runs`] that follows the run `id`.
+    pub async fn runs_after(&self, id: &str, limit: usize) -> Result<Vec<RunSummary>, StoreError> {
+        self.list(page_after!("", "").bind(id).bind(bigint(limit)))
+            .await
     }
 
     pub async fn last_run_of(&self, trigger: &str) -> Result<Option<RunSummary>, StoreError> {

@@ -3,11 +3,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use worktrain_actors::domain::{
-    Entry, Exceeded, RunId, SessionEnd, SessionId, SessionInput, SessionSummary, Spend,
-    SpendLimits, Timestamp,
+    Entry, Exceeded, RunId, SessionId, SessionInput, SessionSummary, Spend, SpendLimits, Timestamp,
 };
 use worktrain_actors::ports::{
     Attempt, Charge, SessionLog, SessionStore, StoreError, StoredSession, WriteError,
@@ -18,10 +16,9 @@ use worktrain_workflows::Workflow;
 use super::SqlStore;
 use super::columns::{bigint, decode, encode, nanoseconds, spend, unsigned};
 use super::error::{DbError, stale_unless};
-use super::ledger::adjust;
 use super::row::Row;
 use super::statement::{Statement, query};
-use super::transaction::Transaction;
+use super::step_writes::{StepResult, StepWrite, is_current};
 
 /// The part of a session's summary that never changes.
 #[derive(Serialize, Deserialize)]
@@ -106,7 +103,7 @@ impl SessionStore for SqlStore {
             let mut writer = self.writer().await?;
             let mut tx = writer.begin().await?;
             if let Some(parent) = parent {
-                ensure_current(&mut tx, parent).await?;
+                stale_unless(is_current(&mut tx, parent).await?)?;
             }
             let update = query(
                 "UPDATE sessions SET attempt = attempt + 1 WHERE id = $1 RETURNING attempt, used",
@@ -129,29 +126,8 @@ impl SessionStore for SqlStore {
     }
 
     async fn append(&self, attempt: &Attempt, entry: &Entry) -> Result<(), WriteError> {
-        let appended = self.retrying(|| async {
-            let insert = insert_entry(attempt, entry)?;
-            // SQLite needs no lock, so one statement spares it a transaction's round trips.
-            if !self.is_shared() && !matches!(entry, Entry::Ended(_)) {
-                return stale_unless(self.execute(insert, "append").await?);
-            }
-            let mut writer = self.writer().await?;
-            let mut tx = writer.begin().await?;
-            tx.lock(lock_session(attempt)).await?;
-            stale_unless(tx.execute(insert).await?)?;
-            if let Entry::Ended(end) = entry {
-                let update =
-                    query("UPDATE sessions SET ending = $2, finished_at = $3 WHERE id = $1")
-                        .bind(attempt.session.as_str())
-                        .bind(encode(end)?)
-                        .bind(
-                            matches!(end, SessionEnd::Finished(_)).then(|| nanoseconds(Utc::now())),
-                        );
-                tx.execute(update).await?;
-            }
-            tx.commit("append").await
-        });
-        self.fenced(appended.await)
+        let written = async { self.write_step(StepWrite::append(attempt, entry)?).await };
+        self.fenced(written.await.and_then(within_limits)).map(drop)
     }
 
     async fn record_time(&self, attempt: &Attempt, used: Duration) -> Result<(), WriteError> {
@@ -166,44 +142,35 @@ impl SessionStore for SqlStore {
         self.fenced(updated.and_then(stale_unless))
     }
 
-    /// Adds the charge first, and rolls back if the updated totals are over a limit.
     async fn reserve(
         &self,
         charge: &Charge,
         limits: &SpendLimits,
     ) -> Result<Result<(), Exceeded>, WriteError> {
-        let reserved = self.retrying(|| async {
-            let mut writer = self.writer().await?;
-            let mut tx = writer.begin().await?;
-            ensure_current(&mut tx, &charge.attempt).await?;
-            let [_, run, day] = adjust(&mut tx, charge, Spend::default(), charge.amount).await?;
-            if let Err(exceeded) = limits.check(run, day) {
-                tx.rollback().await?;
-                return Ok(Err(exceeded));
-            }
-            tx.commit("reserve").await.map(Ok)
-        });
-        self.fenced(reserved.await)
+        let written = self.write_step(StepWrite::Reserve(charge.clone(), *limits));
+        self.fenced(written.await.and_then(within_limits))
     }
 
-    /// Commits the cost even for a stale attempt.
     async fn settle(
         &self,
         charge: &Charge,
         actual: Spend,
         entry: &Entry,
     ) -> Result<(), WriteError> {
-        let settled = self.retrying(|| async {
-            let mut writer = self.writer().await?;
-            let mut tx = writer.begin().await?;
-            tx.lock(lock_session(&charge.attempt)).await?;
-            let is_inserted = tx.execute(insert_entry(&charge.attempt, entry)?).await?;
-            // The ledger comes last, because every session waits for the day's row.
-            adjust(&mut tx, charge, charge.amount, actual).await?;
-            tx.commit("settle").await?;
-            stale_unless(is_inserted)
-        });
-        self.fenced(settled.await)
+        let written = async {
+            self.write_step(StepWrite::settle(charge, actual, entry)?)
+                .await
+        };
+        self.fenced(written.await.and_then(within_limits)).map(drop)
+    }
+}
+
+/// Only a reservation can exceed a limit.
+fn within_limits(result: StepResult) -> Result<Result<(), Exceeded>, DbError> {
+    match result {
+        StepResult::Written => Ok(Ok(())),
+        StepResult::OverLimit(exceeded) => Ok(Err(exceeded)),
+        StepResult::StaleAttempt => Err(DbError::StaleAttempt),
     }
 }
 
@@ -249,34 +216,6 @@ pub(super) fn pin_workflow(workflow: &Workflow) -> Statement {
     query("INSERT INTO workflows (hash, pinned) VALUES ($1, $2) ON CONFLICT DO NOTHING")
         .bind(workflow.hash())
         .bind(workflow.pinned())
-}
-
-/// Keeps a newer attempt from starting, and other entries from being added, until the commit.
-/// It precedes any lock on the ledger.
-fn lock_session(attempt: &Attempt) -> Statement {
-    query("SELECT 1 FROM sessions WHERE id = $1 FOR NO KEY UPDATE").bind(attempt.session.as_str())
-}
-
-/// Fails if a newer attempt has started.
-async fn ensure_current(tx: &mut Transaction<'_>, attempt: &Attempt) -> Result<(), DbError> {
-    tx.lock(lock_session(attempt)).await?;
-    let select = query("SELECT 1 FROM sessions WHERE id = $1 AND attempt = $2")
-        .bind(attempt.session.as_str())
-        .bind(bigint(attempt.number));
-    stale_unless(!tx.fetch_all(select).await?.is_empty())
-}
-
-/// The statement inserts no row if the attempt is stale. It must follow [`lock_session`].
-fn insert_entry(attempt: &Attempt, entry: &Entry) -> Result<Statement, DbError> {
-    Ok(query(
-        "INSERT INTO entries (session, number, written_at, record)
-         SELECT id, COALESCE((SELECT MAX(number) FROM entries WHERE session = $1), 0) + 1, $3, $4
-         FROM sessions WHERE id = $1 AND attempt = $2",
-    )
-    .bind(attempt.session.as_str())
-    .bind(bigint(attempt.number))
-    .bind(nanoseconds(Utc::now()))
-    .bind(encode(entry)?))
 }
 
 pub(super) fn decode_summary(row: &Row) -> Result<SessionSummary, DbError> {

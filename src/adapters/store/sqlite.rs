@@ -14,11 +14,12 @@ use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use worktrain_config::Home;
 
 use super::error::DbError;
+use super::group_commit::WriteQueue;
 use super::schema;
 
 const MAX_READERS: u32 = 4;
-/// A reader's thread blocks when this many rows are buffered. Waking it costs more than a row.
-const BUFFERED_ROWS: usize = 4096;
+/// A negative `cache_size` is in KiB. The system's page cache serves the rest.
+const READER_CACHE_SIZE: &str = "-512";
 /// A larger store has its integrity check after it opens, so that the check does not delay startup.
 const MAX_EAGER_CHECK_BYTES: u64 = 16 << 20;
 /// The longest wait for a lock that another process holds.
@@ -33,6 +34,7 @@ pub(super) struct SqliteFile {
     /// The writer is not pooled, because a pool would ping it after every write. `None` once
     /// closed.
     writer: Mutex<Option<SqliteConnection>>,
+    pub queue: WriteQueue,
     pub readers: SqlitePool,
     /// Whether opening it ran the integrity check.
     pub is_checked: bool,
@@ -91,6 +93,7 @@ impl SqliteFile {
         Ok(Self {
             path: path.to_owned(),
             writer: Mutex::new(Some(writer)),
+            queue: WriteQueue::default(),
             readers: readers(path),
             is_checked: false,
         })
@@ -98,7 +101,9 @@ impl SqliteFile {
 
     /// Applies to the read connections that open from now on.
     pub fn map_into_memory(&self) {
-        let options = reader_options(&self.path).pragma("mmap_size", MAX_MAPPED_BYTES);
+        let options = options(&self.path)
+            .read_only(true)
+            .pragma("mmap_size", MAX_MAPPED_BYTES);
         self.readers.set_connect_options(options);
     }
 
@@ -246,5 +251,7 @@ fn readers(path: &Path) -> SqlitePool {
 }
 
 fn reader_options(path: &Path) -> SqliteConnectOptions {
-    options(path).read_only(true).row_buffer_size(BUFFERED_ROWS)
+    options(path)
+        .read_only(true)
+        .pragma("cache_size", READER_CACHE_SIZE)
 }

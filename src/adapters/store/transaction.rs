@@ -74,12 +74,22 @@ impl Transaction<'_> {
 
     /// Commits between the failpoints of the store's method named `method`.
     pub async fn commit(self, method: &str) -> Result<(), DbError> {
-        failpoint(&format!("store.{method}.before"));
+        self.commit_all(&[method]).await
+    }
+
+    /// Like [`Self::commit`], for the writes of several calls.
+    pub async fn commit_all(self, methods: &[&str]) -> Result<(), DbError> {
+        let failpoints = |moment: &str| {
+            for method in methods {
+                failpoint(&format!("store.{method}.{moment}"));
+            }
+        };
+        failpoints("before");
         match self {
             Self::Sqlite(tx) => tx.commit().await?,
             Self::Postgres(tx) => tx.commit().await?,
         }
-        failpoint(&format!("store.{method}.after"));
+        failpoints("after");
         Ok(())
     }
 

@@ -57,7 +57,7 @@ impl<'a> From<&'a RunSummary> for RunView<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ListedRunView<'a> {
-    id: &'a RawValue,
+    id: &'a str,
     trigger: &'a RawValue,
     issue: Option<&'a RawValue>,
     title: &'a RawValue,

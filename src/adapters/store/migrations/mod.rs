@@ -18,4 +18,5 @@ pub(super) const MIGRATIONS: &[(&str, &[Rewrite])] = &[
         include_str!("0004_attempts_and_names.sql"),
         format_4::REWRITES,
     ),
+    (include_str!("0005_spend_in_runs.sql"), &[]),
 ];

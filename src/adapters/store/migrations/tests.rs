@@ -147,3 +147,17 @@ async fn mcp_sessions_of_version_2_keep_their_workflows() {
     let found: Vec<(&str, i64)> = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
     assert_eq!(found, [("shared", 1), ("own", 2)]);
 }
+
+#[tokio::test]
+async fn runs_of_format_4_keep_their_spending() {
+    let rows = "
+        INSERT INTO runs (id, trigger_id, repository, subject, closed, ever_critical, for_inbox,
+                          created_at, summary)
+        VALUES ('free', '', '', '', 0, 0, 0, 0, '{}'), ('paid', '', '', '', 1, 0, 0, 0, '{}');
+        INSERT INTO ledger VALUES ('run/paid', 1, 2, 3), ('session/paid', 7, 8, 9);";
+    let mut store = store_of_version(4, rows).await;
+    migrate(&mut store).await.unwrap();
+    let spending = "SELECT concat_ws(' ', id, microdollars, tokens, unpriced_tokens)
+                    FROM run_summaries ORDER BY id";
+    assert_eq!(texts(&mut store, spending).await, ["free", "paid 1 2 3"]);
+}

@@ -70,25 +70,6 @@ impl Connection {
         Ok(rows)
     }
 
-    /// Passes each row to `visit` until that returns false.
-    pub async fn visit_rows(
-        mut self,
-        query: PostgresQuery,
-        mut visit: impl FnMut(&Row) -> Result<bool, DbError>,
-    ) -> Result<(), DbError> {
-        // The statement lasts for as long as its reader takes, and that may be a pager.
-        self.run_script("SET statement_timeout = 0").await?;
-        let mut stream = self.raw.fetch(query);
-        while let Some(row) = within(self.answer_timeout, stream.try_next()).await? {
-            if !visit(&Row::Postgres(row))? {
-                return Ok(());
-            }
-        }
-        drop(stream);
-        self.close().await;
-        Ok(())
-    }
-
     /// Runs statements without parameters in one round trip, and returns all of their rows.
     /// `sql` must hold no outside text.
     pub async fn run_script(&mut self, sql: &str) -> Result<Vec<Row>, DbError> {

@@ -6,7 +6,7 @@ use super::server::Server;
 use crate::adapters::store::error::DbError;
 
 /// Append only: a database's format is how many of these it has had. The first matches SQLite's
-/// format 4.
+/// formats 4 and 5.
 const MIGRATIONS: &[&str] = &[include_str!("0001_initial.sql")];
 const FORMAT: i64 = MIGRATIONS.len() as i64;
 

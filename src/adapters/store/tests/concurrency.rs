@@ -1,4 +1,6 @@
+use futures::FutureExt;
 use worktrain_actors::domain::Exceeded;
+use worktrain_actors::ports::WriteError;
 
 use super::*;
 
@@ -145,4 +147,41 @@ async fn a_reader_of_the_outbox_skips_no_message_of_racing_writers() {
         read.get().1 == 40
     });
     tokio::join!(writers, reader);
+}
+
+#[tokio::test]
+async fn a_refused_or_stale_write_does_not_affect_those_that_are_committed_with_it() {
+    let (_database, store) = new_store().await;
+    let (small, large) = (charge(&store, 100).await, charge(&store, 1000).await);
+    let stale = charge(&store, 10).await;
+    let session = &stale.attempt.session;
+    store.start_attempt(session, None).await.unwrap();
+    let (limits, entry) = (spend_limits(500, 5000), Entry::OutputLimitReached);
+
+    let (appended, refused, fenced, reserved) = tokio::join!(
+        store.append(&small.attempt, &entry),
+        store.reserve(&large, &limits),
+        store.reserve(&stale, &limits),
+        store.reserve(&small, &limits),
+    );
+
+    appended.unwrap();
+    assert!(matches!(refused, Ok(Err(Exceeded::Run(_)))), "{refused:?}");
+    assert!(
+        matches!(fenced, Err(WriteError::StaleAttempt)),
+        "{fenced:?}"
+    );
+    reserved.unwrap().unwrap();
+    assert_eq!(store.entry_count(&small.run).await.unwrap(), 1);
+    assert_eq!(store.spent_on(small.day).await.unwrap(), tokens(100));
+}
+
+#[tokio::test]
+async fn a_cancelled_write_does_not_hold_up_the_next() {
+    let (_database, store) = new_store().await;
+    let (cancelled, kept) = (charge(&store, 100).await, charge(&store, 10).await);
+    let limits = spend_limits(500, 500);
+    assert!(store.reserve(&cancelled, &limits).now_or_never().is_none());
+    store.reserve(&kept, &limits).await.unwrap().unwrap();
+    assert_eq!(store.spent_on(kept.day).await.unwrap(), tokens(10));
 }

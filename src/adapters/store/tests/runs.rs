@@ -176,3 +176,37 @@ async fn the_streamed_list_is_newest_first_and_stops_at_its_visitors_error() {
     assert_eq!(visited.await.unwrap_err().to_string(), "enough");
     assert_eq!(issues, ["3", "2"]);
 }
+
+#[tokio::test]
+async fn the_streamed_list_has_every_run_once_across_its_pages() {
+    let (_database, store) = new_store().await;
+    let spent = charge(&store, 100).await;
+    store
+        .reserve(&spent, &spend_limits(500, 500))
+        .await
+        .unwrap()
+        .unwrap();
+    let now = Utc::now();
+    for number in 0..260 {
+        let task = Task::new(
+            "Fix it",
+            "",
+            Origin::Issue {
+                key: (number % 7).into(),
+            },
+        );
+        let run = Run::new("queue", "acme/app", Job::Pipeline, task, now);
+        assert!(store.create_run(&run, None).await.unwrap());
+    }
+    for limit in [0, 250, 255, usize::MAX] {
+        let mut listed = Vec::new();
+        let visited = store.for_each_run(limit, |run| -> anyhow::Result<()> {
+            listed.push((run.id.to_owned(), run.spend));
+            Ok(())
+        });
+        visited.await.unwrap();
+        let newest = store.newest_runs(limit).await.unwrap();
+        let expected = newest.iter().map(|run| (run.id.to_string(), run.spend));
+        assert_eq!(listed, Vec::from_iter(expected));
+    }
+}

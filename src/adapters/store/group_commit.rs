@@ -1,0 +1,107 @@
+//! Group commit: the steps that wait for SQLite's one writer share a transaction, and so a sync of
+//! the disk. A caller gets its result only once the transaction is durable.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::{SetOnce, oneshot};
+use worktrain_actors::lock;
+use worktrain_actors::ports::StoreError;
+
+use super::SqlStore;
+use super::database::{Backend, record_failure};
+use super::error::DbError;
+use super::sqlite::SqliteFile;
+use super::step_writes::{StepResult, StepWrite};
+use super::transaction::Writer;
+
+type Reply = oneshot::Sender<Result<StepResult, StoreError>>;
+
+/// The writes of the next group. A task is on its way to commit them whenever there is one.
+#[derive(Default)]
+pub(super) struct WriteQueue(Mutex<Vec<(StepWrite, Reply)>>);
+
+impl SqlStore {
+    pub(super) async fn write_step(&self, write: StepWrite) -> Result<StepResult, DbError> {
+        let Backend::Sqlite(file) = &self.backend else {
+            // PostgreSQL has many writers, and groups their commits itself.
+            let attempt = || async { commit_alone(&mut self.writer().await?, &write).await };
+            return self.retrying(attempt).await;
+        };
+        let (reply, result) = oneshot::channel();
+        if file.queue.push(write, reply) {
+            // In a task, so that a cancelled caller does not roll back the others' writes.
+            tokio::spawn(commit_queue(file.clone(), self.failure.clone()));
+        }
+        let result = result.await.map_err(|_| sqlx::Error::WorkerCrashed)?;
+        result.map_err(DbError::AlreadyFailed)
+    }
+}
+
+impl WriteQueue {
+    /// Returns whether the write is the first of its group.
+    fn push(&self, write: StepWrite, reply: Reply) -> bool {
+        let mut queue = lock(&self.0);
+        queue.push((write, reply));
+        queue.len() == 1
+    }
+
+    /// Leaves out the writes whose callers have been cancelled.
+    fn take(&self) -> (Vec<StepWrite>, Vec<Reply>) {
+        let queue = std::mem::take(&mut *lock(&self.0));
+        let awaited = queue.into_iter().filter(|(_, reply)| !reply.is_closed());
+        awaited.unzip()
+    }
+}
+
+async fn commit_queue(file: Arc<SqliteFile>, failure: Arc<SetOnce<StoreError>>) {
+    let connection = file.writer().await;
+    let (writes, replies) = file.queue.take();
+    let results = match (connection, failure.get()) {
+        (_, Some(failure)) => Err(DbError::AlreadyFailed(failure.clone())),
+        (Ok(connection), None) => commit_group(&mut Writer::Sqlite(connection), &writes).await,
+        (Err(fault), None) => Err(fault),
+    };
+    let results = results.map_err(|fault| record_failure(&failure, fault.explain(&file.path)));
+    for (index, reply) in replies.into_iter().enumerate() {
+        let result = results.as_ref().map(|results| results[index].clone());
+        if reply.send(result.map_err(StoreError::clone)).is_err() {
+            tracing::debug!("the sender of a step's write no longer waits for its result");
+        }
+    }
+}
+
+/// Returns the result of each write.
+async fn commit_group(
+    writer: &mut Writer<'_>,
+    writes: &[StepWrite],
+) -> Result<Vec<StepResult>, DbError> {
+    let mut tx = writer.begin().await?;
+    let mut results = Vec::with_capacity(writes.len());
+    for write in writes {
+        match write.apply(&mut tx).await? {
+            StepResult::OverLimit(_) => break,
+            result => results.push(result),
+        }
+    }
+    if results.len() == writes.len() {
+        let methods: Vec<_> = writes.iter().map(StepWrite::method).collect();
+        return tx.commit_all(&methods).await.map(|()| results);
+    }
+    // Only a rollback undoes a refused reservation. That is rare, so each write then goes alone.
+    tx.rollback().await?;
+    results.clear();
+    for write in writes {
+        results.push(commit_alone(writer, write).await?);
+    }
+    Ok(results)
+}
+
+async fn commit_alone(writer: &mut Writer<'_>, write: &StepWrite) -> Result<StepResult, DbError> {
+    let mut tx = writer.begin().await?;
+    let result = write.apply(&mut tx).await?;
+    match result {
+        StepResult::OverLimit(_) => tx.rollback().await?,
+        StepResult::Written | StepResult::StaleAttempt => tx.commit(write.method()).await?,
+    }
+    Ok(result)
+}
