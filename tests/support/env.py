@@ -100,9 +100,12 @@ class TestEnv:
         return list(json.loads(self.command("runs", "--json")))
 
     def spawn(self, *arguments: str, environment: dict[str, str] | None = None) -> Process:
+        return self.spawn_program(str(self.binary), *arguments, environment=environment)
+
+    def spawn_program(self, *command: str, environment: dict[str, str] | None = None) -> Process:
         with self._log.open("ab") as log:
             child = subprocess.Popen(
-                [self.binary, *arguments],
+                command,
                 cwd=self.root,
                 env=environment or self.environment,
                 stdin=subprocess.PIPE,
