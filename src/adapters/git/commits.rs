@@ -139,9 +139,12 @@ impl GitCliRepo {
 
     /// Keeps `commit` reachable until the run is forgotten.
     pub(super) async fn pin(&self, run: &RunId, commit: &CommitId) -> Result<(), GitError> {
-        let name = format!("{}/commits/{commit}", refs_of(run));
-        self.repository.set_ref(&name, commit).await
+        self.repository.set_ref(&pin_ref(run, commit), commit).await
     }
+}
+
+pub fn pin_ref(run: &RunId, commit: &CommitId) -> String {
+    format!("{}/commits/{commit}", refs_of(run))
 }
 
 fn key_format(key: &str) -> &'static str {

@@ -59,10 +59,13 @@ pub fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
 pub fn remove(path: &Path) -> io::Result<()> {
     match inspect(path)? {
         None => Ok(()),
-        Some(found) if found.is_dir() => {
-            unlock_folders(path)?;
-            fs::remove_dir_all(path)
-        }
+        Some(found) if found.is_dir() => match fs::remove_dir_all(path) {
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+                unlock_folders(path)?;
+                fs::remove_dir_all(path)
+            }
+            removed => removed,
+        },
         Some(_) => fs::remove_file(path),
     }
 }

@@ -176,6 +176,12 @@ impl Repository {
         git.args([name, commit.as_str()]).run().await
     }
 
+    pub async fn set_refs(&self, names: &[String], commit: &CommitId) -> Result<(), GitError> {
+        let updates = names.iter().map(|name| format!("update {name} {commit}\n"));
+        let git = self.git("update-ref").await?.arg("--stdin");
+        git.input(String::from_iter(updates)).run().await
+    }
+
     pub async fn delete_refs(&self, prefix: &str) -> Result<(), GitError> {
         let list = self.git("for-each-ref").await?;
         let list = list.args(["--format=delete %(refname)", prefix]);

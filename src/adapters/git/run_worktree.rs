@@ -15,7 +15,7 @@ use worktrain_actors::ports::{
 use super::agent_git_dir::{self, HeadState};
 use super::clean::{self, Caches};
 use super::command::{commit_id, text_of};
-use super::commits::NewCommit;
+use super::commits::{NewCommit, pin_ref};
 use super::download_cache::CacheKey;
 use super::repository::refs_of;
 use super::transfer::LATEST_BASE;
@@ -249,9 +249,9 @@ impl<'a> RunWorktree<'a> {
             message: "Save what was in the worktree",
         };
         let saved = self.repo.write_unsigned_commit(draft).await?;
-        self.repo.pin(self.id, &saved).await?;
         let (_, name) = self.repo.saved_work(self.id);
-        self.repo.repository.set_ref(&name, &saved).await?;
+        let names = [pin_ref(self.id, &saved), name];
+        self.repo.repository.set_refs(&names, &saved).await?;
         Ok(saved)
     }
 
@@ -372,8 +372,10 @@ impl<'a> RunWorktree<'a> {
     }
 
     pub async fn remove(&self) -> Result<(), GitError> {
-        self.mark_partial().await?;
-        files::blocking(&self.folders.path, files::remove).await?;
+        if files::blocking(&self.folders.path, files::exists).await? {
+            self.mark_partial().await?;
+            files::blocking(&self.folders.path, files::remove).await?;
+        }
         files::blocking(&self.folders.temp, files::remove).await?;
         self.remove_cache_and_state().await?;
         files::blocking(&self.release_record(), files::remove).await

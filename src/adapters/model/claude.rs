@@ -121,10 +121,11 @@ pub(super) fn messages(settings: &ModelSettings, transcript: &[Message]) -> Vec<
     if let Some((_, blocks)) = turns.last_mut() {
         mark_for_caching(settings, blocks);
     }
-    turns
-        .into_iter()
-        .map(|(role, content)| json!({"role": role, "content": content}))
-        .collect()
+    // `json!` would copy the content.
+    let turn = |(role, content): (&str, Vec<Value>)| {
+        Value::from_iter([("role", Value::from(role)), ("content", content.into())])
+    };
+    turns.into_iter().map(turn).collect()
 }
 
 /// Adds a cache breakpoint, which caches everything before it. Bedrock rejects one for most other
