@@ -3,6 +3,7 @@
 //! An open poll is never cancelled while the worker runs, because an effect that Temporal had just
 //! given to it would wait for the heartbeat timeout. What arrives with no slot free is refused.
 
+use std::iter;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::join_all;
 use tokio::sync::Mutex;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
 use worktrain_actors::{Secrets, Worker, clip};
 
@@ -63,9 +64,11 @@ impl Intake {
                 let slot = self.slot_for(&activity, queue).await;
                 effects.spawn(Arc::clone(self).answer(activity, slot));
             }
-            while effects.try_join_next().is_some() {}
+            iter::from_fn(|| effects.try_join_next()).for_each(log_panic);
         }
-        while effects.join_next().await.is_some() {}
+        while let Some(ended) = effects.join_next().await {
+            log_panic(ended);
+        }
     }
 
     async fn poll(&self, queue: &Queue, turn: &Mutex<()>) -> Option<Activity> {
@@ -135,5 +138,12 @@ impl Intake {
         } else {
             ActivityOutcome::Failed(error)
         }
+    }
+}
+
+/// Temporal gives the effect to another worker once its heartbeats stop.
+fn log_panic(ended: Result<(), JoinError>) {
+    if let Err(error) = ended {
+        tracing::error!(%error, "a remote effect stopped without a result");
     }
 }

@@ -34,7 +34,7 @@ pub struct HelperSpec {
     /// With `None`, the rest of the helper's stdin is copied to the shell.
     pub script: Option<String>,
     pub restriction: Option<Restriction>,
-    pub marker: ProcessTag,
+    pub tag: ProcessTag,
 }
 
 /// Prepares the command with which the daemon starts the helper.
@@ -46,7 +46,7 @@ pub fn launch(spec: HelperSpec) -> io::Result<PreparedCommand> {
     Ok(PreparedCommand {
         command,
         input,
-        kill_strategy: KillStrategy::CloseStdin(spec.marker),
+        kill_strategy: KillStrategy::CloseStdin(spec.tag),
     })
 }
 
@@ -77,7 +77,7 @@ fn supervise() -> io::Result<u8> {
     // the sandbox.
     let (shell, stdin) = thread::scope(|scope| scope.spawn(|| spawn_confined(&spec)).join())
         .map_err(|_| io::Error::other("the sandbox's setup panicked"))??;
-    let HelperSpec { script, marker, .. } = spec;
+    let HelperSpec { script, tag, .. } = spec;
     // The shell's pid may be signalled only until it is reaped. After that it may be reused.
     let unreaped = Arc::new(Mutex::new(Some(shell)));
     let target = Arc::clone(&unreaped);
@@ -98,7 +98,7 @@ fn supervise() -> io::Result<u8> {
     *unreaped.lock().unwrap_or_else(PoisonError::into_inner) = None;
     platform::kill_adopted()?;
     if !platform::ADOPTS_ORPHANS {
-        orphans::kill_tagged(&marker);
+        orphans::kill_tagged(&tag);
     }
     code
 }
@@ -109,7 +109,7 @@ fn spawn_confined(spec: &HelperSpec) -> io::Result<(Pid, ChildStdin)> {
     let mut shell = Command::new(program)
         .args(arguments)
         .envs(&spec.variables)
-        .env(ProcessTag::VARIABLE, spec.marker.as_str())
+        .env(ProcessTag::VARIABLE, spec.tag.as_str())
         .stdin(Stdio::piped())
         .process_group(0)
         .spawn()?;

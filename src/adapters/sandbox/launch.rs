@@ -94,7 +94,7 @@ impl Launcher {
             variables,
             script,
             restriction,
-            marker: self.home_tag.for_one_command(),
+            tag: self.home_tag.for_one_command(),
         };
         helper::launch(spec)
     }
