@@ -1,6 +1,6 @@
 //! Supervises every run's coordinator, and grants the slots that limit concurrent runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use chrono::Utc;
@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use crate::domain::{PipelineOutcome, RunId};
 use crate::pipeline_coordinator;
-use crate::pipeline_coordinator::{PipelineCoordinator, RunRequest, ToParent};
+use crate::pipeline_coordinator::{PassiveRun, PipelineCoordinator, RunRequest, ToParent};
 use crate::policy::pipeline::{self, Event, Refusal};
 use crate::policy::supervision::backoff;
 use crate::policy::supervision::slots::Slots;
@@ -40,6 +40,13 @@ pub(crate) enum Message {
         run: RunId,
         recorded: Result<Result<(), StoreError>, Panicked>,
     },
+    /// A passive run's pull request must be read.
+    PullDue {
+        run: RunId,
+        watched: Result<(), Panicked>,
+    },
+    /// Starts the first coordinator of the start queue.
+    StartNext,
 }
 
 /// Stores an event in a run, through its coordinator if actors are running.
@@ -121,16 +128,33 @@ enum ChildState {
         actor: ActorRef<pipeline_coordinator::Message>,
         requests: u64,
     },
-    Restarting {
+    /// The coordinator waits in the start queue, or for its restart after a crash.
+    Starting {
         buffered: Vec<RunRequest>,
+        is_pull_due: bool,
         _timer: Option<OwnedTask>,
     },
+    Passive {
+        _watch: OwnedTask,
+    },
+}
+
+impl ChildState {
+    fn starting(buffered: Vec<RunRequest>, timer: Option<OwnedTask>) -> Self {
+        Self::Starting {
+            buffered,
+            is_pull_due: false,
+            _timer: timer,
+        }
+    }
 }
 
 pub(crate) struct State {
     shared: Arc<Shared>,
     status: StatusHandle,
     children: HashMap<RunId, Child>,
+    /// Coordinators start one per message, so that those which passivate stop before the rest start.
+    start_queue: VecDeque<RunId>,
     slots: Slots,
 }
 
@@ -148,6 +172,7 @@ impl Actor for RunSupervisor {
             shared,
             status,
             children: HashMap::new(),
+            start_queue: VecDeque::new(),
             slots: Slots::default(),
         })
     }
@@ -164,15 +189,13 @@ impl Actor for RunSupervisor {
                 run,
                 context,
                 request,
-            } => state.forward(&myself, &run, context, request).await?,
+            } => state.forward(&myself, &run, context, request),
             Message::StartRun {
                 run,
                 context,
                 outcome,
             } => {
-                state
-                    .forward(&myself, &run, context, RunRequest::ReportOutcome)
-                    .await?;
+                state.forward(&myself, &run, context, RunRequest::ReportOutcome);
                 if let Some(child) = state.children.get_mut(&run) {
                     child.outcome = Some(outcome);
                 }
@@ -181,7 +204,14 @@ impl Actor for RunSupervisor {
                 state.send_outcome(&run, outcome)
             }
             Message::FromCoordinator(run, ToParent::Idle { requests }) => {
-                state.stop_if_idle(&run, requests)
+                if state.stop_if_idle(&run, requests) {
+                    state.children.remove(&run);
+                }
+            }
+            Message::FromCoordinator(id, ToParent::Passivate { requests, run }) => {
+                if state.stop_if_idle(&id, requests) {
+                    state.watch(&myself, id, run);
+                }
             }
             Message::FromCoordinator(run, ToParent::RequestSlot { request }) => {
                 if let Some(child) = state.children.get_mut(&run) {
@@ -194,15 +224,20 @@ impl Actor for RunSupervisor {
                 state.wake_poller(&run);
             }
             Message::Reload(reply) => {
-                state.reload(&myself).await?;
+                state.reload(&myself);
                 if reply.send(()).is_err() {
                     tracing::debug!("the sender of a reload no longer waits");
                 }
             }
             Message::Restart { run, recorded } => {
                 recorded??;
-                state.start(&myself, &run).await?;
+                state.enqueue_start(&myself, run);
             }
+            Message::PullDue { run, watched } => {
+                watched?;
+                state.activate_for_read(&myself, run);
+            }
+            Message::StartNext => state.start_next(&myself).await?,
         }
         state.grant_slots();
         Ok(())
@@ -224,7 +259,7 @@ impl Actor for RunSupervisor {
 
 impl State {
     /// The run of a removed trigger stops until the trigger returns, as after a restart.
-    async fn reload(&mut self, myself: &ActorRef<Message>) -> Result<(), ActorProcessingErr> {
+    fn reload(&mut self, myself: &ActorRef<Message>) {
         for (run, mut child) in std::mem::take(&mut self.children) {
             let Some(context) = self.shared.context(&child.context.trigger.id) else {
                 if let ChildState::Alive { actor, .. } = &child.state {
@@ -235,44 +270,75 @@ impl State {
             };
             child.context = context.clone();
             self.children.insert(run.clone(), child);
-            self.forward(myself, &run, context.clone(), RunRequest::Reload(context))
-                .await?;
+            self.forward(myself, &run, context.clone(), RunRequest::Reload(context));
         }
-        Ok(())
     }
 
-    async fn forward(
+    fn forward(
         &mut self,
         myself: &ActorRef<Message>,
         run: &RunId,
         context: Arc<TriggerContext>,
         request: RunRequest,
-    ) -> Result<(), ActorProcessingErr> {
+    ) {
         match self.children.get_mut(run).map(|child| &mut child.state) {
             Some(ChildState::Alive { actor, requests }) => {
                 *requests += 1;
                 tell(actor, pipeline_coordinator::Message::RunRequest(request));
             }
-            Some(ChildState::Restarting { buffered, .. }) => buffered.push(request),
-            None => {
-                // The sender may be a poller that a reload is about to replace.
-                let context = self.shared.context(&context.trigger.id).unwrap_or(context);
-                let state = ChildState::Restarting {
-                    buffered: vec![request],
-                    _timer: None,
-                };
-                self.children.insert(
-                    run.clone(),
-                    Child {
-                        context,
-                        state,
-                        outcome: None,
-                        restarts: 0,
-                        slot_request: 0,
-                    },
-                );
-                self.start(myself, run).await?;
+            Some(ChildState::Starting { buffered, .. }) => buffered.push(request),
+            Some(passive @ ChildState::Passive { .. }) => {
+                *passive = ChildState::starting(vec![request], None);
+                self.enqueue_start(myself, run.clone());
             }
+            None => {
+                let child = Child {
+                    // The sender may be a poller that a reload is about to replace.
+                    context: self.shared.context(&context.trigger.id).unwrap_or(context),
+                    state: ChildState::starting(vec![request], None),
+                    outcome: None,
+                    restarts: 0,
+                    slot_request: 0,
+                };
+                self.children.insert(run.clone(), child);
+                self.enqueue_start(myself, run.clone());
+            }
+        }
+    }
+
+    fn watch(&mut self, myself: &ActorRef<Message>, id: RunId, run: PassiveRun) {
+        if let Some(child) = self.children.get_mut(&id) {
+            let due = |watched| Message::PullDue { run: id, watched };
+            let _watch = OwnedTask::start(myself, run.wait_until_due(), due);
+            child.state = ChildState::Passive { _watch };
+        }
+    }
+
+    fn activate_for_read(&mut self, myself: &ActorRef<Message>, run: RunId) {
+        let state = self.children.get_mut(&run).map(|child| &mut child.state);
+        if let Some(passive @ ChildState::Passive { .. }) = state {
+            *passive = ChildState::Starting {
+                buffered: Vec::new(),
+                is_pull_due: true,
+                _timer: None,
+            };
+            self.enqueue_start(myself, run);
+        }
+    }
+
+    fn enqueue_start(&mut self, myself: &ActorRef<Message>, run: RunId) {
+        if self.start_queue.is_empty() {
+            tell(myself, Message::StartNext);
+        }
+        self.start_queue.push_back(run);
+    }
+
+    async fn start_next(&mut self, myself: &ActorRef<Message>) -> Result<(), ActorProcessingErr> {
+        if let Some(run) = self.start_queue.pop_front() {
+            self.start(myself, &run).await?;
+        }
+        if !self.start_queue.is_empty() {
+            tell(myself, Message::StartNext);
         }
         Ok(())
     }
@@ -282,19 +348,22 @@ impl State {
         myself: &ActorRef<Message>,
         run: &RunId,
     ) -> Result<(), ActorProcessingErr> {
-        let Some(Child {
-            context,
-            state: state @ ChildState::Restarting { .. },
-            restarts,
+        let Some(child) = self.children.get_mut(run) else {
+            return Ok(());
+        };
+        let ChildState::Starting {
+            buffered,
+            is_pull_due,
             ..
-        }) = self.children.get_mut(run)
+        } = &mut child.state
         else {
             return Ok(());
         };
         let (parent, id) = (myself.clone(), run.clone());
         let arguments = pipeline_coordinator::Arguments {
             shared: self.shared.clone(),
-            context: context.clone(),
+            context: child.context.clone(),
+            is_pull_due: *is_pull_due,
             run: self.shared.store.stored_run(run).await?,
             parent: Box::new(move |message| {
                 tell(&parent, Message::FromCoordinator(id.clone(), message))
@@ -303,19 +372,16 @@ impl State {
                 ActorKind::PipelineCoordinator,
                 run.as_str(),
                 Some(&self.status.id()),
-                *restarts,
+                child.restarts,
             ),
         };
         let (actor, _) =
             Actor::spawn_linked(None, PipelineCoordinator, arguments, myself.get_cell()).await?;
-        let mut requests = 0;
-        if let ChildState::Restarting { buffered, .. } = state {
-            for request in buffered.drain(..) {
-                requests += 1;
-                tell(&actor, pipeline_coordinator::Message::RunRequest(request));
-            }
+        let requests = buffered.len() as u64;
+        for request in buffered.drain(..) {
+            tell(&actor, pipeline_coordinator::Message::RunRequest(request));
         }
-        *state = ChildState::Alive { actor, requests };
+        child.state = ChildState::Alive { actor, requests };
         Ok(())
     }
 
@@ -345,10 +411,7 @@ impl State {
             run,
             recorded,
         });
-        child.state = ChildState::Restarting {
-            buffered: vec![RunRequest::ReportOutcome],
-            _timer: Some(wait),
-        };
+        child.state = ChildState::starting(vec![RunRequest::ReportOutcome], Some(wait));
     }
 
     fn send_outcome(&mut self, run: &RunId, outcome: PipelineOutcome) {
@@ -361,16 +424,15 @@ impl State {
         }
     }
 
-    /// Stops the coordinator only if it has handled every request forwarded to it.
-    fn stop_if_idle(&mut self, run: &RunId, handled: u64) {
-        if let Some(Child {
-            state: ChildState::Alive { actor, requests },
-            ..
-        }) = self.children.get(run)
-            && *requests == handled
-        {
-            actor.stop(None);
-            self.children.remove(run);
+    /// Stops the coordinator only if it has handled every request forwarded to it. Returns whether
+    /// it did.
+    fn stop_if_idle(&self, run: &RunId, handled: u64) -> bool {
+        match self.children.get(run).map(|child| &child.state) {
+            Some(ChildState::Alive { actor, requests }) if *requests == handled => {
+                actor.stop(None);
+                true
+            }
+            _ => false,
         }
     }
 

@@ -4,6 +4,8 @@
 //! a restart is the same code, with no task running yet.
 
 mod effects;
+mod passivation;
+mod pull_watcher;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,7 +19,6 @@ use crate::domain::{PipelineOutcome, Timestamp, UserMessage};
 use crate::policy::messages;
 use crate::policy::pipeline::{self, EffectResult, Event, Refusal};
 use crate::policy::session::settings;
-use crate::policy::supervision::idle_worktrees;
 use crate::ports::StoreError;
 use crate::runtime::{
     ActorKind, ActorState, OwnedTask, Panicked, Shared, StatusHandle, TriggerContext, panic_point,
@@ -25,6 +26,8 @@ use crate::runtime::{
 };
 use crate::telemetry::EffectSpan;
 pub(crate) use effects::{EffectRunner, Site, WorkerSite};
+use passivation::Passivation;
+pub(crate) use passivation::PassiveRun;
 
 pub(crate) struct PipelineCoordinator;
 
@@ -39,8 +42,8 @@ pub(crate) enum Message {
     },
     /// An event from a running effect, or from the wake-up timer.
     Event(Event),
-    /// The wait for a person that began at this time has lasted `idleWorktreeMinutes`.
-    ReleaseWorktrees(Timestamp),
+    /// A poll has found no need to read the pull request.
+    PullUnchanged,
 }
 
 /// A request from outside the run, which the supervisor forwards.
@@ -56,6 +59,11 @@ pub(crate) enum ToParent {
     /// The coordinator has nothing left to do, and has handled this many `RunRequest`s.
     Idle {
         requests: u64,
+    },
+    /// Like `Idle`, until the run's pull request must be read.
+    Passivate {
+        requests: u64,
+        run: PassiveRun,
     },
     /// `request` numbers the slot requests, so that a stale grant can be ignored.
     RequestSlot {
@@ -73,6 +81,8 @@ pub(crate) struct Arguments {
     pub run: Run,
     pub parent: ParentSender,
     pub status: StatusHandle,
+    /// The run was passive, and its pull request must be read now.
+    pub is_pull_due: bool,
 }
 
 pub(crate) struct State {
@@ -90,6 +100,8 @@ pub(crate) struct State {
     /// With the start of the wait that it was set for.
     release_timer: Option<(Timestamp, OwnedTask)>,
     requests: u64,
+    passivation: Passivation,
+    is_pull_due: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -115,6 +127,7 @@ impl Actor for PipelineCoordinator {
             run,
             parent,
             status,
+            is_pull_due,
         } = arguments;
         // The operator may have restarted the daemon with a new key or a higher cap.
         tell(&myself, Message::Event(Event::Woken));
@@ -133,6 +146,8 @@ impl Actor for PipelineCoordinator {
             wake_timer: None,
             release_timer: None,
             requests: 0,
+            passivation: Passivation::at_start(is_pull_due),
+            is_pull_due,
         })
     }
 
@@ -174,6 +189,14 @@ impl State {
         myself: &ActorRef<Message>,
         message: Message,
     ) -> Result<(), ActorProcessingErr> {
+        if self.passivation == Passivation::Requested {
+            // The parent stops this actor unless a request is on its way, so nothing else may
+            // change the run.
+            if !matches!(message, Message::RunRequest(_)) {
+                return Ok(());
+            }
+            self.passivation = Passivation::Allowed;
+        }
         match message {
             Message::RunRequest(request) => self.handle_request(request).await?,
             Message::SlotGranted { request } => {
@@ -191,10 +214,11 @@ impl State {
                 .await?;
             }
             Message::Event(event) => self.apply(event).await?,
-            Message::ReleaseWorktrees(since) => {
-                let (context, run) = (self.context.clone(), self.current_run.subscribe());
-                tokio::spawn(self.shared.clone().release_worktrees(context, run, since));
-            }
+            Message::PullUnchanged => self.passivation = Passivation::Allowed,
+        }
+        self.reconcile_release_timer();
+        if self.try_passivate() {
+            return Ok(());
         }
         Ok(self.reconcile_effects(myself).await?)
     }
@@ -253,6 +277,7 @@ impl State {
             tracing::info!(run = %self.run.id, issue = self.run.task.key().map(crate::telemetry::issue_field), "{line}");
         }
         self.notify_merge_order(&next.run);
+        self.passivation = Passivation::NotYet;
         let had_ended = self.run.outcome().is_some();
         self.run = Arc::new(next.run);
         if self.user_messages.borrow().len() != self.run.task.user_messages.len() {
@@ -296,7 +321,6 @@ impl State {
             let delay = (until - Utc::now()).to_std().unwrap_or_default();
             OwnedTask::after(myself, delay, Message::Event(Event::Woken))
         });
-        self.reconcile_release_timer(myself);
         if self.run.outcome().is_some() && self.running.is_empty() {
             (self.parent)(ToParent::Idle {
                 requests: self.requests,
@@ -305,15 +329,15 @@ impl State {
         Ok(())
     }
 
-    fn reconcile_release_timer(&mut self, myself: &ActorRef<Message>) {
+    fn reconcile_release_timer(&mut self) {
         if self.release_timer.as_ref().map(|(since, _)| *since) == self.run.waiting_since {
             return;
         }
-        let limit = self.shared.limits().idle_worktree;
         self.release_timer = self.run.waiting_since.map(|since| {
-            let delay = idle_worktrees::time_until_release(since, limit, Utc::now());
-            let message = Message::ReleaseWorktrees(since);
-            (since, OwnedTask::after(myself, delay, message))
+            let timer = self
+                .shared
+                .schedule_release(&self.context, &self.run.id, since);
+            (since, timer)
         });
     }
 
@@ -368,6 +392,7 @@ impl State {
                 current_run: self.current_run.subscribe(),
                 services: Default::default(),
                 site: Arc::default(),
+                is_pull_due: std::mem::take(&mut self.is_pull_due),
             };
             let task = OwnedTask::start(myself, runner.execute(), move |result| {
                 span.finish(result.as_ref().ok());

@@ -43,6 +43,11 @@ impl OwnedTask {
         Self(tokio::spawn(task.in_current_span()).abort_handle())
     }
 
+    /// Runs `work`, which has no result and does not panic.
+    pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self(tokio::spawn(work).abort_handle())
+    }
+
     pub fn after<M: Message>(owner: &ActorRef<M>, delay: Duration, message: M) -> Self {
         Self::start(owner, tokio::time::sleep(delay), |_| message)
     }

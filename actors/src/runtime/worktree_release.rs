@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::Utc;
 use tokio::sync::{Mutex, watch};
 
-use super::{Shared, TriggerContext};
-use crate::domain::run::Run;
+use super::{OpError, OwnedTask, Shared, TriggerContext};
 use crate::domain::{RunId, Timestamp};
 use crate::policy::supervision::idle_worktrees;
-use crate::ports::GitError;
 
 const RETRY_DELAY: Duration = Duration::from_secs(60);
 
@@ -30,23 +29,38 @@ impl Drop for InProgress<'_> {
 }
 
 impl Shared {
-    /// Releases the run's worktrees, unless the wait that began at `since` is over.
-    ///
-    /// This must not be aborted: its removal would go on in another thread, under a rebuild.
-    pub async fn release_worktrees(
-        self: Arc<Self>,
-        context: Arc<TriggerContext>,
-        current: watch::Receiver<Arc<Run>>,
+    /// Starts a timer for the release of a run whose wait for a person began at `since`.
+    pub fn schedule_release(
+        self: &Arc<Self>,
+        context: &Arc<TriggerContext>,
+        run: &RunId,
         since: Timestamp,
-    ) {
-        let id = current.borrow().id.clone();
-        while let Err(error) = self.try_release(&context, &id, &current, since).await {
+    ) -> OwnedTask {
+        let limit = self.limits().idle_worktree;
+        let delay = idle_worktrees::time_until_release(since, limit, Utc::now());
+        let (shared, context, run) = (self.clone(), context.clone(), run.clone());
+        OwnedTask::spawn(async move {
+            tokio::time::sleep(delay).await;
+            // An aborted release would go on in another thread, under a rebuild.
+            tokio::spawn(async move { shared.release_worktrees(&context, &run, since).await });
+        })
+    }
+
+    /// Releases the run's worktrees, unless the wait that began at `since` is over.
+    async fn release_worktrees(&self, context: &TriggerContext, id: &RunId, since: Timestamp) {
+        loop {
+            let turn = self.releases.turn.lock().await;
+            // Boxed, so that a release which waits for its turn holds little memory.
+            let Err(error) = Box::pin(self.try_release(context, id, since)).await else {
+                return;
+            };
+            drop(turn);
             tracing::warn!(run = %id, %error, "the waiting run's worktree could not be removed yet");
             tokio::time::sleep(RETRY_DELAY).await;
         }
     }
 
-    /// Returns once no release of this run is under way. The coordinator has published the end of
+    /// Returns once no release of this run is under way. The coordinator has stored the end of
     /// the run's wait by then, so none begins later.
     pub async fn wait_for_release(&self, run: &RunId) {
         let mut in_progress = self.releases.in_progress.subscribe();
@@ -60,16 +74,13 @@ impl Shared {
         &self,
         context: &TriggerContext,
         id: &RunId,
-        current: &watch::Receiver<Arc<Run>>,
         since: Timestamp,
-    ) -> Result<(), GitError> {
-        let _turn = self.releases.turn.lock().await;
+    ) -> Result<(), OpError> {
         // The release is announced before the run is read, so an effect that starts sees one of them.
         self.releases.in_progress.send_replace(Some(id.clone()));
         let _in_progress = InProgress(&self.releases.in_progress);
-        let run = current.borrow().clone();
-        let has_coordinator = current.has_changed().is_ok();
-        let is_due = has_coordinator && run.waiting_since == Some(since);
+        let run = self.store.stored_run(id).await?;
+        let is_due = run.waiting_since == Some(since);
         let Some(branch) = run.work.branch.as_ref().filter(|_| is_due) else {
             return Ok(());
         };

@@ -2,46 +2,44 @@
 
 use std::sync::Arc;
 
-use chrono::Utc;
-
 use super::EffectRunner;
 use crate::domain::{CommitCiChecks, Job, PullState, WaitKind};
+use crate::pipeline_coordinator::Message;
+use crate::pipeline_coordinator::pull_watcher::PullWatcher;
 use crate::policy::pipeline::{BaseChecks, EffectResult, Event, PullSnapshot};
 use crate::policy::pull_request::ci_status::{self, CiStatus};
 use crate::policy::pull_request::feedback::Feedback;
-use crate::policy::pull_request::polling::{self, PullPollSchedule};
+use crate::policy::pull_request::polling;
 use crate::policy::supervision::backoff;
 use crate::ports::ForgeError;
 use crate::runtime::lookup;
-use crate::runtime::{OpError, OpenPullCache};
+use crate::runtime::{OpError, tell};
 
 impl EffectRunner {
     /// Sends each snapshot as a result, until the run moves on and this task is aborted.
     pub(super) async fn poll_pull(&self, at_once: bool) -> Result<EffectResult, OpError> {
         let interval = self.context.trigger.poll_interval;
-        let mut delay = if at_once {
+        let mut is_due = self.is_pull_due;
+        let mut delay = if at_once || is_due {
             std::time::Duration::ZERO
         } else {
             interval
         };
         let mut failures = 0;
-        let open_pull_cache = self.shared.open_pull_cache(&self.context.trigger.id);
-        let record = self.run.pull()?;
-        let mut poll_schedule =
-            PullPollSchedule::new(record.number, record.updated_at, Utc::now(), interval);
+        let mut watcher = PullWatcher::new(&self.shared, &self.context, self.run.pull()?);
         loop {
             tokio::select! {
                 () = tokio::time::sleep(delay) => {}
                 () = self.shared.pause_changed.notified(), if self.follows_pause() => {}
             }
-            match self
-                .read_pull_if_due(&open_pull_cache, &mut poll_schedule)
-                .await
-            {
-                Ok(None) => (delay, failures) = (interval, 0),
-                Ok(Some(snapshot)) => {
+            match self.read_pull_if_due(&mut watcher, is_due).await {
+                Ok(None) => {
                     (delay, failures) = (interval, 0);
-                    poll_schedule.record_read(snapshot.pull.updated_at);
+                    tell(&self.coordinator, Message::PullUnchanged);
+                }
+                Ok(Some(snapshot)) => {
+                    (delay, failures, is_due) = (interval, 0, false);
+                    watcher.record_read(snapshot.pull.updated_at);
                     self.send_event(Event::EffectFinished {
                         id: self.pending.id,
                         result: EffectResult::PullPolled(Box::new(snapshot)),
@@ -86,25 +84,12 @@ impl EffectRunner {
 
     async fn read_pull_if_due(
         &self,
-        open_pull_cache: &Arc<OpenPullCache>,
-        poll_schedule: &mut PullPollSchedule,
+        watcher: &mut PullWatcher,
+        is_due: bool,
     ) -> Result<Option<PullSnapshot>, OpError> {
-        let watchers = Arc::strong_count(open_pull_cache);
-        if watchers > polling::BATCH_THRESHOLD && polling::is_idle(&self.current_run.borrow()) {
-            let (forge, pull) = (self.context.forge()?, self.run.pull()?.number);
-            let interval = self.context.trigger.poll_interval;
-            let listed = open_pull_cache.updated_at(forge, pull, interval).await;
-            let (last_poll, throttle) = (Utc::now() - interval, forge.update_throttle());
-            match listed.map_err(OpError::from) {
-                Ok(Some(at)) if polling::may_hide_comments(at, last_poll, throttle) => {}
-                Ok(listed) if !poll_schedule.is_read_due(listed, watchers) => return Ok(None),
-                Ok(_) => {}
-                // A failure of the shared list must not end this run.
-                Err(OpError::Permanent(reason)) => {
-                    tracing::debug!(reason, "open pull requests cannot be listed")
-                }
-                Err(transient) => return Err(transient),
-            }
+        let may_skip = !is_due && polling::is_idle(&self.current_run.borrow());
+        if may_skip && !watcher.is_read_due().await? {
+            return Ok(None);
         }
         // Boxed, because the run holds this future between its polls too.
         Box::pin(self.read_pull()).await.map(Some)

@@ -32,44 +32,54 @@ pub fn may_hide_comments(updated_at: Timestamp, now: Timestamp, throttle: Durati
     !throttle.is_zero() && age < throttle + CLOCK_SKEW
 }
 
+/// Whether polling its pull request is all that the run has pending, and it is idle.
+pub fn can_passivate(run: &Run) -> bool {
+    run.is_polling_pull() && run.background.is_empty() && is_idle(run)
+}
+
 /// Decides at which polls an idle run reads its pull request in full.
 #[derive(Debug)]
 pub struct PullPollSchedule {
+    pull: u64,
+    interval: Duration,
     last_updated_at: Option<Timestamp>,
     /// Two reads gave the same time. After only one, a change in the same second could have gone
     /// unseen.
     is_confirmed: bool,
-    /// The round-robin counter. It starts at the pull request's number, to spread the reads, plus
-    /// the polls since the epoch, so that a restart does not favour the same runs.
-    polls: u64,
     polls_since_read: usize,
 }
 
 impl PullPollSchedule {
-    pub fn new(
-        pull: u64,
-        last_updated_at: Option<Timestamp>,
-        now: Timestamp,
-        interval: Duration,
-    ) -> Self {
-        let polls_since_epoch = now.timestamp().unsigned_abs() / interval.as_secs().max(1);
+    pub fn new(pull: u64, last_updated_at: Option<Timestamp>, interval: Duration) -> Self {
         Self {
+            pull,
+            interval,
             last_updated_at,
             is_confirmed: true,
-            polls: pull + polls_since_epoch,
             polls_since_read: 0,
         }
     }
 
     /// Whether to fetch the pull request now. Call it once per poll. `listed` is its last update
     /// time in the list of open pull requests.
-    pub fn is_read_due(&mut self, listed: Option<Timestamp>, watchers: usize) -> bool {
-        self.polls += 1;
+    pub fn is_read_due(
+        &mut self,
+        listed: Option<Timestamp>,
+        watchers: usize,
+        now: Timestamp,
+    ) -> bool {
         self.polls_since_read += 1;
-        // A change in the number of watchers can skip a turn, so force a read after two rounds.
-        let has_its_turn =
-            self.polls.is_multiple_of(watchers as u64) || self.polls_since_read > 2 * watchers;
+        // A late poll or a change in the number of watchers can skip a turn, so force a read after
+        // two rounds.
+        let has_its_turn = self.has_turn(watchers, now) || self.polls_since_read > 2 * watchers;
         has_its_turn || !self.is_confirmed || listed.is_none() || listed != self.last_updated_at
+    }
+
+    /// Turns follow the clock, so that a restart does not favour the same runs.
+    fn has_turn(&self, watchers: usize, now: Timestamp) -> bool {
+        let since_epoch = u128::from(now.timestamp_millis().unsigned_abs());
+        let polls = since_epoch / self.interval.as_millis().max(1);
+        (polls + u128::from(self.pull)).is_multiple_of(watchers as u128)
     }
 
     pub fn record_read(&mut self, updated_at: Timestamp) {
@@ -88,28 +98,27 @@ mod tests {
         Timestamp::from_timestamp(second, 0)
     }
 
-    fn poll_schedule(pull: u64, minute: i64) -> PullPollSchedule {
-        PullPollSchedule::new(
-            pull,
-            at(1),
-            at(60 * minute).unwrap(),
-            Duration::from_secs(60),
-        )
+    fn poll_schedule(pull: u64) -> PullPollSchedule {
+        PullPollSchedule::new(pull, at(1), Duration::from_secs(60))
+    }
+
+    fn minute(number: usize) -> Timestamp {
+        at(60 * number as i64).unwrap()
     }
 
     #[test]
     fn a_restart_at_every_poll_still_gives_each_its_turn() {
-        let turns = (0..50).filter(|minute| poll_schedule(7, *minute).is_read_due(at(1), WATCHERS));
-        assert_eq!(turns.count(), 1);
+        let is_due = |poll: &usize| poll_schedule(7).is_read_due(at(1), WATCHERS, minute(*poll));
+        assert_eq!((0..WATCHERS).filter(is_due).count(), 1);
     }
 
     #[test]
     fn unchanged_pull_requests_take_turns_at_one_read_per_poll() {
-        let mut schedules: Vec<_> = (100..150).map(|pull| poll_schedule(pull, 0)).collect();
+        let mut schedules: Vec<_> = (100..150).map(poll_schedule).collect();
         let mut reads = [0; WATCHERS];
         for poll in 1..=WATCHERS {
             for (poll_schedule, reads) in schedules.iter_mut().zip(&mut reads) {
-                *reads += usize::from(poll_schedule.is_read_due(at(1), WATCHERS));
+                *reads += usize::from(poll_schedule.is_read_due(at(1), WATCHERS, minute(poll)));
             }
             assert_eq!(reads.iter().sum::<usize>(), poll);
         }
@@ -117,18 +126,25 @@ mod tests {
     }
 
     #[test]
+    fn a_pull_request_whose_polls_all_miss_its_turn_is_read_after_two_rounds() {
+        let mut poll_schedule = poll_schedule(1);
+        let is_due = |_: &usize| poll_schedule.is_read_due(at(1), WATCHERS, minute(0));
+        assert_eq!((0..1000).find(is_due), Some(2 * WATCHERS));
+    }
+
+    #[test]
     fn a_changed_pull_request_is_read_until_two_reads_agree() {
-        let mut poll_schedule = poll_schedule(1, 0);
+        let mut poll_schedule = poll_schedule(1);
         for _ in 0..2 {
-            assert!(poll_schedule.is_read_due(at(2), WATCHERS));
+            assert!(poll_schedule.is_read_due(at(2), WATCHERS, minute(0)));
             poll_schedule.record_read(at(2).unwrap());
         }
-        assert!(!poll_schedule.is_read_due(at(2), WATCHERS));
+        assert!(!poll_schedule.is_read_due(at(2), WATCHERS, minute(0)));
     }
 
     #[test]
     fn a_pull_request_missing_from_the_list_is_read_at_once() {
-        assert!(poll_schedule(1, 0).is_read_due(None, WATCHERS));
+        assert!(poll_schedule(1).is_read_due(None, WATCHERS, minute(0)));
     }
 
     #[test]
