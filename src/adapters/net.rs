@@ -14,7 +14,7 @@ use crate::adapters::retry_after;
 
 pub const USER_AGENT: &str = concat!("worktrain/", env!("CARGO_PKG_VERSION"));
 /// The page limit for one list, which stops a cycle of `next` links.
-pub const MAX_PAGES: usize = 1000;
+pub const MAX_PAGES: usize = 2000;
 /// The timeout for a whole request, from connecting to the body's last byte.
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY_MIB: usize = 32;

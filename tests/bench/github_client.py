@@ -39,9 +39,12 @@ class GitHub:
             "writeIntervalSeconds": 0,
         }
 
-    def open_issue(self, author: str) -> int:
-        body = "Add a file that says hello. " * 10
-        return int(self._call("open_issue", author=author, title="Greet newcomers", body=body))
+    def open_issue(self, author: str, *labels: str) -> int:
+        title, body = "Greet newcomers", "Add a file that says hello. " * 10
+        return int(self._call("open_issue", author=author, title=title, body=body, labels=labels))
+
+    def run_ci_on_base(self) -> None:
+        self._call("run_ci_on_base")
 
     def copy_pull(self, issue: int, pull: int) -> dict[str, str]:
         """Copies both. Returns the new value of each number and commit that differs."""

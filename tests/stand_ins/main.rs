@@ -122,7 +122,9 @@ enum GitHubCommand {
         author: String,
         title: String,
         body: String,
+        labels: Vec<String>,
     },
+    RunCiOnBase,
     CopyPull {
         issue: u64,
         pull: u64,
@@ -148,8 +150,14 @@ fn serve_github(origin: &str, token: &str) {
                 author,
                 title,
                 body,
+                labels,
             } => {
-                json!(github.person(&author).open_issue(&title, &body, &[]))
+                let labels: Vec<&str> = labels.iter().map(String::as_str).collect();
+                json!(github.person(&author).open_issue(&title, &body, &labels))
+            }
+            GitHubCommand::RunCiOnBase => {
+                github.run_ci_on_base();
+                Value::Null
             }
             GitHubCommand::CopyPull { issue, pull } => json!(github.copy_pull(issue, pull)),
             GitHubCommand::Pulls => github.pulls().iter().map(|pull| pull.number).collect(),

@@ -40,15 +40,10 @@ impl DeliveryRequest {
         Ok(EffectResult::Done)
     }
 
-    pub(super) async fn show_progress(
-        &self,
-        store: &StoreHandle,
-        text: &str,
-    ) -> Result<EffectResult, OpError> {
+    pub(super) async fn show_progress(&self, text: &str) -> Result<EffectResult, OpError> {
         let comment = MarkedComment::progress(&self.run, text);
-        let write = TrackerWrite::UpsertComment(self.issue()?.clone(), comment);
-        tracker::apply(&self.context, store, write).await?;
-        Ok(EffectResult::Done)
+        let id = tracker::upsert_comment(&self.context, self.issue()?, &comment).await?;
+        Ok(EffectResult::ProgressShown(id))
     }
 
     pub(super) async fn post_comment(

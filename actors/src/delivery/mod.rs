@@ -235,7 +235,7 @@ impl DeliveryRequest {
             Write::MergeDirect { commit } => self.merge_direct(commit, &store).await,
             Write::Dequeue => self.dequeue().await.map(|()| EffectResult::Done),
             Write::MarkInProgress => self.mark_in_progress(&store).await,
-            Write::ShowProgress { text } => self.show_progress(&store, text).await,
+            Write::ShowProgress { text } => self.show_progress(text).await,
             Write::PostComment { thread, text } => {
                 self.post_comment(&store, id, *thread, text).await
             }

@@ -3,7 +3,7 @@
 use worktrain_config::RepositorySelector;
 
 use super::status;
-use crate::domain::{Comment, Cursor, IssueKey};
+use crate::domain::{Comment, CommentId, Cursor, IssueKey, PostedComment};
 use crate::policy::tracker_write::{MarkedComment, TrackerWrite};
 use crate::ports::{Accounts, IssueFilter};
 use crate::runtime::{OpError, StoreHandle, TriggerContext, kv, lookup, with_failpoints};
@@ -21,10 +21,7 @@ pub(super) async fn apply(
             issue
         }
         TrackerWrite::UpsertComment(issue, comment) => {
-            if !edit_comment(context, &issue, &comment).await? {
-                let body = comment.body(&context.secrets);
-                with_failpoints("forge.comment", tracker.add_comment(&issue, &body)).await?;
-            }
+            upsert_comment(context, &issue, &comment).await?;
             issue
         }
         TrackerWrite::EditComment(issue, comment) => {
@@ -98,25 +95,53 @@ pub(super) async fn post_comment(
     if let Some(posted) = find_own(tracker, tracker.comments(issue).await?, comment).await? {
         return Ok(posted.cursor);
     }
-    let body = comment.body(&context.secrets);
+    Ok(add_comment(context, issue, comment).await?.cursor)
+}
+
+pub(super) async fn upsert_comment(
+    context: &TriggerContext,
+    issue: &IssueKey,
+    comment: &MarkedComment,
+) -> Result<CommentId, OpError> {
+    match edit_comment(context, issue, comment).await? {
+        Some(id) => Ok(id),
+        None => Ok(add_comment(context, issue, comment).await?.id),
+    }
+}
+
+async fn add_comment(
+    context: &TriggerContext,
+    issue: &IssueKey,
+    comment: &MarkedComment,
+) -> Result<PostedComment, OpError> {
+    let (tracker, body) = (context.tracker()?, comment.body(&context.secrets));
     Ok(with_failpoints("forge.comment", tracker.add_comment(issue, &body)).await?)
 }
 
-/// Returns false if the issue does not have the comment.
+/// Returns `None` if the issue does not have the comment.
 async fn edit_comment(
     context: &TriggerContext,
     issue: &IssueKey,
     comment: &MarkedComment,
-) -> Result<bool, OpError> {
-    let tracker = context.tracker()?;
+) -> Result<Option<CommentId>, OpError> {
+    let (tracker, body) = (context.tracker()?, comment.body(&context.secrets));
+    if let Some(id) = &comment.id {
+        let edited = with_failpoints("forge.edit", tracker.edit_comment(issue, id, &body)).await;
+        match edited.map_err(OpError::from) {
+            // A person may have deleted it, and the search below finds that out.
+            Err(OpError::Permanent(reason)) => {
+                tracing::debug!(reason, "the comment cannot be edited by its id")
+            }
+            edited => return edited.map(|()| Some(id.clone())),
+        }
+    }
     let Some(posted) = find_own(tracker, tracker.comments(issue).await?, comment).await? else {
-        return Ok(false);
+        return Ok(None);
     };
-    let body = comment.body(&context.secrets);
     if posted.body.trim() != body {
         with_failpoints("forge.edit", tracker.edit_comment(issue, &posted.id, &body)).await?;
     }
-    Ok(true)
+    Ok(Some(posted.id))
 }
 
 /// Finds the daemon's comment in a thread. Anyone can type a marker, so the author must match too.

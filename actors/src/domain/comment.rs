@@ -57,8 +57,22 @@ fn hash(text: &str) -> u64 {
 }
 
 /// A comment's id, which only the adapter that made it interprets.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct CommentId(pub String);
+
+/// What a tracker says of a comment that it has just stored.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PostedComment {
+    pub id: CommentId,
+    pub cursor: Cursor,
+}
+
+impl From<Comment> for PostedComment {
+    fn from(Comment { id, cursor, .. }: Comment) -> Self {
+        Self { id, cursor }
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {

@@ -21,7 +21,7 @@ mod transcript;
 
 pub use change::{ChangeKind, ChangeSize, FileChange};
 pub use ci_check::{CiCheck, CiCheckState, WorkflowRun};
-pub use comment::{Comment, CommentId, Cursor, TextHashes, User};
+pub use comment::{Comment, CommentId, Cursor, PostedComment, TextHashes, User};
 pub use ids::{CommitId, NotACommitId, RunId, SessionId};
 pub use image::{CaptionedImage, Image, ImageFormat, Screenshot};
 pub use issue::{

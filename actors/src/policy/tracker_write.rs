@@ -3,8 +3,8 @@
 use super::queue::status_log::StatusChange;
 use super::text::Marker;
 use super::text::secrets::Secrets;
-use crate::domain::IssueKey;
 use crate::domain::run::Run;
+use crate::domain::{CommentId, IssueKey};
 
 /// Every write is idempotent.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,6 +46,8 @@ pub struct MarkedComment {
     pub text: String,
     /// The daemon's own last line, which is never cut or escaped.
     pub footer: String,
+    /// Set if an earlier write is known to have posted it.
+    pub id: Option<CommentId>,
 }
 
 impl MarkedComment {
@@ -54,12 +56,16 @@ impl MarkedComment {
             marker: Marker::new(marker),
             text: text.into(),
             footer: String::new(),
+            id: None,
         }
     }
 
     /// The one comment in which a run shows its progress.
     pub fn progress(run: &Run, text: impl Into<String>) -> Self {
-        Self::new(format!("{}:progress", run.id), text)
+        Self {
+            id: run.progress_comment.clone(),
+            ..Self::new(format!("{}:progress", run.id), text)
+        }
     }
 
     pub fn body(&self, secrets: &Secrets) -> String {

@@ -1,11 +1,12 @@
 //! The tracker port: issues, with their comments, labels and events.
 
 use async_trait::async_trait;
+use futures::stream::{self, BoxStream, StreamExt};
 
 use super::{Accounts, ForgeError};
 use crate::domain::{
-    Comment, CommentId, Cursor, Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions,
-    LabelListing,
+    Comment, CommentId, Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions, LabelListing,
+    PostedComment,
 };
 
 /// One project in an issue tracker. Lists cover every page. The caller retries, and checks for an
@@ -14,6 +15,11 @@ use crate::domain::{
 pub trait Tracker: Accounts {
     /// The matching issues, newest first. Pull requests are left out.
     async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError>;
+    /// The same issues a page at a time, so that a long list need not be in memory at once. They
+    /// come in any order, and one may come twice.
+    fn issue_pages<'a>(&'a self, filter: IssueFilter<'a>) -> IssuePages<'a> {
+        stream::once(self.issues(filter)).boxed()
+    }
     /// `None` when the issue was deleted or moved to another project. A plain 404 is an error.
     async fn issue(&self, issue: &IssueKey) -> Result<Option<Issue>, ForgeError>;
     /// The issue's events, oldest first.
@@ -41,8 +47,7 @@ pub trait Tracker: Accounts {
     /// tracker's own attachments is [`ForgeError::Invalid`], and gets no request.
     async fn attached_image(&self, address: &str) -> Result<Image, ForgeError>;
 
-    /// Returns the new comment's position among the issue's comments.
-    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<Cursor, ForgeError>;
+    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<PostedComment, ForgeError>;
     async fn edit_comment(
         &self,
         issue: &IssueKey,
@@ -87,6 +92,8 @@ pub trait Tracker: Accounts {
         Ok(Vec::new())
     }
 }
+
+pub type IssuePages<'a> = BoxStream<'a, Result<Vec<Issue>, ForgeError>>;
 
 /// The names in a trigger's settings that the tracker must know.
 #[derive(Debug, Clone, Default)]

@@ -47,12 +47,12 @@ pub(super) struct PollContext<'a> {
 type Evaluated<T> = Result<Result<T, Skip>, OpError>;
 
 impl Poll {
-    pub(super) async fn evaluate(
+    /// Finds the skips that need neither the issue's history nor the rest of the list.
+    pub(super) async fn screen(
         &mut self,
         poll_context: &mut PollContext<'_>,
         issue: &Issue,
-        mut version: u64,
-    ) -> Evaluated<Start> {
+    ) -> Evaluated<()> {
         if self.has_no_writers() {
             return Ok(Err(Skip::NoWriters));
         }
@@ -66,6 +66,34 @@ impl Poll {
         }
         if let Some(run) = poll_context.running.get(&issue.key) {
             return Ok(Err(Skip::Running(run.to_string())));
+        }
+        let version = poll_context.queue_version(issue);
+        match self.cache.skipped.get(&issue.key) {
+            Some((seen, Skip::Unapproved)) if *seen == version => return Ok(Err(Skip::Unapproved)),
+            Some((seen, _)) if *seen == version => return Ok(Ok(())),
+            _ if is_queued => return Ok(Ok(())),
+            _ => {}
+        }
+        let (scope, key) = (&poll_context.identity.scope, issue.key.as_str());
+        let has_had_a_run = self.shared.store.claim_holder(scope, key).await?.is_some();
+        if has_had_a_run || !poll_context.is_by_outsider(issue).await? {
+            return Ok(Ok(()));
+        }
+        if eligibility::is_settled(issue.updated_at, Utc::now()) {
+            let skip = (version, Skip::Unapproved);
+            self.cache.skipped.insert(issue.key.clone(), skip);
+        }
+        Ok(Err(Skip::Unapproved))
+    }
+
+    pub(super) async fn evaluate(
+        &mut self,
+        poll_context: &mut PollContext<'_>,
+        issue: &Issue,
+        mut version: u64,
+    ) -> Evaluated<Start> {
+        if let Err(skip) = self.screen(poll_context, issue).await? {
+            return Ok(Err(skip));
         }
         if let Some(skip) = self.cached_skip(poll_context, issue, version).await? {
             return Ok(Err(skip));
@@ -108,12 +136,7 @@ impl Poll {
         }
 
         self.cache.skipped.remove(&issue.key);
-        let decision =
-            if ended.is_none() && !is_queued && poll_context.is_by_outsider(issue).await? {
-                Err(Skip::Unapproved)
-            } else {
-                self.evaluate_history(poll_context, issue, ended).await?
-            };
+        let decision = self.evaluate_history(poll_context, issue, ended).await?;
         if let Err(skip) = &decision
             && eligibility::is_cacheable(skip)
             && is_version_reliable
@@ -328,6 +351,11 @@ impl PollContext<'_> {
         version_of(&(issue, is_throttled))
     }
 
+    /// Changes whenever the issue's rank or a cached skip may have.
+    pub(super) fn queue_version(&self, issue: &Issue) -> u64 {
+        version_of(&(self.issue_version(issue), self.query_match(&issue.key)))
+    }
+
     /// An issue that cannot be read is not open.
     async fn is_open(&self, key: &IssueKey) -> Result<bool, OpError> {
         if self.listed.contains(key) {
@@ -353,7 +381,7 @@ impl PollContext<'_> {
     }
 }
 
-pub(super) fn version_of(value: &impl Hash) -> u64 {
+fn version_of(value: &impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

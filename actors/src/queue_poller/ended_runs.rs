@@ -1,13 +1,13 @@
 //! Follows escalated and cancelled runs on the forge: a person may merge the pull request, or close
 //! the issue.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use chrono::Utc;
 
 use super::poll::Poll;
 use crate::domain::run::RunCommand;
-use crate::domain::{Issue, IssueKey, PullState, RunId, RunSummary};
+use crate::domain::{IssueKey, PullState, RunId, RunSummary};
 use crate::policy::pipeline::Event;
 use crate::policy::queue::ended_runs::{self, Action, ReadSchedule};
 use crate::ports::StoreError;
@@ -18,7 +18,7 @@ impl Poll {
     /// warning, so that the poll goes on to claim work.
     pub(super) async fn follow_ended_runs(
         &mut self,
-        listed: &HashMap<IssueKey, &Issue>,
+        listed: &HashSet<IssueKey>,
     ) -> Result<(), StoreError> {
         if self.context.forge.is_none() {
             return Ok(());
@@ -75,12 +75,12 @@ impl Poll {
     async fn has_closed_issue(
         &mut self,
         run: &RunSummary,
-        listed: &HashMap<IssueKey, &Issue>,
+        listed: &HashSet<IssueKey>,
     ) -> Result<bool, OpError> {
         let Some(key) = ended_runs::watched_issue(run) else {
             return Ok(false);
         };
-        let is_listed = listed.contains_key(key);
+        let is_listed = listed.contains(key);
         if !self.read_schedule(&run.id).is_issue_due(is_listed) {
             return Ok(false);
         }

@@ -229,7 +229,7 @@ impl Poll {
         let context = self.context.clone();
         // A tracker's queue follows its ended runs itself, once it has listed its issues.
         if open.is_some() && !matches!(context.trigger.provider, TriggerSource::ForgeQueue(_)) {
-            self.follow_ended_runs(&HashMap::new()).await?;
+            self.follow_ended_runs(&HashSet::new()).await?;
         }
         match &context.trigger.provider {
             TriggerSource::ForgeQueue(queue) => self.find_in_tracker(queue, open, room).await,

@@ -304,8 +304,8 @@ fake! {
         async fn comments(&self, _: &IssueKey) -> Result<Vec<Comment>, ForgeError> {
             Ok(Vec::new())
         }
-        async fn add_comment(&self, _: &IssueKey, _: &str) -> Result<Cursor, ForgeError> {
-            Ok(Cursor::default())
+        async fn add_comment(&self, _: &IssueKey, _: &str) -> Result<PostedComment, ForgeError> {
+            Ok(PostedComment { id: CommentId("1".into()), cursor: Cursor::default() })
         }
         async fn add_label(&self, issue: &IssueKey, _: &str) -> Result<(), ForgeError> {
             self.state().label_writes.push((issue.clone(), Instant::now()));

@@ -34,9 +34,9 @@ def merge_requests(env: TestEnv, _scale: float) -> Iterator[Figure]:
     pipeline.configure(env, trigger)
     process = load.start(env)
 
-    def charged_for_merge(number: int) -> int:
+    def charged_for_merge(number: int, *labels: str) -> int:
         before = len(github.exchanges)
-        github.open_issue(WRITER)
+        github.open_issue(WRITER, *labels)
         load.wait_for_ends(env, process, number)
         return sum(it.is_charged for it in github.exchanges[before:])
 
@@ -47,4 +47,12 @@ def merge_requests(env: TestEnv, _scale: float) -> Iterator[Figure]:
         "requests",
         at_most(25),
         f"{first} for the first after a start",
+    )
+    github.run_ci_on_base()
+    # The first of these also pays for CI on its base, which the merge before did not have.
+    charged_for_merge(3, "worktrain")
+    yield Figure(
+        "The same, queued by its label and with CI on the base too",
+        charged_for_merge(4, "worktrain"),
+        "requests",
     )

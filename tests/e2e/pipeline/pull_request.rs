@@ -7,6 +7,7 @@ use serde_json::json;
 use super::assert_held_for_a_person;
 use crate::harness::github::{Ci, Rules};
 use crate::harness::{BODY, GREETING, NOTES, Phase, Scripted, TestEnv, assert_mentions};
+use crate::recovery::git::until_no_worktree;
 
 #[test]
 fn ci_that_passes_on_a_rerun_needs_no_fix() {
@@ -150,6 +151,9 @@ fn one_comment_shows_progress_and_the_pull_request_explains_itself() {
     env.start();
     env.until_commented(issue, "CI");
     assert_eq!(env.github.issue(issue).comments.len(), 1);
+    // A deleted one is posted again when the progress changes.
+    let progress = env.github.issue(issue).comments[0].id;
+    env.github.maintainer().delete_comment(issue, progress);
     env.github.set_ci(|_| Ci::Passed);
     env.assert_merged_once(issue);
 
@@ -198,6 +202,15 @@ fn many_waiting_pull_requests_share_one_list_request_and_approvals_are_still_det
             .iter()
             .filter(|it| it.request.is("GET", "/reviews"));
         review_polls.count() < PULL_COUNT / 3
+    });
+
+    // A passive run keeps its status, and its worktree is still released.
+    env.config["idleWorktreeMinutes"] = json!(0);
+    env.restart();
+    until_no_worktree(&env);
+    env.until("every coordinator to be listed as waiting", || {
+        let coordinators = env.actors("PipelineCoordinator");
+        coordinators.len() == PULL_COUNT && coordinators.iter().all(|it| it["state"] == "waiting")
     });
 
     let pulls = env.github.pulls();

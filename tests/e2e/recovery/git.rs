@@ -198,7 +198,7 @@ fn restart_two_days_later(env: &mut TestEnv) {
 }
 
 #[track_caller]
-pub(super) fn until_no_worktree(env: &TestEnv) {
+pub fn until_no_worktree(env: &TestEnv) {
     env.until("the worktrees to go", || worktrees(env) == 0);
 }
 

@@ -3,7 +3,7 @@
 #[cfg(feature = "failpoints")]
 mod crash_sweep;
 mod crashes;
-mod git;
+pub mod git;
 mod idle_worktrees;
 mod old_stores;
 mod pauses;

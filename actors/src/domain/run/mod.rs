@@ -18,8 +18,8 @@ mod work;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Activity, CommitId, FailureKind, Job, Origin, OutcomeReport, PipelineOutcome, RunId, RunState,
-    RunSummary, Spend, Task, Timestamp, Trust, WaitKind,
+    Activity, CommentId, CommitId, FailureKind, Job, Origin, OutcomeReport, PipelineOutcome, RunId,
+    RunState, RunSummary, Spend, Task, Timestamp, Trust, WaitKind,
 };
 
 pub(crate) use approval::{ApprovalKind, ApprovalRequest, Holds, MergeSettings};
@@ -89,6 +89,9 @@ pub struct Run {
     pub(crate) settings: Option<MergeSettings>,
     /// The last text requested for the progress comment.
     pub(crate) progress_shown: String,
+    /// Known once the comment is posted, so that an edit need not search the thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) progress_comment: Option<CommentId>,
     /// The forge has refused the progress comment, so it is not asked again.
     pub(crate) is_progress_refused: bool,
     pub(crate) post_merge: Option<PostMerge>,
@@ -180,6 +183,7 @@ impl Run {
             worker_wait: None,
             settings: None,
             progress_shown: String::new(),
+            progress_comment: None,
             is_progress_refused: false,
             post_merge: None,
             waiting_since: None,

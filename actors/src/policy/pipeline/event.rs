@@ -5,7 +5,7 @@ use crate::domain::run::{
     RunCommand, StepFailure, Unwanted, WriterComment,
 };
 use crate::domain::{
-    BranchRules, CiCheck, CommitCiChecks, CommitId, Correction, Cursor, MergeResponse,
+    BranchRules, CiCheck, CommentId, CommitCiChecks, CommitId, Correction, Cursor, MergeResponse,
     OutcomeReport, Pull, QueueStatus, RunId, SessionEnd, Task,
 };
 use crate::policy::pull_request::feedback::Feedback;
@@ -135,6 +135,7 @@ pub(crate) enum EffectResult {
         merged: bool,
         made_draft: bool,
     },
+    ProgressShown(CommentId),
     CommentPosted {
         /// The comment's position on the issue, if that is known.
         comment: Option<Cursor>,

@@ -327,7 +327,10 @@ impl Transition<'_> {
                 other => self.record_background_failure(id, effect, other),
             },
             Effect::Deliver(Write::ShowProgress { .. }) => match result {
-                EffectResult::Done => Next::Stay,
+                EffectResult::ProgressShown(comment) => {
+                    self.run.progress_comment = Some(comment);
+                    Next::Stay
+                }
                 other => {
                     self.run.is_progress_refused = true;
                     self.record_background_failure(id, effect, other)

@@ -41,17 +41,21 @@ pub fn writes(
     let label = label.filter(|label| !was_added(label, later_events));
     let clear_failure = is_merge_after_failure(run, outcome)
         .then(|| TrackerWrite::RemoveLabel(issue.clone(), labels::FAILED));
-    [
+    let mut comments = [
         (!run.is_progress_refused).then(|| TrackerWrite::UpsertComment(issue.clone(), progress)),
         Some(TrackerWrite::PostComment(issue.clone(), summary)),
+    ];
+    // A post first reads the thread, which costs no quota while no edit has changed it.
+    if run.progress_comment.is_some() {
+        comments.reverse();
+    }
+    let others = [
         close,
         clear_failure,
         label.map(|label| TrackerWrite::AddLabel(issue.clone(), label)),
         Some(unlabel),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    ];
+    comments.into_iter().chain(others).flatten().collect()
 }
 
 /// Whether the run merged after it had ended in failure. If a person merged it, the run has not

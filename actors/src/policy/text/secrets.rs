@@ -68,6 +68,7 @@ impl Secrets {
         redacted.task.origin = run.task.origin;
         redacted.task.labels = run.task.labels;
         redacted.work.branch = run.work.branch;
+        redacted.progress_comment = run.progress_comment;
         redacted
     }
 

@@ -7,21 +7,20 @@ use chrono::Utc;
 use tokio::sync::OnceCell;
 use worktrain_config::{Queue, QueuedBy};
 
+use super::listing::{Listing, Purpose};
 use crate::delivery;
 use crate::domain::{Issue, IssueKey, Origin, RunState, RunSummary};
 use crate::policy::grooming::scoring::NEUTRAL_TOTAL;
 use crate::policy::labels;
 use crate::policy::pipeline::Event;
 use crate::policy::pull_request::polling;
-use crate::policy::queue::body_log::BodyLog;
 use crate::policy::queue::label_log::LabelLog;
 use crate::policy::queue::repository_choice::{self, QuestionState};
 use crate::policy::queue::selection::{self, Skip};
 use crate::policy::routing::Maturity;
 use crate::policy::supervision::slots;
 use crate::policy::text;
-use crate::ports::IssueFilter;
-use crate::queue_poller::eligibility::{PollContext, version_of};
+use crate::queue_poller::eligibility::PollContext;
 use crate::queue_poller::poll::Poll;
 use crate::queue_poller::preview::Preview;
 use crate::runtime::OpError;
@@ -42,7 +41,9 @@ impl Poll {
             queue,
             identity: tracker.identity().await?,
             has_room_for_drafts: slots::has_room_for_drafts(&context.trigger, open),
-            running: HashMap::new(),
+            running: running_issues(open)
+                .map(|(key, run)| (key.clone(), &run.id))
+                .collect(),
             listed: HashSet::new(),
             outsiders: HashMap::new(),
             body_log: None,
@@ -50,49 +51,26 @@ impl Poll {
             query_matches: HashMap::new(),
             branches: OnceCell::new(),
         };
-        let needs_body_log = !tracker.reports_every_edit();
-        let filter = match &queue.by {
-            QueuedBy::Query(query) => IssueFilter::Query(query),
-            _ if queue.work_on_all.is_some() || needs_body_log => IssueFilter::Open,
-            QueuedBy::Label(label) => IssueFilter::OpenWithLabel(label),
-            QueuedBy::Assignee(login) => IssueFilter::OpenAssignedTo(
-                login.as_deref().unwrap_or(&poll_context.identity.login),
-            ),
+        let purpose = match room {
+            _ if is_preview => Purpose::Preview,
+            0 => Purpose::FollowRuns,
+            _ => Purpose::Claim,
         };
-        let mut issues = tracker.issues(filter).await?;
+        let Listing { issues, skipped } = self.list_queue(&mut poll_context, open, purpose).await?;
         if let QueuedBy::Label(name) = &queue.by {
             let scope = &poll_context.identity.scope;
             poll_context.label_log = self.record_label(scope, name, is_preview).await?;
         }
-        if queue.by.query().is_some() {
-            poll_context.query_matches = self
-                .extend_query_results(&mut issues, open, is_preview)
-                .await?;
-        }
-        if needs_body_log {
-            poll_context.body_log = Some(self.record_bodies(&issues, is_preview).await?);
-            let own_login = &poll_context.identity.login;
-            issues.retain(|issue| {
-                queue.work_on_all.is_some() || selection::is_in_queue(issue, &queue.by, own_login)
-            });
-        }
-        let listed: HashMap<_, _> = issues
-            .iter()
-            .map(|issue| (issue.key.clone(), issue))
-            .collect();
-        poll_context.listed = issues
-            .iter()
-            .filter(|it| it.is_open)
-            .map(|it| it.key.clone())
-            .collect();
-        self.sync_running_issues(&mut poll_context, open, &listed)
+        let by_key: HashMap<_, _> = issues.iter().map(|issue| (&issue.key, issue)).collect();
+        self.sync_running_issues(&poll_context, open, &by_key)
             .await?;
+        let listed = &poll_context.listed;
         if !is_preview {
-            self.follow_ended_runs(&listed).await?;
-            self.record_reopened_issues(&listed).await?;
+            self.follow_ended_runs(listed).await?;
+            self.record_reopened_issues(&by_key).await?;
         }
-        self.cache.skipped.retain(|key, _| listed.contains_key(key));
-        self.cache.ranked.retain(|key, _| listed.contains_key(key));
+        self.cache.skipped.retain(|key, _| listed.contains(key));
+        self.cache.ranked.retain(|key, _| listed.contains(key));
 
         if self.has_no_writers() {
             self.warn_once(Skip::NoWriters.to_string());
@@ -101,12 +79,10 @@ impl Poll {
         if room == 0 {
             return Ok(preview);
         }
+        preview.unlisted_skips = skipped;
         let mut ranked = Vec::with_capacity(issues.len());
         for issue in &issues {
-            let version = version_of(&(
-                poll_context.issue_version(issue),
-                poll_context.query_match(&issue.key),
-            ));
+            let version = poll_context.queue_version(issue);
             ranked.push((self.rank(queue, issue, version), issue, version));
         }
         let scores = kv::scores(&poll_context.identity.scope);
@@ -170,12 +146,6 @@ impl Poll {
         Ok(())
     }
 
-    async fn record_bodies(&self, open: &[Issue], is_preview: bool) -> Result<BodyLog, OpError> {
-        let (stored, store) = (kv::body_log(&self.context.trigger.id), &self.shared.store);
-        let record = |log: &mut BodyLog| log.record(open);
-        Ok(stored.update_or_preview(store, is_preview, record).await?)
-    }
-
     async fn record_label(
         &self,
         scope: &str,
@@ -190,11 +160,11 @@ impl Poll {
         Ok(stored.update_or_preview(store, is_preview, record).await?)
     }
 
-    async fn sync_running_issues<'a>(
+    async fn sync_running_issues(
         &mut self,
-        poll_context: &mut PollContext<'a>,
-        open: &'a [RunSummary],
-        listed: &HashMap<IssueKey, &Issue>,
+        poll_context: &PollContext<'_>,
+        open: &[RunSummary],
+        listed: &HashMap<&IssueKey, &Issue>,
     ) -> Result<(), OpError> {
         // With many runs, rereading each issue after a restart would use much of the rate limit.
         let stored_versions = (open.len() > polling::BATCH_THRESHOLD)
@@ -204,11 +174,7 @@ impl Poll {
         {
             self.cache.synced_versions = stored_versions.get(&self.shared.store).await?;
         }
-        for run in open.iter().filter(|run| run.state != RunState::Ended) {
-            let Origin::Issue { key } = &run.origin else {
-                continue;
-            };
-            poll_context.running.insert(key.clone(), &run.id);
+        for (key, run) in running_issues(open) {
             self.cache.skipped.remove(key);
             match self
                 .sync_issue(poll_context, run, key, listed.get(key).copied())
@@ -222,7 +188,7 @@ impl Poll {
             }
         }
         let synced = &mut self.cache.synced_versions;
-        synced.retain(|key, _| listed.contains_key(key));
+        synced.retain(|key, _| poll_context.listed.contains(key));
         if let Some(stored_versions) = stored_versions {
             stored_versions
                 .update(&self.shared.store, |stored| stored.clone_from(synced))
@@ -279,4 +245,12 @@ impl Poll {
         self.cache.ranked.insert(issue.key.clone(), (version, rank));
         rank
     }
+}
+
+/// The issue of each run that has not ended.
+fn running_issues(open: &[RunSummary]) -> impl Iterator<Item = (&IssueKey, &RunSummary)> {
+    open.iter().filter_map(|run| match &run.origin {
+        Origin::Issue { key } if run.state != RunState::Ended => Some((key, run)),
+        _ => None,
+    })
 }

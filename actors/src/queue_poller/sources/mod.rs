@@ -3,4 +3,5 @@
 mod folder;
 mod issues;
 mod items;
+mod listing;
 mod query;

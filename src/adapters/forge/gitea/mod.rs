@@ -22,9 +22,9 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 use worktrain_actors::domain::{
-    Alert, BranchRules, CiCheck, Comment, CommentId, CommitCiChecks, CommitId, CommitRules, Cursor,
-    Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions, LineComment, MergeResponse,
-    MergedPull, Pull, QueueStatus, Review,
+    Alert, BranchRules, CiCheck, Comment, CommentId, CommitCiChecks, CommitId, CommitRules, Edit,
+    Image, Issue, IssueEvent, IssueKey, IssueVersions, LineComment, MergeResponse, MergedPull,
+    PostedComment, Pull, QueueStatus, Review,
 };
 use worktrain_actors::ports::{
     Accounts, Forge, ForgeError, GitError, Identity, IssueFilter, MergeRequest, NewPull, NewReview,
@@ -257,7 +257,7 @@ impl Tracker for Gitea {
         attachment::download_image(&self.api.client, address).await
     }
 
-    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<Cursor, ForgeError> {
+    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<PostedComment, ForgeError> {
         common::add_comment(&self.api, issue_number(issue)?, body).await
     }
 

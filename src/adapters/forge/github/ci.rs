@@ -42,7 +42,8 @@ pub async fn read_checks(api: &Api, commit: &CommitId) -> Result<CommitCiChecks,
             ));
         }
     }
-    let statuses = api.pages(commit_route.at("status")).await?;
+    // The combined status names its commit, so it would cost quota even with no statuses.
+    let statuses = api.list(commit_route.at("statuses")).await?;
     Ok(CommitCiChecks {
         checks: checks::combine(&runs.unwrap_or_default(), &jobs, statuses),
         is_partial,

@@ -13,19 +13,19 @@ mod wire;
 use std::collections::HashSet;
 
 use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, StatusCode};
 use secrecy::SecretString;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use worktrain_actors::domain::{
-    Alert, BranchRules, CiCheck, Comment, CommentId, CommitCiChecks, CommitId, CommitRules, Cursor,
-    Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions, LineComment, MergeResponse,
-    MergedPull, Pull, QueueStatus, Review,
+    Alert, BranchRules, CiCheck, Comment, CommentId, CommitCiChecks, CommitId, CommitRules, Edit,
+    Image, Issue, IssueEvent, IssueKey, IssueVersions, LineComment, MergeResponse, MergedPull,
+    PostedComment, Pull, QueueStatus, Review,
 };
 use worktrain_actors::ports::{
-    Accounts, Forge, ForgeError, GitError, Identity, IssueFilter, MergeRequest, NewPull, NewReview,
-    PullEdit, PullFilter, Tracker,
+    Accounts, Forge, ForgeError, GitError, Identity, IssueFilter, IssuePages, MergeRequest,
+    NewPull, NewReview, PullEdit, PullFilter, Tracker,
 };
 use worktrain_config::ForgeSource;
 
@@ -123,19 +123,11 @@ impl GitHub {
             .await?;
         Ok((rules, protection))
     }
+}
 
-    /// Requests the oldest first and reverses them, so that a new item does not invalidate every
-    /// cached page.
-    async fn list_newest_first<Wire: DeserializeOwned + Send, T: Send>(
-        &self,
-        route: ApiRoute,
-        keep: impl Fn(Wire) -> Option<T> + Send + Sync,
-    ) -> Result<Vec<T>, ForgeError> {
-        let route = route.with("sort", "created").with("direction", "asc");
-        let mut items = self.api.list_filter_map(route, keep).await?;
-        items.reverse();
-        Ok(items)
-    }
+/// A new item then changes only the last of the cached pages.
+fn oldest_first(route: ApiRoute) -> ApiRoute {
+    route.with("sort", "created").with("direction", "asc")
 }
 
 #[async_trait]
@@ -178,6 +170,15 @@ impl Accounts for GitHub {
 #[async_trait]
 impl Tracker for GitHub {
     async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError> {
+        let mut issues: Vec<Issue> = self.issue_pages(filter).try_concat().await?;
+        issues.reverse();
+        // An issue added during pagination makes another appear on two pages.
+        let mut seen = HashSet::new();
+        issues.retain(|issue| seen.insert(issue.id));
+        Ok(issues)
+    }
+
+    fn issue_pages<'a>(&'a self, filter: IssueFilter<'a>) -> IssuePages<'a> {
         let open = ApiRoute::new("issues").with("state", "open");
         let (route, label) = match filter {
             IssueFilter::Open => (open, None),
@@ -186,7 +187,8 @@ impl Tracker for GitHub {
             IssueFilter::OpenWithLabel(label) => (open.with("labels", label), None),
             IssueFilter::OpenAssignedTo(login) => (open.with("assignee", login), None),
             IssueFilter::Query(_) => {
-                return Err(ForgeError::Invalid("GitHub takes no query".to_owned()));
+                let refusal = ForgeError::Invalid("GitHub takes no query".to_owned());
+                return stream::iter([Err(refusal)]).boxed();
             }
             IssueFilter::CreatedBy(login) => (
                 ApiRoute::new("issues")
@@ -199,11 +201,7 @@ impl Tracker for GitHub {
             let has_label = label.is_none_or(|label| wire::has_label(&issue.labels, label));
             (has_label && !issue.is_pull()).then(|| Issue::from(issue))
         };
-        let mut issues = self.list_newest_first(route, keep).await?;
-        // An issue added during pagination makes another appear on two pages.
-        let mut seen = HashSet::new();
-        issues.retain(|issue| seen.insert(issue.id));
-        Ok(issues)
+        self.api.stream_filter_map(oldest_first(route), keep)
     }
 
     async fn issue(&self, issue: &IssueKey) -> Result<Option<Issue>, ForgeError> {
@@ -254,7 +252,7 @@ impl Tracker for GitHub {
         attachment::download_image(&self.api.client, address).await
     }
 
-    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<Cursor, ForgeError> {
+    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<PostedComment, ForgeError> {
         common::add_comment(&self.api, issue_number(issue)?, body).await
     }
 
@@ -325,7 +323,10 @@ impl Forge for GitHub {
         let listed: Vec<wire::Pull> = match filter {
             PullFilter::Open => {
                 let keep = |pull: wire::Pull| Some(Pull::from(pull));
-                return self.list_newest_first(in_state("open"), keep).await;
+                let route = oldest_first(in_state("open"));
+                let mut pulls = self.api.list_filter_map(route, keep).await?;
+                pulls.reverse();
+                return Ok(pulls);
             }
             PullFilter::FromBranch(branch) => {
                 // The owner in the settings is out of date once the repository is transferred.
@@ -362,6 +363,7 @@ impl Forge for GitHub {
 
     async fn open_pull(&self, pull: NewPull<'_>) -> Result<Pull, ForgeError> {
         let reply = typed_routes::open_pull(&self.api, pull).await?;
+        self.api.client.cache_written(&reply).await;
         Ok(reply.json::<wire::Pull>()?.into())
     }
 

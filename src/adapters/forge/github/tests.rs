@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use axum::response::Response;
+use worktrain_actors::domain::Cursor;
 use worktrain_config::{Credentials, ForgeKind};
 
 use super::*;
@@ -111,7 +112,7 @@ async fn a_write_follows_a_rename_redirect_and_later_writes_use_the_new_path() {
     .await;
     let github = github(&server);
     assert_eq!(
-        github.add_comment(&1.into(), "hello").await.unwrap(),
+        github.add_comment(&1.into(), "hello").await.unwrap().cursor,
         Cursor::from_sequence(7)
     );
     let last = server.requests().pop().unwrap();

@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 
 use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use worktrain_actors::domain::{
-    Comment, CommentId, Cursor, Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions,
-    LabelListing, Revision,
+    Comment, CommentId, Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions, LabelListing,
+    PostedComment, Revision,
 };
-use worktrain_actors::ports::{ForgeError, IssueFilter, NamesToCheck, Tracker};
+use worktrain_actors::ports::{ForgeError, IssueFilter, IssuePages, NamesToCheck, Tracker};
 
 use super::notes::{self, Note};
 use super::{GitLab, escape, post_note, uploads, wire};
@@ -36,6 +37,14 @@ impl GitLab {
 impl Tracker for GitLab {
     /// Confidential issues are left out, because a merge request would publish their text.
     async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError> {
+        let mut issues: Vec<Issue> = self.issue_pages(filter).try_concat().await?;
+        // An issue opened during pagination makes another appear on two pages.
+        let mut seen = HashSet::new();
+        issues.retain(|issue| seen.insert(issue.id));
+        Ok(issues)
+    }
+
+    fn issue_pages<'a>(&'a self, filter: IssueFilter<'a>) -> IssuePages<'a> {
         let in_state = |state: &str| ApiRoute::new("issues").with("state", state);
         let route = match filter {
             IssueFilter::Open => in_state("opened"),
@@ -46,19 +55,15 @@ impl Tracker for GitLab {
             IssueFilter::CreatedBy(login) => in_state("all").with("author_username", login),
             IssueFilter::Query(_) => {
                 let reason = "GitLab's issues cannot be selected by a query";
-                return Err(ForgeError::Invalid(reason.to_owned()));
+                return stream::iter([Err(ForgeError::Invalid(reason.to_owned()))]).boxed();
             }
         };
         // One that we filed must still be found, or it would be filed again.
         let keeps_confidential = matches!(filter, IssueFilter::CreatedBy(_));
-        let convert = |issue: wire::Issue| {
+        let convert = move |issue: wire::Issue| {
             (keeps_confidential || !issue.is_confidential()).then(|| Issue::from(issue))
         };
-        let mut issues = self.api.list_filter_map(route, convert).await?;
-        // An issue opened during pagination makes another appear on two pages.
-        let mut seen = HashSet::new();
-        issues.retain(|issue| seen.insert(issue.id));
-        Ok(issues)
+        self.api.stream_filter_map(route, convert)
     }
 
     async fn issue(&self, issue: &IssueKey) -> Result<Option<Issue>, ForgeError> {
@@ -126,9 +131,9 @@ impl Tracker for GitLab {
         attachment::fetch_image(url, Some(header), |_| true).await
     }
 
-    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<Cursor, ForgeError> {
+    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<PostedComment, ForgeError> {
         let note = post_note(&self.api, route(issue)?, body).await?;
-        Ok(note.into_comment().cursor)
+        Ok(note.into_comment().into())
     }
 
     async fn edit_comment(

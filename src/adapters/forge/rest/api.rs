@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -118,16 +120,26 @@ impl Api {
     ) -> Result<Vec<T>, ForgeError> {
         let mut pager = self.pager(route).await?;
         let mut items = Vec::new();
-        while let Some(reply) = pager.next_page().await? {
-            let page: Vec<Wire> = reply.json()?;
-            let is_full = page.len() == reply.page_size().unwrap_or(PAGE_SIZE);
-            if is_full && reply.next_page().is_none() {
-                // An item added at the end leaves this page as it is, so a 304 would hide the new link.
-                self.client.evict(&reply.url).await;
-            }
+        while let Some(page) = pager.next_items().await? {
             items.extend(page.into_iter().filter_map(&convert));
         }
         Ok(items)
+    }
+
+    /// Like [`Self::list_filter_map`], but reads a page only when the one before has been taken.
+    pub fn stream_filter_map<'a, Wire: DeserializeOwned + Send + 'a, T: Send + 'a>(
+        &'a self,
+        route: ApiRoute,
+        convert: impl Fn(Wire) -> Option<T> + Send + 'a,
+    ) -> BoxStream<'a, Result<Vec<T>, ForgeError>> {
+        let next = |mut pager: Pager<'a>| async move {
+            let page = pager.next_items::<Wire>().await?;
+            Ok(page.map(|page| (page, pager)))
+        };
+        let pages = self.pager(route);
+        let pages = pages.map_ok(move |pager| stream::try_unfold(pager, next));
+        let convert = move |page: Vec<Wire>| page.into_iter().filter_map(&convert).collect();
+        pages.try_flatten_stream().map_ok(convert).boxed()
     }
 
     /// Returns the default on a 403 or 404, for routes that depend on the plan, the server's
@@ -283,6 +295,21 @@ struct Pager<'a> {
 }
 
 impl Pager<'_> {
+    async fn next_items<T: DeserializeOwned + Send>(
+        &mut self,
+    ) -> Result<Option<Vec<T>>, ForgeError> {
+        let Some(reply) = self.next_page().await? else {
+            return Ok(None);
+        };
+        let items: Vec<T> = reply.json()?;
+        let is_full = items.len() == reply.page_size().unwrap_or(PAGE_SIZE);
+        if is_full && reply.next_page().is_none() {
+            // An item added at the end leaves this page as it is, so a 304 would hide the new link.
+            self.api.client.evict(&reply.url).await;
+        }
+        Ok(Some(items))
+    }
+
     async fn next_page(&mut self) -> Result<Option<Reply>, ForgeError> {
         let Some(url) = self.next.take() else {
             return Ok(None);

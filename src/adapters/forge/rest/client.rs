@@ -17,6 +17,7 @@ use worktrain_config::{Credentials, ForgeKind};
 use super::auth::Auth;
 use super::cache::Cache;
 use super::cached_reply::CachedReply;
+use super::empty_lists::EmptyLists;
 use super::reply::{NEXT_PAGE, Reply};
 use super::route::{ApiRoute, graphql_url};
 use super::transport::{Call, Transport};
@@ -30,6 +31,8 @@ pub struct Client {
     pub base: Url,
     auth: Auth,
     cache: Mutex<Cache>,
+    /// Only GitHub's ETags are known to be hashes of the body.
+    empty_lists: Option<Mutex<EmptyLists>>,
     transport: Arc<Transport>,
 }
 
@@ -45,6 +48,7 @@ impl Client {
             base: base.clone(),
             auth: Auth::new(base, credentials, &transport)?,
             cache: Mutex::new(Cache::new(CACHE_SOFT_LIMIT_BYTES, CACHE_CEILING_BYTES)),
+            empty_lists: (kind == ForgeKind::GitHub).then(Mutex::default),
             transport,
         })
     }
@@ -56,7 +60,7 @@ impl Client {
         if call.method != Method::GET {
             return self.send_authenticated(call, None).boxed().await;
         }
-        let cached = self.cache.lock().await.get(&call.url, Instant::now());
+        let cached = self.cached_reply(&call.url).await;
         let reply = self
             .send_authenticated(call, cached.as_ref().map(CachedReply::etag))
             .boxed()
@@ -71,12 +75,43 @@ impl Client {
                 Ok(restored)
             }
             _ => {
-                self.cache
-                    .lock()
-                    .await
-                    .insert_if_cacheable(&reply, Instant::now());
+                self.cache_reply(&reply).await;
                 Ok(reply)
             }
+        }
+    }
+
+    async fn cached_reply(&self, url: &Url) -> Option<CachedReply> {
+        let own = self.cache.lock().await.get(url, Instant::now());
+        match (own, &self.empty_lists) {
+            (None, Some(lists)) => lists.lock().await.get(url),
+            (own, _) => own,
+        }
+    }
+
+    async fn cache_reply(&self, reply: &Reply) {
+        if let Some(lists) = &self.empty_lists {
+            lists.lock().await.insert_if_empty(reply);
+        }
+        let mut cache = self.cache.lock().await;
+        cache.insert_if_cacheable(reply, Instant::now());
+    }
+
+    /// Caches the reply to a write, which shows the resource as a read of it would. The next read
+    /// is then free if nothing else has changed it.
+    pub async fn cache_written(&self, reply: &Reply) {
+        let url = match reply.status {
+            StatusCode::OK => Some(reply.url.clone()),
+            StatusCode::CREATED => reply.location(),
+            _ => None,
+        };
+        if let Some(url) = url {
+            let as_read = Reply {
+                url,
+                status: StatusCode::OK,
+                ..reply.clone()
+            };
+            self.cache_reply(&as_read).await;
         }
     }
 

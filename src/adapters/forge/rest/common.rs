@@ -3,7 +3,7 @@
 use http::Method;
 use secrecy::SecretString;
 use serde_json::json;
-use worktrain_actors::domain::{CommentId, Cursor, IssueKey, Pull, PullState};
+use worktrain_actors::domain::{Comment, CommentId, IssueKey, PostedComment, Pull, PullState};
 use worktrain_actors::ports::{ForgeError, GitError, PullEdit, PullFilter};
 
 use super::api::Api;
@@ -21,12 +21,12 @@ pub fn issue_number(issue: &IssueKey) -> Result<u64, ForgeError> {
     issue.number().ok_or_else(invalid)
 }
 
-pub async fn add_comment(api: &Api, number: u64, body: &str) -> Result<Cursor, ForgeError> {
+pub async fn add_comment(api: &Api, number: u64, body: &str) -> Result<PostedComment, ForgeError> {
     let route = ApiRoute::issue(number).at("comments");
     let reply = api
         .write(Method::POST, route, json!({"body": body}))
         .await?;
-    Ok(Cursor::from_sequence(reply.json::<wire::Comment>()?.id))
+    Ok(Comment::from(reply.json::<wire::Comment>()?).into())
 }
 
 pub async fn edit_comment(api: &Api, comment: &CommentId, body: &str) -> Result<(), ForgeError> {
@@ -63,9 +63,11 @@ pub async fn edit_pull(api: &Api, number: u64, edit: PullEdit<'_>) -> Result<(),
     let change = fields
         .filter_map(|(name, text)| Some((name, text?)))
         .collect();
-    api.write(Method::PATCH, ApiRoute::pull(number), change)
-        .await?
-        .check()
+    let reply = api
+        .write(Method::PATCH, ApiRoute::pull(number), change)
+        .await?;
+    api.client.cache_written(&reply).await;
+    reply.check()
 }
 
 pub async fn close_pull(api: &Api, number: u64) -> Result<(), ForgeError> {

@@ -10,6 +10,7 @@ mod cache;
 mod cached_reply;
 pub mod client;
 pub mod common;
+mod empty_lists;
 pub mod job_log;
 mod rate_limit;
 pub mod reply;

@@ -24,7 +24,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 use url::{Position, Url};
 use worktrain_actors::domain::{
-    Comment, CommentId, Cursor, Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions,
+    Comment, CommentId, Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions, PostedComment,
 };
 use worktrain_actors::ports::{Accounts, ForgeError, Identity, IssueFilter, NamesToCheck, Tracker};
 use worktrain_config::{JiraProject, RepositorySelector, TrackerSource};
@@ -227,10 +227,14 @@ impl Tracker for Jira {
         self.download(address).await
     }
 
-    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<Cursor, ForgeError> {
+    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<PostedComment, ForgeError> {
         let route = self.route(issue)?.at("comment");
         let reply = self.write_comment(Method::POST, route, body).await?;
-        Ok(comments::cursor(&reply.json::<wire::Comment>()?))
+        let comment: wire::Comment = reply.json()?;
+        Ok(PostedComment {
+            cursor: comments::cursor(&comment),
+            id: CommentId(comment.id),
+        })
     }
 
     async fn edit_comment(

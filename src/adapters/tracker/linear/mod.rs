@@ -5,6 +5,7 @@ mod history;
 mod marker;
 mod mentions;
 mod operations;
+mod problems;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -19,19 +20,17 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 use uuid::Uuid;
 use worktrain_actors::domain::{
-    Comment, CommentId, Cursor, DatedLabel, Edit, Image, Issue, IssueEvent, IssueKey,
-    IssueVersions, LabelListing,
+    Comment, CommentId, DatedLabel, Edit, Image, Issue, IssueEvent, IssueKey, IssueVersions,
+    LabelListing, PostedComment,
 };
 use worktrain_actors::ports::{Accounts, ForgeError, Identity, IssueFilter, NamesToCheck, Tracker};
 use worktrain_config::TrackerSource;
 
-use super::{closing_statuses, same_name};
+use super::same_name;
 use client::{Client, is_id_conflict, read};
 use history::{History, Snapshot};
 
 const REMEMBERED_COMMENTS: usize = 256;
-/// No issue has this id, so a write to it changes nothing.
-const NO_ISSUE: &str = "00000000-0000-4000-8000-000000000000";
 const NO_QUERIES: &str = "Linear has no query language; use queueLabel or queueType";
 
 pub struct Linear {
@@ -262,25 +261,18 @@ impl Linear {
         mutation: &str,
         variables: Value,
         body: &str,
-    ) -> Result<Cursor, ForgeError> {
+    ) -> Result<PostedComment, ForgeError> {
         let stored: wire::Comment = self.client.mutate(mutation, variables, "/comment").await?;
         let stored = Comment::from(stored);
         let written = Written {
             sent: body.to_owned(),
-            stored: stored.body,
+            stored: stored.body.clone(),
         };
-        self.written.lock().await.insert(stored.id.0, written);
-        Ok(stored.cursor)
-    }
-
-    async fn missing_write_permission(&self) -> Result<Option<String>, ForgeError> {
-        match self.update(NO_ISSUE, json!({})).await {
-            Ok(_) | Err(ForgeError::NotFound(_)) => Ok(None),
-            Err(ForgeError::Denied(reason)) => Ok(Some(format!(
-                "the key needs the Write permission ({reason})"
-            ))),
-            Err(error) => Err(error),
-        }
+        self.written
+            .lock()
+            .await
+            .insert(stored.id.0.clone(), written);
+        Ok(stored.into())
     }
 }
 
@@ -424,7 +416,7 @@ impl Tracker for Linear {
         self.client.image(address).await
     }
 
-    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<Cursor, ForgeError> {
+    async fn add_comment(&self, issue: &IssueKey, body: &str) -> Result<PostedComment, ForgeError> {
         let (marker, text) = marker::split(body);
         let mut input = json!({"issueId": issue.as_str(), "body": mentions::escape(text)});
         if let Some(marker) = &marker {
@@ -444,7 +436,7 @@ impl Tracker for Linear {
                 marker.is_on(&comment.body) && author.is_some_and(|user| user.login == ids.viewer)
             };
             if let Some(earlier) = self.comments(issue).await?.into_iter().find(is_own) {
-                return Ok(earlier.cursor);
+                return Ok(earlier.into());
             }
             // A deleted comment or someone else's has the id.
             input["id"] = json!(marker::id(marker, &Uuid::new_v4().to_string()));
@@ -556,38 +548,7 @@ impl Tracker for Linear {
     }
 
     async fn problems(&self, names: &NamesToCheck<'_>) -> Result<Vec<String>, ForgeError> {
-        let states = self.states().await?;
-        let mut problems = Vec::from_iter(self.missing_write_permission().await?);
-        for status in &names.statuses {
-            problems.extend(state_named(&states, status).err());
-        }
-        let done = self.done_status.as_deref();
-        let closing: Vec<&str> = states
-            .iter()
-            .filter(|it| wire::CLOSED_KINDS.contains(&it.kind.as_str()))
-            .map(|it| it.name.as_str())
-            .collect();
-        problems.extend(closing_statuses::problems(&names.statuses, done, &closing));
-        for label in &names.labels {
-            if self.find_label(label).await?.is_none() {
-                problems.push(format!("the team {} has no label {label}", self.team));
-            }
-        }
-        let teams = self.writer_teams().await?;
-        for writer in &self.writers {
-            if !teams.iter().any(|team| team.key == *writer) {
-                problems.push(format!(
-                    "the team {writer} does not exist, or is hidden from the key"
-                ));
-            }
-        }
-        for component in &names.components {
-            problems.push(format!(
-                "Linear has no components, so none named {component}"
-            ));
-        }
-        problems.extend(names.query.map(|_| NO_QUERIES.to_owned()));
-        Ok(problems)
+        self.find_problems(names).await
     }
 
     async fn open_writer_groups(&self) -> Result<Vec<String>, ForgeError> {

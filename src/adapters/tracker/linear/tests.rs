@@ -284,9 +284,9 @@ async fn a_repeated_comment_is_found_and_an_edited_one_reads_as_sent() {
     let (id, body) = (marker::id(&marker, "team ENG-1"), marker.body("Sent", ""));
     let (linear, _server) = linear_with(id.clone(), comment_json(&id, 1)).await;
 
-    let cursor = linear.add_comment(&key, &body).await.unwrap();
+    let posted = linear.add_comment(&key, &body).await.unwrap();
     let oldest = linear.comments(&key).await.unwrap().remove(0);
-    assert_eq!(cursor, oldest.cursor);
+    assert_eq!(posted, oldest.clone().into());
     assert!(marker.is_on(&oldest.body) && oldest.body.ends_with("Stored"));
 
     linear.edit_comment(&key, &oldest.id, &body).await.unwrap();

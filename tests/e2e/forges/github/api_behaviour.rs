@@ -1,5 +1,6 @@
 //! GitHub's API behaviour and faults.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::process::Command;
 use std::time::Duration;
@@ -22,6 +23,35 @@ fn an_idle_poll_costs_no_quota() {
 
     for exchange in &env.github.log()[before..] {
         assert_eq!(exchange.status, Some(304), "{exchange:#?}");
+    }
+}
+
+#[test]
+fn a_second_merge_pays_for_no_empty_list() {
+    let mut env = TestEnv::short_pipeline();
+    env.script(Phase::Coding, |turn| {
+        Phase::Coding.run_then_finish(turn, "echo hello >> greeting.txt")
+    });
+    env.start();
+    env.assert_merged_once(env.queue_issue());
+    let before = env.github.log().len();
+    let issue = env.queue("Say goodbye", BODY);
+    env.until_ended(2);
+
+    let pull = env.github.pulls()[1].number;
+    let log = env.github.log();
+    for path in [
+        format!("/issues/{issue}/dependencies/blocked_by"),
+        format!("/issues/{pull}/comments"),
+        format!("/pulls/{pull}/comments"),
+        format!("/pulls/{pull}/reviews"),
+        "/statuses".to_owned(),
+    ] {
+        let reads = log[before..]
+            .iter()
+            .filter(|it| it.request.is("GET", &path));
+        let statuses: BTreeSet<_> = reads.map(|it| it.status).collect();
+        assert_eq!(statuses, BTreeSet::from([Some(304)]), "{path}");
     }
 }
 

@@ -46,6 +46,11 @@ impl Person {
         self.github.state().comment(number, &self.login, body).id
     }
 
+    pub fn delete_comment(&self, number: u64, id: u64) {
+        let mut state = self.github.state();
+        state.touch(number).comments.retain(|it| it.id != id);
+    }
+
     pub fn edit_body(&self, number: u64, body: &str) {
         let mut state = self.github.state();
         state.with_events(number, |state| state.edit_body(number, &self.login, body));

@@ -1,6 +1,5 @@
 //! The HTTP layer: fault injection, ETags, rate-limit headers and the request log.
 
-use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -10,6 +9,7 @@ use axum::extract;
 use axum::http::{self, HeaderMap, Method, Uri};
 use chrono::Utc;
 use futures::stream;
+use sha2::{Digest, Sha256};
 
 use super::exchange::{Request, Response};
 use super::routes;
@@ -144,14 +144,13 @@ fn record(method: &str, uri: &Uri, request: &[u8], response: Option<&Response>) 
     });
 }
 
+/// As on GitHub, an ETag is a hash of the body alone, and a write's reply has one too.
 pub fn conditional(request: &Request, response: Response) -> Response {
-    if request.method != "GET" || response.status != 200 {
+    if !matches!(response.status, 200 | 201) {
         return response;
     }
-    let mut hasher = DefaultHasher::new();
-    hasher.write(response.body.as_bytes());
-    let etag = format!("W/\"{:016x}\"", hasher.finish());
-    if request.header("if-none-match") == Some(etag.as_str()) {
+    let etag = format!("W/\"{}\"", hex::encode(Sha256::digest(&response.body)));
+    if request.method == "GET" && request.header("if-none-match") == Some(etag.as_str()) {
         Response::empty(304).header("etag", etag)
     } else {
         response.header("etag", etag)

@@ -13,7 +13,7 @@ use crate::domain::run::{
     Write,
 };
 use crate::domain::{
-    BranchRules, CiCheckState, CommitCiChecks, CommitId, Cursor, Handoff, MergeResponse,
+    BranchRules, CiCheckState, CommentId, CommitCiChecks, CommitId, Cursor, Handoff, MergeResponse,
     Mergeability, Origin, Pull, PullState, QueueStatus, RunId, SessionEnd, Task,
 };
 use crate::policy::pipeline::{
@@ -149,12 +149,12 @@ impl Simulator {
             Write::PostComment { .. } => EffectResult::CommentPosted {
                 comment: Some(Cursor::from_sequence(self.remote.new_id())),
             },
+            Write::ShowProgress { .. } => EffectResult::ProgressShown(CommentId("1".into())),
             Write::PostReview
             | Write::DraftReview
             | Write::RerunJobs { .. }
             | Write::RerunMergeJobs { .. }
             | Write::MarkInProgress
-            | Write::ShowProgress { .. }
             | Write::AssignPull
             | Write::AmendPull
             | Write::DescribePull => EffectResult::Done,

@@ -1,5 +1,7 @@
 //! Workflow runs, check runs and commit statuses, as one list of checks.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use worktrain_actors::domain::{self, CiCheck, CiCheckState, Timestamp};
 
@@ -21,8 +23,8 @@ const UNRELATED_EVENTS: [&str; 10] = [
 /// Dependabot's searches for updates are listed as workflow runs with this path.
 const DEPENDABOT_PATH: &str = "dynamic/dependabot/";
 
-/// Ignores the combined status's own state, which is `pending` when there are no statuses.
-pub fn combine(runs: &[WorkflowRun], jobs: &[CheckRun], statuses: Vec<StatusPage>) -> Vec<CiCheck> {
+/// `statuses` are newest first, and only the newest of each context counts.
+pub fn combine(runs: &[WorkflowRun], jobs: &[CheckRun], mut statuses: Vec<Status>) -> Vec<CiCheck> {
     let mut checks = Vec::new();
     for run in runs.iter().filter(|run| run.tests_commit()) {
         let later: Vec<_> = runs.iter().filter(|other| other.is_rerun_of(run)).collect();
@@ -54,8 +56,9 @@ pub fn combine(runs: &[WorkflowRun], jobs: &[CheckRun], statuses: Vec<StatusPage
         .filter(|job| !runs.iter().any(|run| run.owns(job)));
     let others = others.filter(|job| !jobs.iter().any(|other| other.replaces(job)));
     checks.extend(others.map(|job| job.to_check(None)));
-    let statuses = statuses.into_iter().flat_map(|page| page.statuses);
-    checks.extend(statuses.map(Status::into_check));
+    let mut contexts = HashSet::new();
+    statuses.retain(|status| contexts.insert(status.context.to_lowercase()));
+    checks.extend(statuses.into_iter().map(Status::into_check));
     checks
 }
 
@@ -246,12 +249,7 @@ impl CheckRun {
 }
 
 #[derive(Deserialize)]
-pub struct StatusPage {
-    statuses: Vec<Status>,
-}
-
-#[derive(Deserialize)]
-struct Status {
+pub struct Status {
     context: String,
     state: String,
     description: Option<String>,
@@ -308,7 +306,7 @@ mod tests {
     ) -> Vec<(CiCheckState, Option<u64>)> {
         let runs: Vec<WorkflowRun> = from_value(json!(runs)).unwrap();
         let jobs: Vec<CheckRun> = from_value(json!(jobs)).unwrap();
-        let statuses = from_value(json!([{"state": "pending", "statuses": statuses}])).unwrap();
+        let statuses = from_value(json!(statuses)).unwrap();
         let checks = combine(&runs, &jobs, statuses);
         checks
             .into_iter()
@@ -322,6 +320,16 @@ mod tests {
         assert_eq!(
             states(&[], &[job(1, 9, "skipped"), job(2, 9, "novel")], &[status]),
             [(Skipped, Some(1)), (Pending, Some(2)), (Failed, None)]
+        );
+    }
+
+    #[test]
+    fn only_the_newest_status_of_a_context_counts() {
+        let statuses = [("CI", "failure"), ("lint", "success"), ("ci", "success")]
+            .map(|(context, state)| json!({"context": context, "state": state}));
+        assert_eq!(
+            states(&[], &[], &statuses),
+            [(Failed, None), (Passed, None)]
         );
     }
 

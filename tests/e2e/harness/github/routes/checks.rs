@@ -21,9 +21,9 @@ pub(super) fn answer(call: &mut Call<'_>, path: &[&str]) -> Answer {
             call.state.mark_runs_seen(&commit);
             ok(&json!({ "total_count": shapes.len(), "check_runs": shapes }))
         }
-        ("GET", [revision @ .., "status"]) => {
+        ("GET", [revision @ .., "statuses"]) => {
             let commit = start_ci(call, revision)?;
-            ok(&call.state.combined_status_json(&commit))
+            ok(&call.state.statuses_json(&commit))
         }
         _ => Err(call.unknown()),
     }

@@ -30,7 +30,9 @@ fn one(call: &mut Call<'_>, pull: &Pull, path: &[&str]) -> Answer {
         }
         ("PATCH", []) => {
             issues::update(call, number)?;
-            ok(&call.state.detailed_pull_json(number, None))
+            let is_known = pull.assessed && call.state.issues[&number].is_open();
+            let merge_state = is_known.then(|| call.state.merge_state(number));
+            ok(&call.state.detailed_pull_json(number, merge_state))
         }
         ("GET", ["reviews"]) => call.page(&pull.reviews, |review| {
             call.state.review_json(number, review)
@@ -99,7 +101,8 @@ fn create(call: &mut Call<'_>) -> Answer {
     check_branches(call, branch, base)?;
     let number = call.state.open_issue(&call.login, title, body);
     call.state.open_pull(number, branch, base).draft = call.request.body["draft"] == true;
-    created(&call.state.detailed_pull_json(number, None))
+    let location = call.state.api_url(&format!("/pulls/{number}"));
+    Ok(created(&call.state.detailed_pull_json(number, None))?.header("location", location))
 }
 
 fn check_branches(call: &Call<'_>, branch: &str, base: &str) -> Result<(), Response> {

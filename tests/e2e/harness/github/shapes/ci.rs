@@ -106,39 +106,32 @@ impl State {
         extended(links(&self.api_url(&path), &RUN_LINKS), more)
     }
 
-    pub fn combined_status_json(&self, commit: &str) -> Value {
-        let result = self.commit_status(commit);
-        // With no statuses at all, GitHub says "pending".
-        let (state, description) = match &result {
-            Ci::Failed(description) => ("failure", Some(description)),
-            _ if result.has_passed() => ("success", None),
-            _ if result.has_failed() => ("error", None),
-            _ => ("pending", None),
-        };
-        let url = self.api_url(&format!("/commits/{commit}"));
+    /// Newest first. A result follows the `pending` status that announced it.
+    pub fn statuses_json(&self, commit: &str) -> Value {
         let started_at = timestamp(self.ci.commits[commit].started_at);
-        let status = json!({
-            "id": 1,
-            "node_id": "SC_1",
-            "url": self.api_url(&format!("/statuses/{commit}")),
-            "context": STATUS_NAME,
-            "state": state,
-            "description": description,
-            "target_url": format!("{}/{STATUS_NAME}/{commit}", self.url),
-            "avatar_url": null,
-            "created_at": started_at,
-            "updated_at": started_at,
-        });
-        let statuses = Vec::from_iter((result != Ci::Absent).then_some(status));
-        json!({
-            "sha": commit,
-            "state": state,
-            "total_count": statuses.len(),
-            "statuses": statuses,
-            "repository": self.minimal_repository_json(),
-            "commit_url": url,
-            "url": format!("{url}/status"),
-        })
+        let status = |id: u64, state: &str, description: Option<&String>| {
+            json!({
+                "id": id,
+                "node_id": format!("SC_{id}"),
+                "url": self.api_url(&format!("/statuses/{commit}")),
+                "context": STATUS_NAME,
+                "state": state,
+                "description": description,
+                "target_url": format!("{}/{STATUS_NAME}/{commit}", self.url),
+                "avatar_url": null,
+                "creator": null,
+                "created_at": started_at,
+                "updated_at": started_at,
+            })
+        };
+        let pending = status(1, "pending", None);
+        match self.commit_status(commit) {
+            Ci::Absent => json!([]),
+            Ci::Failed(description) => json!([status(2, "failure", Some(&description)), pending]),
+            result if result.has_passed() => json!([status(2, "success", None), pending]),
+            result if result.has_failed() => json!([status(2, "error", None), pending]),
+            _ => json!([pending]),
+        }
     }
 
     /// The fields that a check run and its job share.

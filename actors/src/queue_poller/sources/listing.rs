@@ -1,0 +1,125 @@
+//! Lists a tracker's queue a page at a time, and keeps only the issues that the poll still needs.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use worktrain_config::QueuedBy;
+
+use crate::domain::{Issue, RunSummary};
+use crate::policy::labels;
+use crate::policy::queue::body_log::BodyLog;
+use crate::policy::queue::selection;
+use crate::ports::IssueFilter;
+use crate::queue_poller::eligibility::PollContext;
+use crate::queue_poller::poll::Poll;
+use crate::runtime::{OpError, kv};
+
+/// What a poll lists the queue for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// To give a reason for every issue, and store nothing.
+    Preview,
+    /// To follow the runs that exist. There is no room for another.
+    FollowRuns,
+    Claim,
+}
+
+#[derive(Default)]
+pub(super) struct Listing {
+    pub issues: Vec<Issue>,
+    /// The number of issues that are left out.
+    pub skipped: usize,
+}
+
+impl Poll {
+    /// Also records every open issue in `poll_context.listed`.
+    pub(super) async fn list_queue(
+        &mut self,
+        poll_context: &mut PollContext<'_>,
+        open: &[RunSummary],
+        purpose: Purpose,
+    ) -> Result<Listing, OpError> {
+        let (tracker, queue) = (poll_context.tracker, poll_context.queue);
+        let own_login = poll_context.identity.login.clone();
+        let needs_body_log = !tracker.reports_every_edit();
+        let filter = match &queue.by {
+            QueuedBy::Query(query) => IssueFilter::Query(query),
+            _ if queue.work_on_all.is_some() || needs_body_log => IssueFilter::Open,
+            QueuedBy::Label(label) => IssueFilter::OpenWithLabel(label),
+            QueuedBy::Assignee(login) => {
+                IssueFilter::OpenAssignedTo(login.as_deref().unwrap_or(&own_login))
+            }
+        };
+        let mut pages = if queue.by.query().is_some() || needs_body_log {
+            let issues = self.list_whole_queue(poll_context, filter, open, purpose);
+            stream::iter([Ok(issues.await?)]).boxed()
+        } else {
+            tracker.issue_pages(filter)
+        };
+
+        let mut listing = Listing::default();
+        while let Some(page) = pages.try_next().await? {
+            for issue in page {
+                // An issue added during pagination makes another appear on two pages.
+                if issue.is_open && !poll_context.listed.insert(issue.key.clone()) {
+                    continue;
+                }
+                if self.is_needed(poll_context, &issue, purpose).await? {
+                    listing.issues.push(issue);
+                } else {
+                    listing.skipped += 1;
+                }
+            }
+        }
+        Ok(listing)
+    }
+
+    /// The records of a query's matches and of the issues' bodies each need the whole list.
+    async fn list_whole_queue(
+        &self,
+        poll_context: &mut PollContext<'_>,
+        filter: IssueFilter<'_>,
+        open: &[RunSummary],
+        purpose: Purpose,
+    ) -> Result<Vec<Issue>, OpError> {
+        let (tracker, queue) = (poll_context.tracker, poll_context.queue);
+        let is_preview = purpose == Purpose::Preview;
+        let mut issues = tracker.issues(filter).await?;
+        if queue.by.query().is_some() {
+            poll_context.query_matches = self
+                .extend_query_results(&mut issues, open, is_preview)
+                .await?;
+        }
+        if !tracker.reports_every_edit() {
+            let (stored, store) = (kv::body_log(&self.context.trigger.id), &self.shared.store);
+            let record = |log: &mut BodyLog| log.record(&issues);
+            poll_context.body_log =
+                Some(stored.update_or_preview(store, is_preview, record).await?);
+            let own_login = &poll_context.identity.login;
+            issues.retain(|issue| {
+                queue.work_on_all.is_some() || selection::is_in_queue(issue, &queue.by, own_login)
+            });
+        }
+        Ok(issues)
+    }
+
+    async fn is_needed(
+        &mut self,
+        poll_context: &mut PollContext<'_>,
+        issue: &Issue,
+        purpose: Purpose,
+    ) -> Result<bool, OpError> {
+        // An open issue with the done label may have been reopened after its merge.
+        if poll_context.running.contains_key(&issue.key) || labels::has(&issue.labels, labels::DONE)
+        {
+            return Ok(true);
+        }
+        match purpose {
+            Purpose::Preview => Ok(true),
+            Purpose::FollowRuns => Ok(false),
+            Purpose::Claim => match self.screen(poll_context, issue).await {
+                // Its evaluation meets the same error, and reports it.
+                Err(OpError::Permanent(_)) => Ok(true),
+                screened => Ok(screened?.is_ok()),
+            },
+        }
+    }
+}
