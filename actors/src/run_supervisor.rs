@@ -9,7 +9,9 @@ use tokio::sync::oneshot;
 
 use crate::domain::{PipelineOutcome, RunId};
 use crate::pipeline_coordinator;
-use crate::pipeline_coordinator::{PassiveRun, PipelineCoordinator, RunRequest, ToParent};
+use crate::pipeline_coordinator::{
+    PassiveRun, PipelineCoordinator, PullWatcher, RunRequest, ToParent,
+};
 use crate::policy::pipeline::{self, Event, Refusal};
 use crate::policy::supervision::backoff;
 use crate::policy::supervision::slots::Slots;
@@ -41,10 +43,7 @@ pub(crate) enum Message {
         recorded: Result<Result<(), StoreError>, Panicked>,
     },
     /// A passive run's pull request must be read.
-    PullDue {
-        run: RunId,
-        watched: Result<(), Panicked>,
-    },
+    ReadDue(RunId),
     /// Starts the first coordinator of the start queue.
     StartNext,
 }
@@ -121,6 +120,8 @@ struct Child {
     outcome: Option<RpcReplyPort<PipelineOutcome>>,
     restarts: u32,
     slot_request: u32,
+    /// Set from the coordinator's passivation until the next one starts.
+    passive: Option<PassiveRun>,
 }
 
 enum ChildState {
@@ -131,7 +132,6 @@ enum ChildState {
     /// The coordinator waits in the start queue, or for its restart after a crash.
     Starting {
         buffered: Vec<RunRequest>,
-        is_pull_due: bool,
         _timer: Option<OwnedTask>,
     },
     Passive {
@@ -143,7 +143,6 @@ impl ChildState {
     fn starting(buffered: Vec<RunRequest>, timer: Option<OwnedTask>) -> Self {
         Self::Starting {
             buffered,
-            is_pull_due: false,
             _timer: timer,
         }
     }
@@ -208,9 +207,16 @@ impl Actor for RunSupervisor {
                     state.children.remove(&run);
                 }
             }
-            Message::FromCoordinator(id, ToParent::Passivate { requests, run }) => {
-                if state.stop_if_idle(&id, requests) {
-                    state.watch(&myself, id, run);
+            Message::FromCoordinator(
+                run,
+                ToParent::Passivate {
+                    requests,
+                    passive,
+                    watcher,
+                },
+            ) => {
+                if state.stop_if_idle(&run, requests) {
+                    state.passivate(&myself, run, passive, watcher);
                 }
             }
             Message::FromCoordinator(run, ToParent::RequestSlot { request }) => {
@@ -233,10 +239,7 @@ impl Actor for RunSupervisor {
                 recorded??;
                 state.enqueue_start(&myself, run);
             }
-            Message::PullDue { run, watched } => {
-                watched?;
-                state.activate_for_read(&myself, run);
-            }
+            Message::ReadDue(run) => state.start_for_read(&myself, run),
             Message::StartNext => state.start_next(&myself).await?,
         }
         state.grant_slots();
@@ -299,6 +302,7 @@ impl State {
                     outcome: None,
                     restarts: 0,
                     slot_request: 0,
+                    passive: None,
                 };
                 self.children.insert(run.clone(), child);
                 self.enqueue_start(myself, run.clone());
@@ -306,22 +310,36 @@ impl State {
         }
     }
 
-    fn watch(&mut self, myself: &ActorRef<Message>, id: RunId, run: PassiveRun) {
-        if let Some(child) = self.children.get_mut(&id) {
-            let due = |watched| Message::PullDue { run: id, watched };
-            let _watch = OwnedTask::start(myself, run.wait_until_due(), due);
-            child.state = ChildState::Passive { _watch };
-        }
+    fn passivate(
+        &mut self,
+        myself: &ActorRef<Message>,
+        run: RunId,
+        passive: PassiveRun,
+        mut watcher: Box<PullWatcher>,
+    ) {
+        let Some(child) = self.children.get_mut(&run) else {
+            return;
+        };
+        let watch = async move { watcher.wait_until_due().await };
+        let _watch = OwnedTask::start(myself, watch, |watched| {
+            // If it panics again in the coordinator, that fails only this run.
+            if let Err(panic) = watched {
+                tracing::error!(%run, %panic, "the watch on a pull request failed");
+            }
+            Message::ReadDue(run)
+        });
+        (child.state, child.passive) = (ChildState::Passive { _watch }, Some(passive));
     }
 
-    fn activate_for_read(&mut self, myself: &ActorRef<Message>, run: RunId) {
-        let state = self.children.get_mut(&run).map(|child| &mut child.state);
-        if let Some(passive @ ChildState::Passive { .. }) = state {
-            *passive = ChildState::Starting {
-                buffered: Vec::new(),
-                is_pull_due: true,
-                _timer: None,
-            };
+    fn start_for_read(&mut self, myself: &ActorRef<Message>, run: RunId) {
+        if let Some(Child {
+            state: state @ ChildState::Passive { .. },
+            passive: Some(passive),
+            ..
+        }) = self.children.get_mut(&run)
+        {
+            passive.is_read_due = true;
+            *state = ChildState::starting(Vec::new(), None);
             self.enqueue_start(myself, run);
         }
     }
@@ -351,29 +369,28 @@ impl State {
         let Some(child) = self.children.get_mut(run) else {
             return Ok(());
         };
-        let ChildState::Starting {
-            buffered,
-            is_pull_due,
-            ..
-        } = &mut child.state
-        else {
+        let ChildState::Starting { buffered, .. } = &mut child.state else {
             return Ok(());
         };
-        let (parent, id) = (myself.clone(), run.clone());
-        let arguments = pipeline_coordinator::Arguments {
-            shared: self.shared.clone(),
-            context: child.context.clone(),
-            is_pull_due: *is_pull_due,
-            run: self.shared.store.stored_run(run).await?,
-            parent: Box::new(move |message| {
-                tell(&parent, Message::FromCoordinator(id.clone(), message))
-            }),
-            status: self.shared.statuses.register(
+        let status = match &child.passive {
+            Some(passive) => passive.status.clone(),
+            None => self.shared.statuses.register(
                 ActorKind::PipelineCoordinator,
                 run.as_str(),
                 Some(&self.status.id()),
                 child.restarts,
             ),
+        };
+        let (parent, id) = (myself.clone(), run.clone());
+        let arguments = pipeline_coordinator::Arguments {
+            shared: self.shared.clone(),
+            context: child.context.clone(),
+            run: self.shared.store.stored_run(run).await?,
+            parent: Box::new(move |message| {
+                tell(&parent, Message::FromCoordinator(id.clone(), message))
+            }),
+            status,
+            passive: child.passive.take(),
         };
         let (actor, _) =
             Actor::spawn_linked(None, PipelineCoordinator, arguments, myself.get_cell()).await?;

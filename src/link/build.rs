@@ -1,4 +1,4 @@
-//! Links the code that every start runs side by side, in a release build for Linux.
+//! Places the startup code together in the binary, in a release build for Linux.
 //!
 //! Linux maps 64 KiB of a program around each page that runs. That code is about 4 MiB, and takes
 //! 20 MiB of resident memory when it is scattered. `startup.ld` lists it.
@@ -6,7 +6,7 @@
 use std::env;
 use std::fs;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const SCRIPT: &str = "src/link/startup.ld";
@@ -16,17 +16,20 @@ fn main() -> io::Result<()> {
     if variable("PROFILE") != "release" || variable("CARGO_CFG_TARGET_OS") != "linux" {
         return Ok(());
     }
-    let argument = format!("-T{}/{SCRIPT}", variable("CARGO_MANIFEST_DIR"));
+    // If the checkout moves, Cargo corrects only this folder in a cached argument.
+    let folder = PathBuf::from(variable("OUT_DIR"));
+    let script = folder.join("startup.ld");
+    fs::write(&script, fs::read(SCRIPT)?)?;
+    let argument = format!("-T{}", script.display());
     // Some linkers, such as mold, take no such script. The binary works without it.
-    if links_with(&argument)? {
+    if links_with(&argument, &folder)? {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
     Ok(())
 }
 
 /// Whether an empty program links with this argument and the build's own linker and flags.
-fn links_with(argument: &str) -> io::Result<bool> {
-    let folder = PathBuf::from(variable("OUT_DIR"));
+fn links_with(argument: &str, folder: &Path) -> io::Result<bool> {
     fs::write(folder.join("probe.rs"), "fn main() {}")?;
     let flags = variable("CARGO_ENCODED_RUSTFLAGS");
     let linker = env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}"));

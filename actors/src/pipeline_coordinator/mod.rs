@@ -15,7 +15,7 @@ use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent
 use tokio::sync::watch::Sender;
 
 use crate::domain::run::{Effect, EffectId, Pending, Run, Stage};
-use crate::domain::{PipelineOutcome, Timestamp, UserMessage};
+use crate::domain::{PipelineOutcome, UserMessage};
 use crate::policy::messages;
 use crate::policy::pipeline::{self, EffectResult, Event, Refusal};
 use crate::policy::session::settings;
@@ -26,8 +26,9 @@ use crate::runtime::{
 };
 use crate::telemetry::EffectSpan;
 pub(crate) use effects::{EffectRunner, Site, WorkerSite};
-use passivation::Passivation;
 pub(crate) use passivation::PassiveRun;
+use passivation::{Passivation, ReleaseTimer};
+pub(crate) use pull_watcher::PullWatcher;
 
 pub(crate) struct PipelineCoordinator;
 
@@ -63,7 +64,8 @@ pub(crate) enum ToParent {
     /// Like `Idle`, until the run's pull request must be read.
     Passivate {
         requests: u64,
-        run: PassiveRun,
+        passive: PassiveRun,
+        watcher: Box<PullWatcher>,
     },
     /// `request` numbers the slot requests, so that a stale grant can be ignored.
     RequestSlot {
@@ -81,8 +83,7 @@ pub(crate) struct Arguments {
     pub run: Run,
     pub parent: ParentSender,
     pub status: StatusHandle,
-    /// The run was passive, and its pull request must be read now.
-    pub is_pull_due: bool,
+    pub passive: Option<PassiveRun>,
 }
 
 pub(crate) struct State {
@@ -97,11 +98,9 @@ pub(crate) struct State {
     slot: Slot,
     slot_requests: u32,
     wake_timer: Option<OwnedTask>,
-    /// With the start of the wait that it was set for.
-    release_timer: Option<(Timestamp, OwnedTask)>,
+    release_timer: Option<ReleaseTimer>,
     requests: u64,
     passivation: Passivation,
-    is_pull_due: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -127,11 +126,15 @@ impl Actor for PipelineCoordinator {
             run,
             parent,
             status,
-            is_pull_due,
+            passive,
         } = arguments;
         // The operator may have restarted the daemon with a new key or a higher cap.
         tell(&myself, Message::Event(Event::Woken));
         let run = Arc::new(run);
+        let passivation = match &passive {
+            Some(passive) if passive.is_read_due => Passivation::ReadDue,
+            _ => Passivation::Allowed,
+        };
         Ok(State {
             shared,
             context,
@@ -144,10 +147,9 @@ impl Actor for PipelineCoordinator {
             slot: Slot::None,
             slot_requests: 0,
             wake_timer: None,
-            release_timer: None,
+            release_timer: passive.and_then(|it| it.release_timer),
             requests: 0,
-            passivation: Passivation::at_start(is_pull_due),
-            is_pull_due,
+            passivation,
         })
     }
 
@@ -337,7 +339,7 @@ impl State {
             let timer = self
                 .shared
                 .schedule_release(&self.context, &self.run.id, since);
-            (since, timer)
+            (since, Arc::new(timer))
         });
     }
 
@@ -381,6 +383,7 @@ impl State {
         }
         if self.run.pending().any(|pending| pending.id == id) {
             let span = EffectSpan::start(&self.run.id, &pending.effect);
+            let is_read_due = self.take_due_read(&pending.effect);
             let runner = EffectRunner {
                 shared: self.shared.clone(),
                 context: self.context.clone(),
@@ -392,7 +395,7 @@ impl State {
                 current_run: self.current_run.subscribe(),
                 services: Default::default(),
                 site: Arc::default(),
-                is_pull_due: std::mem::take(&mut self.is_pull_due),
+                is_read_due,
             };
             let task = OwnedTask::start(myself, runner.execute(), move |result| {
                 span.finish(result.as_ref().ok());

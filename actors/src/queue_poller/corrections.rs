@@ -279,10 +279,10 @@ impl Poll {
     /// So a person has reopened each issue in `listed` that has the label.
     pub(super) async fn record_reopened_issues(
         &mut self,
-        listed: &HashMap<&IssueKey, &Issue>,
+        kept: &HashMap<&IssueKey, &Issue>,
     ) -> Result<(), OpError> {
-        self.cache.reopened.retain(|key| listed.contains_key(key));
-        for (&key, issue) in listed {
+        self.cache.reopened.retain(|key| kept.contains_key(key));
+        for (&key, issue) in kept {
             if !labels::has(&issue.labels, labels::DONE) || self.cache.reopened.contains(key) {
                 continue;
             }

@@ -47,43 +47,39 @@ pub(super) struct PollContext<'a> {
 type Evaluated<T> = Result<Result<T, Skip>, OpError>;
 
 impl Poll {
-    /// Finds the skips that need neither the issue's history nor the rest of the list.
-    pub(super) async fn screen(
+    /// Finds the skips that the issue itself shows, with no request.
+    pub(super) fn screen(&self, poll_context: &PollContext<'_>, issue: &Issue) -> Result<(), Skip> {
+        if self.has_no_writers() {
+            return Err(Skip::NoWriters);
+        }
+        if repository_choice::repository_of(issue, &self.context.trigger) == Repository::Other {
+            return Err(Skip::OtherRepository);
+        }
+        selection::is_eligible(issue, poll_context.queue, poll_context.is_queued(issue))?;
+        match poll_context.running.get(&issue.key) {
+            Some(run) => Err(Skip::Running(run.to_string())),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the issue is an outsider's that nobody has queued or run. That skip is cached.
+    pub(super) async fn is_unapproved(
         &mut self,
         poll_context: &mut PollContext<'_>,
         issue: &Issue,
-    ) -> Evaluated<()> {
-        if self.has_no_writers() {
-            return Ok(Err(Skip::NoWriters));
-        }
-        if repository_choice::repository_of(issue, &self.context.trigger) == Repository::Other {
-            return Ok(Err(Skip::OtherRepository));
-        }
-        let is_queued =
-            selection::is_in_queue(issue, &poll_context.queue.by, &poll_context.identity.login);
-        if let Err(skip) = selection::is_eligible(issue, poll_context.queue, is_queued) {
-            return Ok(Err(skip));
-        }
-        if let Some(run) = poll_context.running.get(&issue.key) {
-            return Ok(Err(Skip::Running(run.to_string())));
-        }
-        let version = poll_context.queue_version(issue);
-        match self.cache.skipped.get(&issue.key) {
-            Some((seen, Skip::Unapproved)) if *seen == version => return Ok(Err(Skip::Unapproved)),
-            Some((seen, _)) if *seen == version => return Ok(Ok(())),
-            _ if is_queued => return Ok(Ok(())),
-            _ => {}
+    ) -> Result<bool, OpError> {
+        if poll_context.is_queued(issue) || !poll_context.is_by_outsider(issue).await? {
+            return Ok(false);
         }
         let (scope, key) = (&poll_context.identity.scope, issue.key.as_str());
-        let has_had_a_run = self.shared.store.claim_holder(scope, key).await?.is_some();
-        if has_had_a_run || !poll_context.is_by_outsider(issue).await? {
-            return Ok(Ok(()));
+        if self.shared.store.claim_holder(scope, key).await?.is_some() {
+            return Ok(false);
         }
         if eligibility::is_settled(issue.updated_at, Utc::now()) {
-            let skip = (version, Skip::Unapproved);
+            let skip = (poll_context.queue_version(issue), Skip::Unapproved);
             self.cache.skipped.insert(issue.key.clone(), skip);
         }
-        Ok(Err(Skip::Unapproved))
+        Ok(true)
     }
 
     pub(super) async fn evaluate(
@@ -92,7 +88,7 @@ impl Poll {
         issue: &Issue,
         mut version: u64,
     ) -> Evaluated<Start> {
-        if let Err(skip) = self.screen(poll_context, issue).await? {
+        if let Err(skip) = self.screen(poll_context, issue) {
             return Ok(Err(skip));
         }
         if let Some(skip) = self.cached_skip(poll_context, issue, version).await? {
@@ -136,6 +132,9 @@ impl Poll {
         }
 
         self.cache.skipped.remove(&issue.key);
+        if ended.is_none() && self.is_unapproved(poll_context, issue).await? {
+            return Ok(Err(Skip::Unapproved));
+        }
         let decision = self.evaluate_history(poll_context, issue, ended).await?;
         if let Err(skip) = &decision
             && eligibility::is_cacheable(skip)
@@ -351,6 +350,15 @@ impl PollContext<'_> {
         version_of(&(issue, is_throttled))
     }
 
+    fn is_queued(&self, issue: &Issue) -> bool {
+        selection::is_in_queue(issue, &self.queue.by, &self.identity.login)
+    }
+
+    /// Whether this poll has already found out if the issue's author is an outsider.
+    pub(super) fn knows_author(&self, issue: &Issue) -> bool {
+        self.outsiders.contains_key(&author_login(issue))
+    }
+
     /// Changes whenever the issue's rank or a cached skip may have.
     pub(super) fn queue_version(&self, issue: &Issue) -> u64 {
         version_of(&(self.issue_version(issue), self.query_match(&issue.key)))
@@ -370,7 +378,7 @@ impl PollContext<'_> {
 
     /// A cheap check that can only skip an issue. Starting one needs its `IssueHistory`.
     async fn is_by_outsider(&mut self, issue: &Issue) -> Result<bool, OpError> {
-        let login = issue.author.as_ref().map(|author| author.login.clone());
+        let login = author_login(issue);
         if let Some(&is_outsider) = self.outsiders.get(&login) {
             return Ok(is_outsider);
         }
@@ -379,6 +387,10 @@ impl PollContext<'_> {
         self.outsiders.insert(login, is_outsider);
         Ok(is_outsider)
     }
+}
+
+fn author_login(issue: &Issue) -> Option<String> {
+    issue.author.as_ref().map(|author| author.login.clone())
 }
 
 fn version_of(value: &impl Hash) -> u64 {

@@ -15,7 +15,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub(crate) struct Releases {
     /// One release at a time, since a restart may find a thousand that are due.
-    turn: Mutex<()>,
+    turn: Arc<Mutex<()>>,
     in_progress: watch::Sender<Option<RunId>>,
 }
 
@@ -29,7 +29,7 @@ impl Drop for InProgress<'_> {
 }
 
 impl Shared {
-    /// Starts a timer for the release of a run whose wait for a person began at `since`.
+    /// Releases the worktrees of a run whose wait for a person began at `since`, once that is due.
     pub fn schedule_release(
         self: &Arc<Self>,
         context: &Arc<TriggerContext>,
@@ -41,23 +41,30 @@ impl Shared {
         let (shared, context, run) = (self.clone(), context.clone(), run.clone());
         OwnedTask::spawn(async move {
             tokio::time::sleep(delay).await;
-            // An aborted release would go on in another thread, under a rebuild.
-            tokio::spawn(async move { shared.release_worktrees(&context, &run, since).await });
+            while let Err(error) = shared.release_in_turn(&context, &run, since).await {
+                tracing::warn!(%run, %error, "the waiting run's worktree could not be removed yet");
+                tokio::time::sleep(RETRY_DELAY).await;
+            }
         })
     }
 
-    /// Releases the run's worktrees, unless the wait that began at `since` is over.
-    async fn release_worktrees(&self, context: &TriggerContext, id: &RunId, since: Timestamp) {
-        loop {
-            let turn = self.releases.turn.lock().await;
-            // Boxed, so that a release which waits for its turn holds little memory.
-            let Err(error) = Box::pin(self.try_release(context, id, since)).await else {
-                return;
-            };
-            drop(turn);
-            tracing::warn!(run = %id, %error, "the waiting run's worktree could not be removed yet");
-            tokio::time::sleep(RETRY_DELAY).await;
-        }
+    async fn release_in_turn(
+        self: &Arc<Self>,
+        context: &Arc<TriggerContext>,
+        run: &RunId,
+        since: Timestamp,
+    ) -> Result<(), OpError> {
+        let turn = self.releases.turn.clone().lock_owned().await;
+        let (shared, context, run) = (self.clone(), context.clone(), run.clone());
+        // The attempt has its own task, so that it is never aborted. Its removal would otherwise
+        // continue in another thread while the worktree is rebuilt.
+        let attempt = tokio::spawn(async move {
+            let _turn = turn;
+            shared.try_release(&context, &run, since).await
+        });
+        attempt
+            .await
+            .map_err(|panic| OpError::transient(panic.to_string()))?
     }
 
     /// Returns once no release of this run is under way. The coordinator has stored the end of
@@ -70,6 +77,7 @@ impl Shared {
         }
     }
 
+    /// Does nothing if the wait that began at `since` is over.
     async fn try_release(
         &self,
         context: &TriggerContext,

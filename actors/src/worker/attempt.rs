@@ -128,7 +128,7 @@ impl Worker {
                 settings: request.session,
                 is_draining: self.is_draining.clone(),
             })),
-            is_pull_due: false,
+            is_read_due: false,
         };
         let work = Box::pin(runner.attempt_on_worker(cluster, request.setup));
         let outcome = tokio::select! {

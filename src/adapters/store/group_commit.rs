@@ -16,7 +16,7 @@ use super::transaction::Writer;
 
 type Reply = oneshot::Sender<Result<StepResult, StoreError>>;
 
-/// The writes of the next group. A task is on its way to commit them whenever there is one.
+/// The writes of the next group. While it is not empty, a task is waiting to commit it.
 #[derive(Default)]
 pub(super) struct WriteQueue(Mutex<Vec<(StepWrite, Reply)>>);
 
@@ -45,17 +45,20 @@ impl WriteQueue {
         queue.len() == 1
     }
 
-    /// Leaves out the writes whose callers have been cancelled.
+    /// Leaves out the writes whose callers have been cancelled, unless they record a cost.
     fn take(&self) -> (Vec<StepWrite>, Vec<Reply>) {
-        let queue = std::mem::take(&mut *lock(&self.0));
-        let awaited = queue.into_iter().filter(|(_, reply)| !reply.is_closed());
-        awaited.unzip()
+        let queue = std::mem::take(&mut *lock(&self.0)).into_iter();
+        let wanted = queue.filter(|(write, reply)| write.is_settlement() || !reply.is_closed());
+        wanted.unzip()
     }
 }
 
 async fn commit_queue(file: Arc<SqliteFile>, failure: Arc<SetOnce<StoreError>>) {
     let connection = file.writer().await;
     let (writes, replies) = file.queue.take();
+    if writes.is_empty() {
+        return;
+    }
     let results = match (connection, failure.get()) {
         (_, Some(failure)) => Err(DbError::AlreadyFailed(failure.clone())),
         (Ok(connection), None) => commit_group(&mut Writer::Sqlite(connection), &writes).await,
@@ -85,7 +88,7 @@ async fn commit_group(
     }
     if results.len() == writes.len() {
         let methods: Vec<_> = writes.iter().map(StepWrite::method).collect();
-        return tx.commit_all(&methods).await.map(|()| results);
+        return tx.commit_for(&methods).await.map(|()| results);
     }
     // Only a rollback undoes a refused reservation. That is rare, so each write then goes alone.
     tx.rollback().await?;
@@ -99,9 +102,10 @@ async fn commit_group(
 async fn commit_alone(writer: &mut Writer<'_>, write: &StepWrite) -> Result<StepResult, DbError> {
     let mut tx = writer.begin().await?;
     let result = write.apply(&mut tx).await?;
-    match result {
-        StepResult::OverLimit(_) => tx.rollback().await?,
-        StepResult::Written | StepResult::StaleAttempt => tx.commit(write.method()).await?,
+    if result == StepResult::Written || write.is_settlement() {
+        tx.commit(write.method()).await?;
+    } else {
+        tx.rollback().await?;
     }
     Ok(result)
 }

@@ -8,7 +8,7 @@ use worktrain_actors::ports::StoreError;
 use super::SqlStore;
 use super::columns::Record;
 use super::error::DbError;
-use super::run_queries::joined_page;
+use super::run_queries::page_as_json;
 
 const PAGE_SIZE: usize = 250;
 
@@ -53,7 +53,7 @@ impl SqlStore {
         let (mut last, mut left) = (None::<String>, limit);
         while left > 0 {
             let size = left.min(PAGE_SIZE);
-            let select = joined_page(last.as_deref(), size);
+            let select = page_as_json(last.as_deref(), size);
             let page = self.fetch_one(select, |row| row.string("page")).await?;
             let runs = decode_page(&page).map_err(|fault| self.fail(fault))?;
             runs.iter().try_for_each(&mut visit)?;

@@ -37,53 +37,51 @@ macro_rules! newest_where {
     };
 }
 
-/// A query for a page of `$2` summaries, newest first, which follows the run `$1`. `$before` and
-/// `$after` enclose its text.
+/// A query for a page of `$2` summaries, newest first, which follows the run `$1`. The macro
+/// `$wrap` completes its text.
 #[rustfmt::skip]
 macro_rules! page_after {
-    ($before:expr, $after:expr) => {
+    ($wrap:ident) => {
         query_by_dialect(
-            concat!($before, newest_sql!(
+            $wrap!(newest_sql!(
                 "issue",
                 "created_at <= (SELECT created_at FROM runs WHERE id = $1)
                  AND (created_at, COALESCE(issue, -1), id)
                    < (SELECT created_at, COALESCE(issue, -1), id FROM runs WHERE id = $1)",
                 "LIMIT $2"
-            ), $after),
-            concat!($before, newest_sql!(
+            )),
+            $wrap!(newest_sql!(
                 "issue_order",
                 "(created_at, issue_order, id)
                    < (SELECT created_at, issue_order, id FROM runs WHERE id = $1)",
                 "LIMIT $2"
-            ), $after),
+            )),
         )
     };
 }
 
-/// The start of a query that joins a page of summaries into one row, which is far cheaper to fetch.
-macro_rules! joined_sql {
-    () => {
-        "SELECT concat('[', string_agg(concat(
-             '[', summary, ',', COALESCE(microdollars, 0), ',', COALESCE(tokens, 0), ',',
-             COALESCE(unpriced_tokens, 0), ']'
-         ), ','), ']') AS page FROM ("
+/// Turns a query for summaries into one for a single row, which is far cheaper to fetch. Both
+/// databases aggregate a subquery that has a `LIMIT` in its order, and a test holds them to that.
+#[rustfmt::skip]
+macro_rules! as_json {
+    ($summaries:expr) => {
+        concat!(
+            "SELECT concat('[', string_agg(concat(
+                 '[', summary, ',', COALESCE(microdollars, 0), ',', COALESCE(tokens, 0), ',',
+                 COALESCE(unpriced_tokens, 0), ']'
+             ), ','), ']') AS page FROM (", $summaries, ") AS summaries"
+        )
     };
 }
 
 /// A page of the newest runs after the run `id`, as a JSON array in the column `page`. Each element
 /// is an array of the summary's record and the three amounts that the run has spent.
-pub(super) fn joined_page(id: Option<&str>, limit: usize) -> Statement {
+pub(super) fn page_as_json(id: Option<&str>, limit: usize) -> Statement {
     let select = match id {
-        Some(id) => page_after!(joined_sql!(), ") AS runs").bind(id),
+        Some(id) => page_after!(as_json).bind(id),
         None => query_by_dialect(
-            concat!(
-                joined_sql!(),
-                newest_sql!("issue", "TRUE", "LIMIT $1) AS runs")
-            ),
-            concat!(
-                joined_sql!(),
-                newest_sql!("issue_order", "TRUE", "LIMIT $1) AS runs")
-            ),
+            as_json!(newest_sql!("issue", "TRUE", "LIMIT $1")),
+            as_json!(newest_sql!("issue_order", "TRUE", "LIMIT $1")),
         ),
     };
     select.bind(bigint(limit))
@@ -97,7 +95,7 @@ impl SqlStore {
 
     /// Returns the page of [`Self::newest_runs`] that follows the run `id`.
     pub async fn runs_after(&self, id: &str, limit: usize) -> Result<Vec<RunSummary>, StoreError> {
-        self.list(page_after!("", "").bind(id).bind(bigint(limit)))
+        self.list(page_after!(concat).bind(id).bind(bigint(limit)))
             .await
     }
 

@@ -127,7 +127,8 @@ impl SessionStore for SqlStore {
 
     async fn append(&self, attempt: &Attempt, entry: &Entry) -> Result<(), WriteError> {
         let written = async { self.write_step(StepWrite::append(attempt, entry)?).await };
-        self.fenced(written.await.and_then(within_limits)).map(drop)
+        self.fenced(written.await.and_then(StepResult::into_result))
+            .map(drop)
     }
 
     async fn record_time(&self, attempt: &Attempt, used: Duration) -> Result<(), WriteError> {
@@ -148,7 +149,7 @@ impl SessionStore for SqlStore {
         limits: &SpendLimits,
     ) -> Result<Result<(), Exceeded>, WriteError> {
         let written = self.write_step(StepWrite::Reserve(charge.clone(), *limits));
-        self.fenced(written.await.and_then(within_limits))
+        self.fenced(written.await.and_then(StepResult::into_result))
     }
 
     async fn settle(
@@ -161,16 +162,8 @@ impl SessionStore for SqlStore {
             self.write_step(StepWrite::settle(charge, actual, entry)?)
                 .await
         };
-        self.fenced(written.await.and_then(within_limits)).map(drop)
-    }
-}
-
-/// Only a reservation can exceed a limit.
-fn within_limits(result: StepResult) -> Result<Result<(), Exceeded>, DbError> {
-    match result {
-        StepResult::Written => Ok(Ok(())),
-        StepResult::OverLimit(exceeded) => Ok(Err(exceeded)),
-        StepResult::StaleAttempt => Err(DbError::StaleAttempt),
+        self.fenced(written.await.and_then(StepResult::into_result))
+            .map(drop)
     }
 }
 

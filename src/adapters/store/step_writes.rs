@@ -33,6 +33,17 @@ pub(super) enum StepResult {
     OverLimit(Exceeded),
 }
 
+impl StepResult {
+    /// Fails for a stale attempt. Only a reservation can exceed a limit.
+    pub fn into_result(self) -> Result<Result<(), Exceeded>, DbError> {
+        match self {
+            Self::Written => Ok(Ok(())),
+            Self::OverLimit(exceeded) => Ok(Err(exceeded)),
+            Self::StaleAttempt => Err(DbError::StaleAttempt),
+        }
+    }
+}
+
 impl StepWrite {
     pub fn append(attempt: &Attempt, entry: &Entry) -> Result<Self, DbError> {
         Ok(Self::Append {
@@ -62,6 +73,11 @@ impl StepWrite {
         }
     }
 
+    /// A settlement's cost has been paid, so it counts even if its attempt is stale or cancelled.
+    pub fn is_settlement(&self) -> bool {
+        matches!(self, Self::Settle { .. })
+    }
+
     pub async fn apply(&self, tx: &mut Transaction<'_>) -> Result<StepResult, DbError> {
         let is_current = match self {
             Self::Append {
@@ -76,7 +92,6 @@ impl StepWrite {
                 is_inserted
             }
             Self::Reserve(charge, limits) => return reserve(tx, charge, limits).await,
-            // The cost counts even for a stale attempt.
             Self::Settle {
                 charge,
                 actual,

@@ -74,11 +74,11 @@ impl Transaction<'_> {
 
     /// Commits between the failpoints of the store's method named `method`.
     pub async fn commit(self, method: &str) -> Result<(), DbError> {
-        self.commit_all(&[method]).await
+        self.commit_for(&[method]).await
     }
 
     /// Like [`Self::commit`], for the writes of several calls.
-    pub async fn commit_all(self, methods: &[&str]) -> Result<(), DbError> {
+    pub async fn commit_for(self, methods: &[&str]) -> Result<(), DbError> {
         let failpoints = |moment: &str| {
             for method in methods {
                 failpoint(&format!("store.{method}.{moment}"));

@@ -151,9 +151,6 @@ fn one_comment_shows_progress_and_the_pull_request_explains_itself() {
     env.start();
     env.until_commented(issue, "CI");
     assert_eq!(env.github.issue(issue).comments.len(), 1);
-    // A deleted one is posted again when the progress changes.
-    let progress = env.github.issue(issue).comments[0].id;
-    env.github.maintainer().delete_comment(issue, progress);
     env.github.set_ci(|_| Ci::Passed);
     env.assert_merged_once(issue);
 
@@ -174,6 +171,20 @@ fn reruns(env: &TestEnv) -> usize {
     let writes = env.github.writes();
     let paths = writes.iter().map(|write| &write.request.path);
     paths.filter(|path| path.contains("rerun")).count()
+}
+
+#[test]
+fn a_deleted_progress_comment_is_posted_again_when_the_progress_changes() {
+    let mut env = TestEnv::short_pipeline();
+    env.trigger["autoMerge"] = json!(false);
+    env.github.set_ci(|_| Ci::Pending);
+    let issue = env.queue_issue();
+    env.start();
+    env.until_commented(issue, "waiting for CI");
+    let deleted = env.github.issue(issue).comments[0].id;
+    env.github.maintainer().delete_comment(issue, deleted);
+    env.github.set_ci(|_| Ci::Passed);
+    env.until_commented(issue, "- [ ] waiting for a person");
 }
 
 #[test]

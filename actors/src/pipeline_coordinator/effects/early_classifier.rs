@@ -54,7 +54,7 @@ impl EffectRunner {
             current_run: self.current_run.clone(),
             services: Default::default(),
             site: self.site.clone(),
-            is_pull_due: false,
+            is_read_due: false,
         };
         let session = self.run.id.session(id);
         Box::pin(runner.attempt_session(&session, &assignment, 0)).await?;

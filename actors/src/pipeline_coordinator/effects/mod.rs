@@ -55,8 +55,8 @@ pub(crate) struct EffectRunner {
     /// The services that this effect has started, with the id of their worktree.
     pub services: Mutex<Option<(RunId, RunningServices)>>,
     pub site: Arc<Site>,
-    /// The coordinator was activated to read the pull request, so a poll does that first.
-    pub is_pull_due: bool,
+    /// The coordinator was started to read the pull request, so a poll does that first.
+    pub is_read_due: bool,
 }
 
 impl EffectRunner {

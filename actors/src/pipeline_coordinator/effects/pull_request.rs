@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::EffectRunner;
 use crate::domain::{CommitCiChecks, Job, PullState, WaitKind};
-use crate::pipeline_coordinator::Message;
-use crate::pipeline_coordinator::pull_watcher::PullWatcher;
+use crate::pipeline_coordinator::{Message, PullWatcher};
 use crate::policy::pipeline::{BaseChecks, EffectResult, Event, PullSnapshot};
 use crate::policy::pull_request::ci_status::{self, CiStatus};
 use crate::policy::pull_request::feedback::Feedback;
@@ -19,7 +18,7 @@ impl EffectRunner {
     /// Sends each snapshot as a result, until the run moves on and this task is aborted.
     pub(super) async fn poll_pull(&self, at_once: bool) -> Result<EffectResult, OpError> {
         let interval = self.context.trigger.poll_interval;
-        let mut is_due = self.is_pull_due;
+        let mut is_due = self.is_read_due;
         let mut delay = if at_once || is_due {
             std::time::Duration::ZERO
         } else {

@@ -41,14 +41,19 @@ pub fn writes(
     let label = label.filter(|label| !was_added(label, later_events));
     let clear_failure = is_merge_after_failure(run, outcome)
         .then(|| TrackerWrite::RemoveLabel(issue.clone(), labels::FAILED));
-    let mut comments = [
-        (!run.is_progress_refused).then(|| TrackerWrite::UpsertComment(issue.clone(), progress)),
-        Some(TrackerWrite::PostComment(issue.clone(), summary)),
-    ];
-    // A post first reads the thread, which costs no quota while no edit has changed it.
-    if run.progress_comment.is_some() {
-        comments.reverse();
-    }
+    let summary = Some(TrackerWrite::PostComment(issue.clone(), summary));
+    let comments = match &progress.id {
+        _ if run.is_progress_refused => [summary, None],
+        // A post reads the thread, which is free only until the progress comment is edited.
+        Some(_) => [
+            summary,
+            Some(TrackerWrite::EditComment(issue.clone(), progress)),
+        ],
+        None => [
+            Some(TrackerWrite::UpsertComment(issue.clone(), progress)),
+            summary,
+        ],
+    };
     let others = [
         close,
         clear_failure,

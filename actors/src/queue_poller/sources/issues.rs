@@ -7,7 +7,7 @@ use chrono::Utc;
 use tokio::sync::OnceCell;
 use worktrain_config::{Queue, QueuedBy};
 
-use super::listing::{Listing, Purpose};
+use super::listing::{KeptIssues, PollKind};
 use crate::delivery;
 use crate::domain::{Issue, IssueKey, Origin, RunState, RunSummary};
 use crate::policy::grooming::scoring::NEUTRAL_TOTAL;
@@ -51,23 +51,22 @@ impl Poll {
             query_matches: HashMap::new(),
             branches: OnceCell::new(),
         };
-        let purpose = match room {
-            _ if is_preview => Purpose::Preview,
-            0 => Purpose::FollowRuns,
-            _ => Purpose::Claim,
+        let kind = match room {
+            _ if is_preview => PollKind::Preview,
+            0 => PollKind::FollowRuns,
+            _ => PollKind::Claim,
         };
-        let Listing { issues, skipped } = self.list_queue(&mut poll_context, open, purpose).await?;
+        let KeptIssues { issues, skipped } = self.list_queue(&mut poll_context, open, kind).await?;
         if let QueuedBy::Label(name) = &queue.by {
             let scope = &poll_context.identity.scope;
             poll_context.label_log = self.record_label(scope, name, is_preview).await?;
         }
-        let by_key: HashMap<_, _> = issues.iter().map(|issue| (&issue.key, issue)).collect();
-        self.sync_running_issues(&poll_context, open, &by_key)
-            .await?;
+        let kept: HashMap<_, _> = issues.iter().map(|issue| (&issue.key, issue)).collect();
+        self.sync_running_issues(&poll_context, open, &kept).await?;
         let listed = &poll_context.listed;
         if !is_preview {
             self.follow_ended_runs(listed).await?;
-            self.record_reopened_issues(&by_key).await?;
+            self.record_reopened_issues(&kept).await?;
         }
         self.cache.skipped.retain(|key, _| listed.contains(key));
         self.cache.ranked.retain(|key, _| listed.contains(key));
@@ -164,7 +163,7 @@ impl Poll {
         &mut self,
         poll_context: &PollContext<'_>,
         open: &[RunSummary],
-        listed: &HashMap<&IssueKey, &Issue>,
+        kept: &HashMap<&IssueKey, &Issue>,
     ) -> Result<(), OpError> {
         // With many runs, rereading each issue after a restart would use much of the rate limit.
         let stored_versions = (open.len() > polling::BATCH_THRESHOLD)
@@ -177,7 +176,7 @@ impl Poll {
         for (key, run) in running_issues(open) {
             self.cache.skipped.remove(key);
             match self
-                .sync_issue(poll_context, run, key, listed.get(key).copied())
+                .sync_issue(poll_context, run, key, kept.get(key).copied())
                 .await
             {
                 Err(OpError::Permanent(reason)) => self.warn_once(format!(

@@ -6,15 +6,19 @@ use worktrain_config::QueuedBy;
 use crate::domain::{Issue, RunSummary};
 use crate::policy::labels;
 use crate::policy::queue::body_log::BodyLog;
-use crate::policy::queue::selection;
+use crate::policy::queue::selection::{self, Skip};
 use crate::ports::IssueFilter;
 use crate::queue_poller::eligibility::PollContext;
 use crate::queue_poller::poll::Poll;
 use crate::runtime::{OpError, kv};
 
+/// A poll asks about this many authors while it lists. It asks about the others in the order of
+/// their issues' rank, so that they do not delay a claim.
+const MAX_AUTHOR_LOOKUPS: usize = 20;
+
 /// What a poll lists the queue for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub(super) enum PollKind {
     /// To give a reason for every issue, and store nothing.
     Preview,
     /// To follow the runs that exist. There is no room for another.
@@ -23,20 +27,20 @@ pub(super) enum Purpose {
 }
 
 #[derive(Default)]
-pub(super) struct Listing {
+pub(super) struct KeptIssues {
     pub issues: Vec<Issue>,
     /// The number of issues that are left out.
     pub skipped: usize,
 }
 
 impl Poll {
-    /// Also records every open issue in `poll_context.listed`.
+    /// Lists the queue, and records the key of every open issue in `poll_context.listed`.
     pub(super) async fn list_queue(
         &mut self,
         poll_context: &mut PollContext<'_>,
         open: &[RunSummary],
-        purpose: Purpose,
-    ) -> Result<Listing, OpError> {
+        kind: PollKind,
+    ) -> Result<KeptIssues, OpError> {
         let (tracker, queue) = (poll_context.tracker, poll_context.queue);
         let own_login = poll_context.identity.login.clone();
         let needs_body_log = !tracker.reports_every_edit();
@@ -49,39 +53,42 @@ impl Poll {
             }
         };
         let mut pages = if queue.by.query().is_some() || needs_body_log {
-            let issues = self.list_whole_queue(poll_context, filter, open, purpose);
+            let issues = self.list_whole_queue(poll_context, filter, open, kind);
             stream::iter([Ok(issues.await?)]).boxed()
         } else {
             tracker.issue_pages(filter)
         };
 
-        let mut listing = Listing::default();
+        let (mut kept, mut lookups_left) = (KeptIssues::default(), MAX_AUTHOR_LOOKUPS);
         while let Some(page) = pages.try_next().await? {
             for issue in page {
                 // An issue added during pagination makes another appear on two pages.
                 if issue.is_open && !poll_context.listed.insert(issue.key.clone()) {
                     continue;
                 }
-                if self.is_needed(poll_context, &issue, purpose).await? {
-                    listing.issues.push(issue);
+                if self
+                    .is_needed(poll_context, &issue, kind, &mut lookups_left)
+                    .await
+                {
+                    kept.issues.push(issue);
                 } else {
-                    listing.skipped += 1;
+                    kept.skipped += 1;
                 }
             }
         }
-        Ok(listing)
+        Ok(kept)
     }
 
-    /// The records of a query's matches and of the issues' bodies each need the whole list.
+    /// Lists the queue in one piece, and updates the stored records that need all of it.
     async fn list_whole_queue(
         &self,
         poll_context: &mut PollContext<'_>,
         filter: IssueFilter<'_>,
         open: &[RunSummary],
-        purpose: Purpose,
+        kind: PollKind,
     ) -> Result<Vec<Issue>, OpError> {
         let (tracker, queue) = (poll_context.tracker, poll_context.queue);
-        let is_preview = purpose == Purpose::Preview;
+        let is_preview = kind == PollKind::Preview;
         let mut issues = tracker.issues(filter).await?;
         if queue.by.query().is_some() {
             poll_context.query_matches = self
@@ -105,21 +112,37 @@ impl Poll {
         &mut self,
         poll_context: &mut PollContext<'_>,
         issue: &Issue,
-        purpose: Purpose,
-    ) -> Result<bool, OpError> {
+        kind: PollKind,
+        lookups_left: &mut usize,
+    ) -> bool {
         // An open issue with the done label may have been reopened after its merge.
         if poll_context.running.contains_key(&issue.key) || labels::has(&issue.labels, labels::DONE)
         {
-            return Ok(true);
+            return true;
         }
-        match purpose {
-            Purpose::Preview => Ok(true),
-            Purpose::FollowRuns => Ok(false),
-            Purpose::Claim => match self.screen(poll_context, issue).await {
-                // Its evaluation meets the same error, and reports it.
-                Err(OpError::Permanent(_)) => Ok(true),
-                screened => Ok(screened?.is_ok()),
-            },
+        if kind != PollKind::Claim {
+            return kind == PollKind::Preview;
+        }
+        if self.screen(poll_context, issue).is_err() {
+            return false;
+        }
+        if let Some((version, skip)) = self.cache.skipped.get(&issue.key) {
+            return *skip != Skip::Unapproved || *version != poll_context.queue_version(issue);
+        }
+        if !poll_context.knows_author(issue) {
+            let Some(left) = lookups_left.checked_sub(1) else {
+                return true;
+            };
+            *lookups_left = left;
+        }
+        match self.is_unapproved(poll_context, issue).await {
+            Ok(is_unapproved) => !is_unapproved,
+            // The runs must be synced first. The issue's evaluation then reports the error.
+            Err(error) => {
+                tracing::debug!(%error, "an issue's author cannot be looked up");
+                *lookups_left = 0;
+                true
+            }
         }
     }
 }

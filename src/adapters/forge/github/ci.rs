@@ -42,7 +42,7 @@ pub async fn read_checks(api: &Api, commit: &CommitId) -> Result<CommitCiChecks,
             ));
         }
     }
-    // The combined status names its commit, so it would cost quota even with no statuses.
+    // An empty list of statuses is free. The combined status is not, since it names its commit.
     let statuses = api.list(commit_route.at("statuses")).await?;
     Ok(CommitCiChecks {
         checks: checks::combine(&runs.unwrap_or_default(), &jobs, statuses),

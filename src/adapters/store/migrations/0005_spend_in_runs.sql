@@ -25,6 +25,6 @@ END;
 DROP VIEW run_summaries;
 CREATE VIEW run_summaries AS SELECT * FROM runs;
 
--- A report's totals need no other page. Open runs are left out, since their spending still changes.
+-- This covers a report's totals. Open runs are left out, since their spending still changes.
 CREATE INDEX runs_by_ending ON runs (outcome, ended_at, microdollars, tokens, unpriced_tokens)
 WHERE ended_at IS NOT NULL;

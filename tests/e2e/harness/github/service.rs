@@ -144,7 +144,7 @@ fn record(method: &str, uri: &Uri, request: &[u8], response: Option<&Response>) 
     });
 }
 
-/// As on GitHub, an ETag is a hash of the body alone, and a write's reply has one too.
+/// As on GitHub, an ETag depends on the body and not on the URL, and a write's reply has one too.
 pub fn conditional(request: &Request, response: Response) -> Response {
     if !matches!(response.status, 200 | 201) {
         return response;
