@@ -130,8 +130,9 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut builder = match cli.command {
-        // A stdio client sends one call at a time, so a thread pool would only add latency.
+        // These do one thing at a time, so a thread pool would only add latency.
         Command::Mcp(ref args) if args.has_one_client() => Builder::new_current_thread(),
+        Command::Runs(_) | Command::Report(_) => Builder::new_current_thread(),
         _ => Builder::new_multi_thread(),
     };
     let result = builder

@@ -9,14 +9,19 @@ SECTIONS {
       .text._ZN100_$LT$hyper..proto..h1..dispatch..Client$LT$B$GT$$u20$as$u20$hyper.*
       .text._ZN100_$LT$hyper_util..client..legacy..lazy..Lazy$LT$F$C$R$GT$$u20$as$u2*
       .text._ZN100_$LT$referencing..spec..draft202012..ChildIter$u20$as$u20$core..it*
+      .text._ZN100_$LT$worktrain..adapters..forge..github..GitHub$u20$as$u20$worktra*
       .text._ZN100_$LT$worktrain..adapters..notify..Desktop$u20$as$u20$worktrain_act*
       .text._ZN100_$LT$worktrain..adapters..notify..Webhook$u20$as$u20$worktrain_act*
-      .text._ZN101_$LT$futures_util..stream..stream..map..Map$LT$St$C$F$GT$$u20$as$u*
+      .text._ZN100_$LT$worktrain_actors..pipeline_coordinator..PipelineCoordinator$u*
+      .text._ZN101_$LT$aho_corasick..packed..pattern..PatternIter$u20$as$u20$core..i*
+      .text._ZN101_$LT$pulldown_cmark..parse..OffsetIter$LT$F$GT$$u20$as$u20$core..i*
       .text._ZN101_$LT$regex_automata..dfa..dense..StartStateIter$u20$as$u20$core..i*
       .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..*
+      .text._ZN102_$LT$futures_util..stream..try_stream..MapOk$LT$St$C$F$GT$$u20$as$*
       .text._ZN102_$LT$sqlx_core..ext..async_stream..TryAsyncStream$LT$T$GT$$u20$as$*
       .text._ZN102_$LT$worktrain_config..triggers..phase..Phase$u20$as$u20$worktrain*
       .text._ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core.*
+      .text._ZN103_$LT$regex_automata..meta..regex..CapturesMatches$u20$as$u20$core.*
       .text._ZN103_$LT$tokio..runtime..blocking..schedule..BlockingSchedule$u20$as$u*
       .text._ZN103_$LT$tracing_subscriber..fmt..time..SystemTime$u20$as$u20$tracing_*
       .text._ZN103_$LT$worktrain..adapters..forge..github..GitHub$u20$as$u20$worktra*
@@ -41,6 +46,7 @@ SECTIONS {
       .text._ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$*
       .text._ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$*
       .text._ZN108_$LT$jsonschema..keywords..type_..ArrayTypeValidator$u20$as$u20$js*
+      .text._ZN108_$LT$regex_automata..meta..strategy..ReverseAnchored$u20$as$u20$re*
       .text._ZN108_$LT$regex_automata..util..alphabet..ByteClassElements$u20$as$u20$*
       .text._ZN108_$LT$tower..retry..future..ResponseFuture$LT$P$C$S$C$Request$GT$$u*
       .text._ZN109_$LT$alloc..collections..vec_deque..iter..Iter$LT$T$GT$$u20$as$u20*
@@ -50,98 +56,211 @@ SECTIONS {
       .text._ZN109_$LT$jsonschema..keywords..type_..NumberTypeValidator$u20$as$u20$j*
       .text._ZN109_$LT$jsonschema..keywords..type_..ObjectTypeValidator$u20$as$u20$j*
       .text._ZN109_$LT$jsonschema..keywords..type_..StringTypeValidator$u20$as$u20$j*
+      .text._ZN109_$LT$regex_automata..util..prefilter..teddy..Teddy$u20$as$u20$rege*
       .text._ZN109_$LT$rustls..crypto..aws_lc_rs..tls12..GcmAlgorithm$u20$as$u20$rus*
+      .text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$*
       .text._ZN109_$LT$serde_saphyr..anchor_store..with_document_scope..DocumentScop*
-      .text._ZN10fluent_uri3imp6RmrRef*
-      .text._ZN10fluent_uri5parse5parse*
-      .text._ZN10fluent_uri5parse6Parser*
-      .text._ZN10fluent_uri5parse6Reader*
-      .text._ZN10fluent_uri7pct_enc5table*
-      .text._ZN10fluent_uri7pct_enc7estring*
-      .text._ZN10fluent_uri7resolve16classify_segment*
-      .text._ZN10fluent_uri7resolve19remove_dot_segments*
-      .text._ZN10fluent_uri7resolve7resolve*
-      .text._ZN10fluent_uri9component14AuthorityInner*
-      .text._ZN10fluent_uri9normalize14normalize_estr*
-      .text._ZN10fluent_uri9normalize9normalize*
-      .text._ZN10hyper_util6client19strip_ipv6_brackets*
-      .text._ZN10hyper_util6client5proxy*
-      .text._ZN10hyper_util6client6legacy*
-      .text._ZN10jsonschema10evaluation11Annotations*
-      .text._ZN10jsonschema10properties12PropertyName*
-      .text._ZN10jsonschema10properties15compile_big_map*
-      .text._ZN10jsonschema10properties17compile_small_map*
-      .text._ZN10jsonschema10properties20NameBuckets$LT$T$GT$*
-      .text._ZN10jsonschema4memo12keyword_edge*
-      .text._ZN10jsonschema4memo12written_edge*
-      .text._ZN10jsonschema4memo9Recording*
-      .text._ZN10jsonschema4meta10validators*
-      .text._ZN10jsonschema4node19SchemaNode$LT$F$GT$*
-      .text._ZN10jsonschema4node23stamp_absolute_location*
-      .text._ZN10jsonschema4node26PendingSchemaNode$LT$F$GT$*
-      .text._ZN10jsonschema5paths8Location*
-      .text._ZN10jsonschema5regex17build_fancy_regex*
-      .text._ZN10jsonschema8compiler13index_anchors*
-      .text._ZN10jsonschema8compiler15build_validator*
-      .text._ZN10jsonschema8compiler15validate_schema*
-      .text._ZN10jsonschema8compiler16Context$LT$F$GT$*
-      .text._ZN10jsonschema8compiler16resolve_base_uri*
-      .text._ZN10jsonschema8compiler21compile_with_identity*
-      .text._ZN10jsonschema8compiler21compile_with_internal*
-      .text._ZN10jsonschema8compiler22declares_nested_schema*
-      .text._ZN10jsonschema8compiler23collect_nested_dialects*
-      .text._ZN10jsonschema8compiler24compile_deferred_targets*
-      .text._ZN10jsonschema8compiler24estimate_subschema_count*
-      .text._ZN10jsonschema8compiler25check_against_meta_schema*
-      .text._ZN10jsonschema8compiler29ensure_vocabularies_supported*
-      .text._ZN10jsonschema8compiler7compile*
-      .text._ZN10jsonschema8keywords10max_length*
-      .text._ZN10jsonschema8keywords10min_length*
-      .text._ZN10jsonschema8keywords10properties*
-      .text._ZN10jsonschema8keywords12unique_items*
-      .text._ZN10jsonschema8keywords13discriminator*
-      .text._ZN10jsonschema8keywords14BuiltinKeyword*
-      .text._ZN10jsonschema8keywords14max_properties*
-      .text._ZN10jsonschema8keywords14min_properties*
-      .text._ZN10jsonschema8keywords14property_names*
-      .text._ZN10jsonschema8keywords16keyword_priority*
-      .text._ZN10jsonschema8keywords21additional_properties*
-      .text._ZN10jsonschema8keywords3if_*
-      .text._ZN10jsonschema8keywords4ref_*
-      .text._ZN10jsonschema8keywords5enum_*
-      .text._ZN10jsonschema8keywords5items*
-      .text._ZN10jsonschema8keywords5type_*
-      .text._ZN10jsonschema8keywords6all_of*
-      .text._ZN10jsonschema8keywords6any_of*
-      .text._ZN10jsonschema8keywords6const_*
-      .text._ZN10jsonschema8keywords6format*
-      .text._ZN10jsonschema8keywords6minmax*
-      .text._ZN10jsonschema8keywords7helpers*
-      .text._ZN10jsonschema8keywords7pattern*
-      .text._ZN10jsonschema8keywords8required*
-      .text._ZN10jsonschema8keywords9max_items*
-      .text._ZN10jsonschema8keywords9min_items*
-      .text._ZN10jsonschema9validator8Validate*
-      .text._ZN10serde_core2de12Deserializer*
-      .text._ZN10serde_core2de5impls*
-      .text._ZN10serde_core3ser10Serializer*
-      .text._ZN10serde_core3ser12SerializeMap*
-      .text._ZN10serde_json2de10from_trait*
-      .text._ZN10serde_json2de12ParserNumber*
-      .text._ZN10serde_json2de21Deserializer$LT$R$GT$*
-      .text._ZN10serde_json2de8from_str*
-      .text._ZN10serde_json3raw12to_raw_value*
-      .text._ZN10serde_json3raw8RawValue*
-      .text._ZN10serde_json3ser18format_escaped_str*
-      .text._ZN10serde_json3ser27format_escaped_str_contents*
-      .text._ZN10serde_json3ser6to_vec*
-      .text._ZN10serde_json4read11next_or_eof*
-      .text._ZN10serde_json4read12parse_escape*
-      .text._ZN10serde_json4read9SliceRead*
-      .text._ZN10serde_json5value2de*
-      .text._ZN10serde_json7lexical5parse*
-      .text._ZN10tokio_util4sync18cancellation_token*
-      .text._ZN10tokio_util5codec11lines_codec*
+      .text._ZN10fluent_uri3imp6RmrRef13with_fragment17h*
+      .text._ZN10fluent_uri3imp6RmrRef14strip_fragment17h*
+      .text._ZN10fluent_uri3imp6RmrRef5query17h*
+      .text._ZN10fluent_uri3imp6RmrRef5slice17h*
+      .text._ZN10fluent_uri3imp6RmrRef8fragment17h*
+      .text._ZN10fluent_uri3imp6RmrRef9authority17h*
+      .text._ZN10fluent_uri5parse5parse17h*
+      .text._ZN10fluent_uri5parse6Parser15parse_from_path17h*
+      .text._ZN10fluent_uri5parse6Parser20parse_from_authority17h*
+      .text._ZN10fluent_uri5parse6Reader13read_v4_octet17h*
+      .text._ZN10fluent_uri5parse6Reader15read_ip_literal17h*
+      .text._ZN10fluent_uri5parse6Reader4read17h*
+      .text._ZN10fluent_uri5parse6Reader7read_v417h*
+      .text._ZN10fluent_uri5parse6Reader8read_str17h*
+      .text._ZN10fluent_uri7pct_enc5table5Table17allows_code_point17h*
+      .text._ZN10fluent_uri7pct_enc7estring16EString$LT$E$GT$10encode_str17h*
+      .text._ZN10fluent_uri7resolve16classify_segment17h*
+      .text._ZN10fluent_uri7resolve19remove_dot_segments17h*
+      .text._ZN10fluent_uri7resolve7resolve17h*
+      .text._ZN10fluent_uri9component14AuthorityInner4host17h*
+      .text._ZN10fluent_uri9component14AuthorityInner4port17h*
+      .text._ZN10fluent_uri9component14AuthorityInner8userinfo17h*
+      .text._ZN10fluent_uri9normalize14normalize_estr17h*
+      .text._ZN10fluent_uri9normalize9normalize17h*
+      .text._ZN10hyper_util6client19strip_ipv6_brackets17h*
+      .text._ZN10hyper_util6client5proxy7matcher13parse_env_uri17h*
+      .text._ZN10hyper_util6client5proxy7matcher7Builder5build17h*
+      .text._ZN10hyper_util6client6legacy4exec4Exec3new17h*
+      .text._ZN10hyper_util6client6legacy4pool10Expiration7expires17h*
+      .text._ZN10hyper_util6client6legacy4pool17Pool$LT$T$C$K$GT$10connecting17h*
+      .text._ZN10hyper_util6client6legacy4pool17Pool$LT$T$C$K$GT$5reuse17h*
+      .text._ZN10hyper_util6client6legacy4pool21IdleTask$LT$T$C$K$GT$3run28_$u7b$$u7*
+      .text._ZN10hyper_util6client6legacy4pool22PoolInner$LT$T$C$K$GT$3put17h*
+      .text._ZN10hyper_util6client6legacy5timer5Timer3new17h*
+      .text._ZN10hyper_util6client6legacy6client11origin_form17h*
+      .text._ZN10hyper_util6client6legacy6client13domain_as_uri17h*
+      .text._ZN10hyper_util6client6legacy6client14extract_domain17h*
+      .text._ZN10hyper_util6client6legacy6client19Client$LT$C$C$B$GT$10connect_to17h*
+      .text._ZN10hyper_util6client6legacy6client19Client$LT$C$C$B$GT$12send_request2*
+      .text._ZN10hyper_util6client6legacy6client20get_non_default_port17h*
+      .text._ZN10hyper_util6client6legacy6client7Builder3new17h*
+      .text._ZN10hyper_util6client6legacy7connect3dns11SocketAddrs9try_parse17h*
+      .text._ZN10hyper_util6client6legacy7connect4http112_$LT$impl$u20$hyper_util..c*
+      .text._ZN10hyper_util6client6legacy7connect4http13ConnectingTcp3new17h*
+      .text._ZN10hyper_util6client6legacy7connect4http13get_host_port17h*
+      .text._ZN10hyper_util6client6legacy7connect4http19ConnectingTcpRemote3new17h*
+      .text._ZN10hyper_util6client6legacy7connect4http19ConnectingTcpRemote7connect2*
+      .text._ZN10hyper_util6client6legacy7connect4http22HttpConnector$LT$R$GT$10conf*
+      .text._ZN10hyper_util6client6legacy7connect4http7connect17h*
+      .text._ZN10hyper_util6client6legacy7connect9Connected3new17h*
+      .text._ZN10jsonschema10evaluation11Annotations3new17h*
+      .text._ZN10jsonschema10properties12PropertyName3new17h*
+      .text._ZN10jsonschema10properties15compile_big_map17h*
+      .text._ZN10jsonschema10properties17compile_small_map17h*
+      .text._ZN10jsonschema10properties20NameBuckets$LT$T$GT$4find17h*
+      .text._ZN10jsonschema4memo12keyword_edge17h*
+      .text._ZN10jsonschema4memo12written_edge17h*
+      .text._ZN10jsonschema4memo9Recording7memoize17h*
+      .text._ZN10jsonschema4memo9Recording9reference17h*
+      .text._ZN10jsonschema4meta10validators15build_validator17h*
+      .text._ZN10jsonschema4node19SchemaNode$LT$F$GT$12from_boolean17h*
+      .text._ZN10jsonschema4node19SchemaNode$LT$F$GT$13from_keywords17h*
+      .text._ZN10jsonschema4node19SchemaNode$LT$F$GT$13from_keywords28_$u7b$$u7b$clo*
+      .text._ZN10jsonschema4node19SchemaNode$LT$F$GT$17keyword_validator17h*
+      .text._ZN10jsonschema4node23stamp_absolute_location17h*
+      .text._ZN10jsonschema4node26PendingSchemaNode$LT$F$GT$10initialize17h*
+      .text._ZN10jsonschema4node26PendingSchemaNode$LT$F$GT$3new17h*
+      .text._ZN10jsonschema4node26PendingSchemaNode$LT$F$GT$3set17h*
+      .text._ZN10jsonschema5paths8Location3new17h*
+      .text._ZN10jsonschema5paths8Location4join17h*
+      .text._ZN10jsonschema5regex17build_fancy_regex17h*
+      .text._ZN10jsonschema5regex17build_fancy_regex28_$u7b$$u7b$closure$u7d$$u7d$17*
+      .text._ZN10jsonschema8compiler13index_anchors17h*
+      .text._ZN10jsonschema8compiler15build_validator17h*
+      .text._ZN10jsonschema8compiler15validate_schema17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$10ref_target17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$14in_subresource17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$15analyze_pattern17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$15new_at_location17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$16record_reference17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$18compile_ref_target17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$18translated_pattern17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$20get_or_compile_regex17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$20lookup_cached_target17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$23get_or_compile_sequence17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$23with_resolver_and_draft17h*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$26asserts_formats_by_dialect17*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$26deferred_absolute_location17*
+      .text._ZN10jsonschema8compiler16Context$LT$F$GT$9mark_seen17h*
+      .text._ZN10jsonschema8compiler16resolve_base_uri17h*
+      .text._ZN10jsonschema8compiler21compile_with_identity17h*
+      .text._ZN10jsonschema8compiler21compile_with_internal17h*
+      .text._ZN10jsonschema8compiler22declares_nested_schema23contains_schema_keywor*
+      .text._ZN10jsonschema8compiler23collect_nested_dialects17h*
+      .text._ZN10jsonschema8compiler24compile_deferred_targets17h*
+      .text._ZN10jsonschema8compiler24estimate_subschema_count17h*
+      .text._ZN10jsonschema8compiler25check_against_meta_schema17h*
+      .text._ZN10jsonschema8compiler29ensure_vocabularies_supported17h*
+      .text._ZN10jsonschema8compiler7compile17h*
+      .text._ZN10jsonschema8keywords10max_length7compile17h*
+      .text._ZN10jsonschema8keywords10min_length7compile17h*
+      .text._ZN10jsonschema8keywords10properties17extract_required217h*
+      .text._ZN10jsonschema8keywords10properties22checked_by_unevaluated17h*
+      .text._ZN10jsonschema8keywords10properties33SmallPropertiesValidator$LT$F$GT$3*
+      .text._ZN10jsonschema8keywords10properties7compile17h*
+      .text._ZN10jsonschema8keywords12unique_items16has_unique_items17h*
+      .text._ZN10jsonschema8keywords12unique_items7compile17h*
+      .text._ZN10jsonschema8keywords13discriminator22Discriminator$LT$F$GT$7compile1*
+      .text._ZN10jsonschema8keywords14BuiltinKeyword6as_str17h*
+      .text._ZN10jsonschema8keywords14max_properties7compile17h*
+      .text._ZN10jsonschema8keywords14min_properties7compile17h*
+      .text._ZN10jsonschema8keywords14property_names7compile17h*
+      .text._ZN10jsonschema8keywords16keyword_priority17h*
+      .text._ZN10jsonschema8keywords21additional_properties11ObjectSites3new17h*
+      .text._ZN10jsonschema8keywords21additional_properties130AdditionalPropertiesNo*
+      .text._ZN10jsonschema8keywords21additional_properties142AdditionalPropertiesNo*
+      .text._ZN10jsonschema8keywords21additional_properties157AdditionalPropertiesNo*
+      .text._ZN10jsonschema8keywords21additional_properties169AdditionalPropertiesNo*
+      .text._ZN10jsonschema8keywords21additional_properties170AdditionalPropertiesNo*
+      .text._ZN10jsonschema8keywords21additional_properties7compile17h*
+      .text._ZN10jsonschema8keywords3if_7compile17h*
+      .text._ZN10jsonschema8keywords4ref_11compile_ref17h*
+      .text._ZN10jsonschema8keywords4ref_13locate_target17h*
+      .text._ZN10jsonschema8keywords4ref_15target_location17h*
+      .text._ZN10jsonschema8keywords4ref_18RefTarget$LT$F$GT$14into_validator17h*
+      .text._ZN10jsonschema8keywords4ref_19compile_dynamic_ref17h*
+      .text._ZN10jsonschema8keywords4ref_27compile_reference_validator17h*
+      .text._ZN10jsonschema8keywords5enum_7compile17h*
+      .text._ZN10jsonschema8keywords5items16simple_item_type17h*
+      .text._ZN10jsonschema8keywords5items19FusedItems$LT$F$GT$7compile17h*
+      .text._ZN10jsonschema8keywords5items27ItemsTypeValidator$LT$T$GT$7compile17h*
+      .text._ZN10jsonschema8keywords5items7compile17h*
+      .text._ZN10jsonschema8keywords5type_19compile_single_type17h*
+      .text._ZN10jsonschema8keywords5type_7compile17h*
+      .text._ZN10jsonschema8keywords6all_of7compile17h*
+      .text._ZN10jsonschema8keywords6any_of7compile17h*
+      .text._ZN10jsonschema8keywords6const_7compile17h*
+      .text._ZN10jsonschema8keywords6format7compile17h*
+      .text._ZN10jsonschema8keywords6minmax15compile_maximum17h*
+      .text._ZN10jsonschema8keywords6minmax15compile_minimum17h*
+      .text._ZN10jsonschema8keywords6minmax25compile_exclusive_minimum17h*
+      .text._ZN10jsonschema8keywords7helpers10SchemaSite3new17h*
+      .text._ZN10jsonschema8keywords7helpers10size_limit17h*
+      .text._ZN10jsonschema8keywords7pattern25PatternValidator$LT$R$GT$20is_match_ou*
+      .text._ZN10jsonschema8keywords7pattern7compile17h*
+      .text._ZN10jsonschema8keywords7pattern9all_match17h*
+      .text._ZN10jsonschema8keywords8required17compile_with_path17h*
+      .text._ZN10jsonschema8keywords8required18Required3Validator7compile17h*
+      .text._ZN10jsonschema8keywords8required20names_every_declared17h*
+      .text._ZN10jsonschema8keywords8required24checked_by_closed_object17h*
+      .text._ZN10jsonschema8keywords8required26RequiredValidator$LT$F$GT$7scanned17h*
+      .text._ZN10jsonschema8keywords8required7compile17h*
+      .text._ZN10jsonschema8keywords9max_items7compile17h*
+      .text._ZN10jsonschema8keywords9min_items7compile17h*
+      .text._ZN10jsonschema9validator8Validate13as_owned_node17h*
+      .text._ZN10jsonschema9validator8Validate14accepted_types17h*
+      .text._ZN10jsonschema9validator8Validate14is_valid_alone17h*
+      .text._ZN10jsonschema9validator8Validate17object_candidates17h*
+      .text._ZN10serde_core2de12Deserializer24__deserialize_content_v117h*
+      .text._ZN10serde_core2de5impls61_$LT$impl$u20$serde_core..de..Deserialize$u20$*
+      .text._ZN10serde_core2de5impls79_$LT$impl$u20$serde_core..de..Deserialize$u20$*
+      .text._ZN10serde_core2de5impls82_$LT$impl$u20$serde_core..de..Deserialize$u20$*
+      .text._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$*
+      .text._ZN10serde_core3ser10Serializer11collect_map17h*
+      .text._ZN10serde_core3ser10Serializer11collect_seq17h*
+      .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
+      .text._ZN10serde_json2de10from_trait17h*
+      .text._ZN10serde_json2de12ParserNumber5visit17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$11parse_ident17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$12ignore_value17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$12parse_number17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$14f64_from_parts17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$14ignore_integer17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$18deserialize_number17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$18parse_object_colon17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$3end17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_map17h*
+      .text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h*
+      .text._ZN10serde_json2de8from_str17h*
+      .text._ZN10serde_json3raw12to_raw_value17h*
+      .text._ZN10serde_json3raw8RawValue10from_owned17h*
+      .text._ZN10serde_json3raw8RawValue13from_borrowed17h*
+      .text._ZN10serde_json3ser18format_escaped_str17h*
+      .text._ZN10serde_json3ser27format_escaped_str_contents17h*
+      .text._ZN10serde_json3ser6to_vec17h*
+      .text._ZN10serde_json4read11next_or_eof17h*
+      .text._ZN10serde_json4read12parse_escape17h*
+      .text._ZN10serde_json4read9SliceRead14skip_to_escape17h*
+      .text._ZN10serde_json4read9SliceRead19skip_to_escape_slow17h*
+      .text._ZN10serde_json5error10make_error17h*
+      .text._ZN10serde_json5value2de15MapDeserializer3new17h*
+      .text._ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$*
+      .text._ZN10serde_json5value2de83_$LT$impl$u20$serde_core..de..Deserializer$u20*
+      .text._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$*
+      .text._ZN10serde_json5value8to_value17h*
+      .text._ZN10serde_json7lexical5parse19parse_concise_float17h*
+      .text._ZN10tokio_util4sync18cancellation_token17CancellationToken3new17h*
+      .text._ZN10tokio_util4sync18cancellation_token17CancellationToken6cancel17h*
+      .text._ZN10tokio_util4sync18cancellation_token9tree_node24decrease_handle_refc*
+      .text._ZN10tokio_util5codec11lines_codec4utf817h*
       .text._ZN110_$LT$core..iter..adapters..enumerate..Enumerate$LT$I$GT$$u20$as$u2*
       .text._ZN110_$LT$futures_util..future..try_future..TryFlattenStream$LT$Fut$GT$*
       .text._ZN110_$LT$futures_util..stream..try_stream..try_next..TryNext$LT$St$GT$*
@@ -150,6 +269,8 @@ SECTIONS {
       .text._ZN110_$LT$tracing_appender..rolling..RollingFileAppender$u20$as$u20$tra*
       .text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_ite*
       .text._ZN111_$LT$jsonschema..keywords..min_items..MinItemsValidator$u20$as$u20*
+      .text._ZN111_$LT$regex_automata..util..prefilter..memchr..Memchr$u20$as$u20$re*
+      .text._ZN112_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect.*
       .text._ZN112_$LT$futures_intrusive..sync..mutex..GenericMutexGuard$LT$MutexTyp*
       .text._ZN112_$LT$granit_parser..scanner..QueuedToken$u20$as$u20$core..convert.*
       .text._ZN112_$LT$jsonschema..keywords..type_..MultipleTypesValidator$u20$as$u2*
@@ -175,71 +296,125 @@ SECTIONS {
       .text._ZN118_$LT$jsonschema..keywords..items..ArrayShapeValidator$LT$F$GT$$u20*
       .text._ZN119_$LT$jsonschema..keywords..items..ItemsObjectValidator$LT$F$GT$$u2*
       .text._ZN119_$LT$jsonschema..keywords..required..RequiredValidator$LT$F$GT$$u2*
-      .text._ZN11core_detect5cache21detect_and_initialize*
-      .text._ZN11encoding_rs5ascii8is_ascii*
-      .text._ZN11encoding_rs5utf_816utf8_valid_up_to*
-      .text._ZN11encoding_rs8Encoding27decode_without_bom_handling*
-      .text._ZN11fancy_regex11push_quoted*
-      .text._ZN11fancy_regex12RegexBuilder3new*
-      .text._ZN11fancy_regex16write_quantifier*
-      .text._ZN11fancy_regex4Expr13children_iter*
-      .text._ZN11fancy_regex4Expr17children_iter_mut*
-      .text._ZN11fancy_regex4Expr6to_str*
-      .text._ZN11fancy_regex5Regex11new_options*
-      .text._ZN11fancy_regex5Regex14is_match_input*
-      .text._ZN11fancy_regex5parse12make_literal*
-      .text._ZN11fancy_regex5parse14make_ast_group*
-      .text._ZN11fancy_regex5parse6Parser*
-      .text._ZN11fancy_regex5parse8Resolver*
-      .text._ZN11fancy_regex6to_hir11expr_to_hir*
-      .text._ZN11fancy_regex6to_hir14parse_fragment*
-      .text._ZN11fancy_regex7analyze8Analyzer*
-      .text._ZN11fancy_regex7compile20options_to_rabuilder*
-      .text._ZN11fancy_regex7compile22compile_inner_from_hir*
-      .text._ZN11fancy_regex8optimize23optimize_nested_repeats*
-      .text._ZN11fancy_regex8optimize29rewrite_concat_repeat_windows*
-      .text._ZN11fancy_regex8optimize33optimize_ambiguous_concat_repeats*
-      .text._ZN11fancy_regex8ra_input*
-      .text._ZN11miniz_oxide7deflate15compress_to_vec*
-      .text._ZN11miniz_oxide7deflate4core*
-      .text._ZN11miniz_oxide7inflate4core*
-      .text._ZN11referencing12vocabularies13VocabularySet*
-      .text._ZN11referencing3uri15resolve_against*
-      .text._ZN11referencing3uri8from_str*
-      .text._ZN11referencing4list13List$LT$T$GT$*
-      .text._ZN11referencing4meta15metas_for_draft*
-      .text._ZN11referencing4meta25bundled_meta_schema_draft*
-      .text._ZN11referencing4path17write_escaped_str*
-      .text._ZN11referencing4spec11draft202012*
-      .text._ZN11referencing4spec21analyze_object_modern*
-      .text._ZN11referencing4spec29is_ignored_conditional_branch*
-      .text._ZN11referencing5cache8UriCache*
-      .text._ZN11referencing5draft5Draft*
-      .text._ZN11referencing7pointer11parse_index*
-      .text._ZN11referencing8registry15RegistryBuilder*
-      .text._ZN11referencing8registry5build*
-      .text._ZN11referencing8registry5index*
-      .text._ZN11referencing8registry8Registry*
-      .text._ZN11referencing8resolver8Resolver*
-      .text._ZN11referencing8resource16unescape_segment*
-      .text._ZN11referencing9small_map25SmallMap$LT$K$C$V$C$_$GT$*
-      .text._ZN11sqlx_sqlite10connection10Statements*
-      .text._ZN11sqlx_sqlite10connection6handle*
-      .text._ZN11sqlx_sqlite10connection6worker*
-      .text._ZN11sqlx_sqlite10connection8executor*
-      .text._ZN11sqlx_sqlite10connection9establish*
-      .text._ZN11sqlx_sqlite5types3int*
-      .text._ZN11sqlx_sqlite5types3str*
-      .text._ZN11sqlx_sqlite5value11ValueHandle*
-      .text._ZN11sqlx_sqlite7options20SqliteConnectOptions*
-      .text._ZN11sqlx_sqlite7options7connect*
-      .text._ZN11sqlx_sqlite9arguments21SqliteArgumentsBuffer*
-      .text._ZN11sqlx_sqlite9statement6handle*
-      .text._ZN11sqlx_sqlite9statement7virtual*
-      .text._ZN11sqlx_sqlite9type_info8DataType*
-      .text._ZN11tracing_log10log_tracer7Builder*
-      .text._ZN11tracing_log11level_to_cs*
-      .text._ZN11tracing_log6Fields3new*
+      .text._ZN11core_detect5cache21detect_and_initialize17h*
+      .text._ZN11encoding_rs5ascii8is_ascii17h*
+      .text._ZN11encoding_rs5utf_816utf8_valid_up_to17h*
+      .text._ZN11encoding_rs8Encoding27decode_without_bom_handling17h*
+      .text._ZN11fancy_regex11push_quoted17h*
+      .text._ZN11fancy_regex12RegexBuilder3new17h*
+      .text._ZN11fancy_regex16write_quantifier17h*
+      .text._ZN11fancy_regex4Expr13children_iter17h*
+      .text._ZN11fancy_regex4Expr17children_iter_mut17h*
+      .text._ZN11fancy_regex4Expr6to_str17h*
+      .text._ZN11fancy_regex5Regex11new_options17h*
+      .text._ZN11fancy_regex5Regex14is_match_input17h*
+      .text._ZN11fancy_regex5parse12make_literal17h*
+      .text._ZN11fancy_regex5parse14make_ast_group17h*
+      .text._ZN11fancy_regex5parse6Parser12parse_branch17h*
+      .text._ZN11fancy_regex5parse6Parser12parse_escape17h*
+      .text._ZN11fancy_regex5parse6Parser14hex_to_literal17h*
+      .text._ZN11fancy_regex5parse6Parser16parse_quantifier17h*
+      .text._ZN11fancy_regex5parse6Parser19optional_whitespace17h*
+      .text._ZN11fancy_regex5parse6Parser21check_for_close_paren17h*
+      .text._ZN11fancy_regex5parse6Parser8parse_re17h*
+      .text._ZN11fancy_regex5parse6Parser9parse_hex17h*
+      .text._ZN11fancy_regex5parse8Resolver14resolve_groups17h*
+      .text._ZN11fancy_regex5parse8Resolver29resolve_capture_group_targets17h*
+      .text._ZN11fancy_regex6to_hir11expr_to_hir17h*
+      .text._ZN11fancy_regex6to_hir14parse_fragment17h*
+      .text._ZN11fancy_regex7analyze8Analyzer5visit17h*
+      .text._ZN11fancy_regex7compile20options_to_rabuilder17h*
+      .text._ZN11fancy_regex7compile22compile_inner_from_hir17h*
+      .text._ZN11fancy_regex8optimize23optimize_nested_repeats17h*
+      .text._ZN11fancy_regex8optimize29rewrite_concat_repeat_windows17h*
+      .text._ZN11fancy_regex8optimize33optimize_ambiguous_concat_repeats17h*
+      .text._ZN11fancy_regex8ra_input17h*
+      .text._ZN11miniz_oxide7deflate4core11flush_block17h*
+      .text._ZN11miniz_oxide7deflate4core12HuffmanOxide14optimize_table17h*
+      .text._ZN11miniz_oxide7deflate4core14compress_inner17h*
+      .text._ZN11miniz_oxide7inflate4core11apply_match17h*
+      .text._ZN11miniz_oxide7inflate4core15decompress_fast17h*
+      .text._ZN11miniz_oxide7inflate4core21decompress_with_limit17h*
+      .text._ZN11miniz_oxide7inflate4core8transfer17h*
+      .text._ZN11miniz_oxide7inflate4core9init_tree17h*
+      .text._ZN11referencing12vocabularies13VocabularySet8contains17h*
+      .text._ZN11referencing3uri15resolve_against17h*
+      .text._ZN11referencing3uri8from_str17h*
+      .text._ZN11referencing4list13List$LT$T$GT$10push_front17h*
+      .text._ZN11referencing4meta15metas_for_draft17h*
+      .text._ZN11referencing4meta25bundled_meta_schema_draft17h*
+      .text._ZN11referencing4path17write_escaped_str17h*
+      .text._ZN11referencing4spec11draft20201211object_iter17h*
+      .text._ZN11referencing4spec11draft2020128children17h*
+      .text._ZN11referencing4spec21analyze_object_modern17h*
+      .text._ZN11referencing4spec29is_ignored_conditional_branch17h*
+      .text._ZN11referencing5cache8UriCache15resolve_against17h*
+      .text._ZN11referencing5draft5Draft14analyze_object17h*
+      .text._ZN11referencing5draft5Draft15from_schema_uri17h*
+      .text._ZN11referencing5draft5Draft16is_known_keyword17h*
+      .text._ZN11referencing5draft5Draft20default_vocabularies17h*
+      .text._ZN11referencing5draft5Draft5id_of17h*
+      .text._ZN11referencing5draft5Draft6detect17h*
+      .text._ZN11referencing5draft5Draft7anchors17h*
+      .text._ZN11referencing7pointer11parse_index17h*
+      .text._ZN11referencing8registry15RegistryBuilder3add17h*
+      .text._ZN11referencing8registry15RegistryBuilder7prepare17h*
+      .text._ZN11referencing8registry5build10resolve_id17h*
+      .text._ZN11referencing8registry5build11drain_queue17h*
+      .text._ZN11referencing8registry5build11record_refs17h*
+      .text._ZN11referencing8registry5build12crawl_schema17h*
+      .text._ZN11referencing8registry5build12crawl_schema28_$u7b$$u7b$closure$u7d$$u*
+      .text._ZN11referencing8registry5build14inject_bundled17h*
+      .text._ZN11referencing8registry5build19record_local_target17h*
+      .text._ZN11referencing8registry5build20index_nested_dialect17h*
+      .text._ZN11referencing8registry5build21process_deferred_refs17h*
+      .text._ZN11referencing8registry5build22resolve_subresource_id17h*
+      .text._ZN11referencing8registry5index5Index17register_document17h*
+      .text._ZN11referencing8registry5index5Index29register_borrowed_subresource17h*
+      .text._ZN11referencing8registry8Registry11resolve_uri17h*
+      .text._ZN11referencing8registry8Registry12anchor_exact17h*
+      .text._ZN11referencing8registry8Registry15resource_by_uri17h*
+      .text._ZN11referencing8registry8Registry17contains_resource17h*
+      .text._ZN11referencing8registry8Registry17find_vocabularies17h*
+      .text._ZN11referencing8registry8Registry20for_each_anchor_name17h*
+      .text._ZN11referencing8registry8Registry21vocabularies_declared17h*
+      .text._ZN11referencing8registry8Registry6anchor17h*
+      .text._ZN11referencing8registry8Registry8resolver17h*
+      .text._ZN11referencing8resolver8Resolver13lookup_target17h*
+      .text._ZN11referencing8resolver8Resolver17enter_dynamic_ref17h*
+      .text._ZN11referencing8resolver8Resolver17find_vocabularies17h*
+      .text._ZN11referencing8resolver8Resolver23declares_dynamic_anchor17h*
+      .text._ZN11referencing8resolver8Resolver5enter17h*
+      .text._ZN11referencing8resolver8Resolver6lookup17h*
+      .text._ZN11referencing8resource16unescape_segment17h*
+      .text._ZN11referencing9small_map25SmallMap$LT$K$C$V$C$_$GT$21get_or_insert_def*
+      .text._ZN11referencing9small_map25SmallMap$LT$K$C$V$C$_$GT$3get17h*
+      .text._ZN11referencing9small_map25SmallMap$LT$K$C$V$C$_$GT$4keys17h*
+      .text._ZN11referencing9small_map25SmallMap$LT$K$C$V$C$_$GT$6insert17h*
+      .text._ZN11sqlx_sqlite10connection10Statements3get17h*
+      .text._ZN11sqlx_sqlite10connection10Statements5clear17h*
+      .text._ZN11sqlx_sqlite10connection6worker16ConnectionWorker8shutdown17h*
+      .text._ZN11sqlx_sqlite10connection8executor113_$LT$impl$u20$sqlx_core..executo*
+      .text._ZN11sqlx_sqlite10connection9establish15EstablishParams12from_options17h*
+      .text._ZN11sqlx_sqlite5types3int96_$LT$impl$u20$sqlx_core..decode..Decode$LT$s*
+      .text._ZN11sqlx_sqlite5types3str100_$LT$impl$u20$sqlx_core..decode..Decode$LT$*
+      .text._ZN11sqlx_sqlite5types3str114_$LT$impl$u20$sqlx_core..encode..Encode$LT$*
+      .text._ZN11sqlx_sqlite5value11ValueHandle8get_blob17h*
+      .text._ZN11sqlx_sqlite7options20SqliteConnectOptions3new28_$u7b$$u7b$closure$u*
+      .text._ZN11sqlx_sqlite7options20SqliteConnectOptions6pragma17h*
+      .text._ZN11sqlx_sqlite7options7connect110_$LT$impl$u20$sqlx_core..connection..*
+      .text._ZN11sqlx_sqlite7options7connect60_$LT$impl$u20$sqlx_sqlite..options..Sq*
+      .text._ZN11sqlx_sqlite9arguments21SqliteArgumentsBuffer4push17h*
+      .text._ZN11sqlx_sqlite9statement6handle15StatementHandle5reset17h*
+      .text._ZN11sqlx_sqlite9statement7virtual16VirtualStatement12prepare_next17h*
+      .text._ZN11sqlx_sqlite9statement7virtual16VirtualStatement3new17h*
+      .text._ZN11sqlx_sqlite9statement7virtual16VirtualStatement5reset17h*
+      .text._ZN11sqlx_sqlite9statement7virtual16VirtualStatement7current17h*
+      .text._ZN11sqlx_sqlite9type_info8DataType9from_code17h*
+      .text._ZN11tracing_log10log_tracer7Builder4init17h*
+      .text._ZN11tracing_log11level_to_cs17h*
+      .text._ZN11tracing_log6Fields3new17h*
+      .text._ZN120_$LT$alloc..collections..btree..set..BTreeSet$LT$T$GT$$u20$as$u20$*
       .text._ZN120_$LT$futures_util..stream..try_stream..try_collect..TryCollect$LT$*
       .text._ZN120_$LT$jsonschema..keywords..format..AnnotationOnlyFormatValidator$u*
       .text._ZN120_$LT$jsonschema..keywords..required..Required2Validator$LT$F$GT$$u*
@@ -259,305 +434,950 @@ SECTIONS {
       .text._ZN129_$LT$axum..boxed..MakeErasedHandler$LT$H$C$S$GT$$u20$as$u20$axum..*
       .text._ZN129_$LT$digest..core_api..ct_variable..CtVariableCoreWrapper$LT$T$C$O*
       .text._ZN129_$LT$jsonschema..keywords..required..SingleItemRequiredValidator$L*
-      .text._ZN12aho_corasick4util8alphabet*
-      .text._ZN12atomic_waker11AtomicWaker8register*
-      .text._ZN12clap_builder4util8flat_map*
-      .text._ZN12clap_builder4util9any_value*
-      .text._ZN12clap_builder6output5usage*
-      .text._ZN12clap_builder6parser11arg_matcher*
-      .text._ZN12clap_builder6parser6parser*
-      .text._ZN12clap_builder6parser7matches*
-      .text._ZN12clap_builder6parser9validator*
-      .text._ZN12clap_builder7builder3arg*
-      .text._ZN12clap_builder7builder3ext*
-      .text._ZN12clap_builder7builder6os_str*
-      .text._ZN12clap_builder7builder7command*
-      .text._ZN12clap_builder7builder9arg_group*
-      .text._ZN12clap_builder7mkeymap7MKeyMap*
-      .text._ZN12configparser3ini3Ini*
-      .text._ZN12futures_task5waker12wake_arc_raw*
-      .text._ZN12futures_task5waker13clone_arc_raw*
-      .text._ZN12futures_util6future6future*
-      .text._ZN12nu_ansi_term5style5Style*
-      .text._ZN12regex_syntax11escape_into*
-      .text._ZN12regex_syntax17is_meta_character*
-      .text._ZN12regex_syntax3ast13ClassSetUnion*
-      .text._ZN12regex_syntax3ast3Ast*
-      .text._ZN12regex_syntax3ast5parse*
-      .text._ZN12regex_syntax3ast6Concat*
-      .text._ZN12regex_syntax3ast7visitor*
-      .text._ZN12regex_syntax3hir10Properties*
-      .text._ZN12regex_syntax3hir12ClassUnicode*
-      .text._ZN12regex_syntax3hir3Hir*
-      .text._ZN12regex_syntax3hir5Class*
-      .text._ZN12regex_syntax3hir7HirKind*
-      .text._ZN12regex_syntax3hir8interval*
-      .text._ZN12regex_syntax3hir9translate*
-      .text._ZN12regex_syntax4utf813Utf8Sequences*
-      .text._ZN12regex_syntax5debug11utf8_decode*
-      .text._ZN12regex_syntax6parser6Parser*
-      .text._ZN12serde_saphyr13parse_scalars13is_signed_nan*
-      .text._ZN12serde_saphyr13parse_scalars14scalar_is_null*
-      .text._ZN12serde_saphyr13parse_scalars16radix_and_digits*
-      .text._ZN12serde_saphyr13parse_scalars17parse_yaml12_bool*
-      .text._ZN12serde_saphyr13parse_scalars18parse_int_unsigned*
-      .text._ZN12serde_saphyr13parse_scalars20leading_zero_decimal*
-      .text._ZN12serde_saphyr13parse_scalars27parse_decimal_unsigned_u128*
-      .text._ZN12serde_saphyr2de11live_events*
-      .text._ZN12serde_saphyr2de12deserializer*
-      .text._ZN12serde_saphyr2de3cfg*
-      .text._ZN12serde_saphyr2de4tags*
-      .text._ZN12serde_saphyr2de5error*
-      .text._ZN12serde_saphyr2de6budget*
-      .text._ZN12serde_saphyr2de6events*
-      .text._ZN12serde_saphyr2de7options*
-      .text._ZN12serde_saphyr2de9key_nodes*
-      .text._ZN12thread_local20ThreadLocal$LT$T$GT$3get*
-      .text._ZN12tracing_core10dispatcher18set_global_default*
-      .text._ZN12tracing_core5event5Event*
-      .text._ZN12tracing_core5field5Field*
-      .text._ZN12tracing_core5field5Visit*
-      .text._ZN12tracing_core5field8FieldSet*
-      .text._ZN12tracing_core5field8ValueSet*
-      .text._ZN12tracing_core8callsite15DefaultCallsite*
-      .text._ZN12tracing_core8callsite17register_dispatch*
-      .text._ZN12tracing_core8callsite25rebuild_callsite_interest*
+      .text._ZN129_$LT$worktrain_actors..domain..issue..JsonKey$u20$as$u20$core..con*
+      .text._ZN12aho_corasick3dfa3DFA11set_matches17h*
+      .text._ZN12aho_corasick3dfa7Builder22finish_build_one_start28_$u7b$$u7b$closur*
+      .text._ZN12aho_corasick3dfa7Builder24build_from_noncontiguous17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous3NFA11alloc_state17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous3NFA12copy_matches17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous3NFA14add_transition17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous3NFA15init_full_state17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous3NFA16alloc_transition17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous3NFA9add_match17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous3NFA9next_link17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous7Builder5build17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler10build_trie17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler24fill_failure_transitions1*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler24set_anchored_start_state1*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler27init_unanchored_start_sta*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler31add_unanchored_start_stat*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler35close_start_state_loop_fo*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler3new17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler7densify17h*
+      .text._ZN12aho_corasick3nfa13noncontiguous8Compiler7shuffle17h*
+      .text._ZN12aho_corasick4util8alphabet12ByteClassSet12byte_classes17h*
+      .text._ZN12aho_corasick4util8alphabet12ByteClassSet9set_range17h*
+      .text._ZN12aho_corasick4util8remapper8Remapper4swap17h*
+      .text._ZN12aho_corasick4util9prefilter7Builder5build17h*
+      .text._ZN12aho_corasick6packed3api7Builder5build17h*
+      .text._ZN12aho_corasick6packed5teddy7builder6x86_6422FatAVX2$LT$3_usize$GT$13n*
+      .text._ZN12aho_corasick6packed5teddy7builder6x86_6422FatAVX2$LT$3_usize$GT$3ne*
+      .text._ZN12aho_corasick6packed5teddy7builder6x86_6423SlimAVX2$LT$3_usize$GT$13*
+      .text._ZN12aho_corasick6packed5teddy7builder6x86_6423SlimAVX2$LT$3_usize$GT$3n*
+      .text._ZN12aho_corasick6packed5teddy7builder6x86_6423SlimAVX2$LT$4_usize$GT$13*
+      .text._ZN12aho_corasick6packed5teddy7builder6x86_6423SlimAVX2$LT$4_usize$GT$3n*
+      .text._ZN12aho_corasick6packed5teddy7generic14FatMaskBuilder3add17h*
+      .text._ZN12aho_corasick6packed5teddy7generic14Teddy$LT$_$GT$3new17h*
+      .text._ZN12aho_corasick6packed5teddy7generic15SlimMaskBuilder3add17h*
+      .text._ZN12aho_corasick6packed7pattern7Pattern11low_nybbles17h*
+      .text._ZN12aho_corasick6packed7pattern8Patterns3add17h*
+      .text._ZN12aho_corasick6packed7pattern8Patterns3get17h*
+      .text._ZN12aho_corasick6packed9rabinkarp9RabinKarp4hash17h*
+      .text._ZN12atomic_waker11AtomicWaker8register17h*
+      .text._ZN12clap_builder4util8flat_map18Entry$LT$K$C$V$GT$9or_insert17h*
+      .text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry17h*
+      .text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get17h*
+      .text._ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$6insert17h*
+      .text._ZN12clap_builder4util9any_value8AnyValue3new17h*
+      .text._ZN12clap_builder6output5usage5Usage23get_required_usage_from17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher10subcommand17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher21fill_in_global_values*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher5entry17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher6remove17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher7get_mut17h*
+      .text._ZN12clap_builder6parser11arg_matcher10ArgMatcher8contains17h*
+      .text._ZN12clap_builder6parser6parser6Parser12add_defaults17h*
+      .text._ZN12clap_builder6parser6parser6Parser15push_arg_values17h*
+      .text._ZN12clap_builder6parser6parser6Parser15resolve_pending17h*
+      .text._ZN12clap_builder6parser6parser6Parser16get_matches_with17h*
+      .text._ZN12clap_builder6parser6parser6Parser16start_custom_arg17h*
+      .text._ZN12clap_builder6parser6parser6Parser19possible_subcommand17h*
+      .text._ZN12clap_builder6parser6parser6Parser5react17h*
+      .text._ZN12clap_builder6parser6parser6Parser7add_env17h*
+      .text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches10remove_one17h*
+      .text._ZN12clap_builder6parser7matches11arg_matches10ArgMatches11contains_id17*
+      .text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13infer_type_id*
+      .text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg13new_val_group*
+      .text._ZN12clap_builder6parser7matches11matched_arg10MatchedArg14check_explici*
+      .text._ZN12clap_builder6parser9validator23gather_direct_conflicts17h*
+      .text._ZN12clap_builder6parser9validator9Conflicts16gather_conflicts17h*
+      .text._ZN12clap_builder6parser9validator9Validator8validate17h*
+      .text._ZN12clap_builder7builder3arg3Arg11value_names17h*
+      .text._ZN12clap_builder7builder3arg3Arg12value_parser17h*
+      .text._ZN12clap_builder7builder3arg3Arg14conflicts_with17h*
+      .text._ZN12clap_builder7builder3arg3Arg18conflicts_with_all17h*
+      .text._ZN12clap_builder7builder3arg3Arg19get_possible_values17h*
+      .text._ZN12clap_builder7builder3arg3Arg5group17h*
+      .text._ZN12clap_builder7builder3arg3Arg8requires17h*
+      .text._ZN12clap_builder7builder3ext10Extensions3get17h*
+      .text._ZN12clap_builder7builder6os_str5OsStr12to_os_string17h*
+      .text._ZN12clap_builder7builder7command7Command10find_group17h*
+      .text._ZN12clap_builder7builder7command7Command10long_about17h*
+      .text._ZN12clap_builder7builder7command7Command11_build_self17h*
+      .text._ZN12clap_builder7builder7command7Command14required_graph17h*
+      .text._ZN12clap_builder7builder7command7Command17_build_subcommand17h*
+      .text._ZN12clap_builder7builder7command7Command19subcommand_internal17h*
+      .text._ZN12clap_builder7builder7command7Command21_propagate_subcommand17h*
+      .text._ZN12clap_builder7builder7command7Command3arg17h*
+      .text._ZN12clap_builder7builder7command7Command4find17h*
+      .text._ZN12clap_builder7builder7command7Command5about17h*
+      .text._ZN12clap_builder7builder7command7Command9_do_parse17h*
+      .text._ZN12clap_builder7builder9arg_group8ArgGroup3arg17h*
+      .text._ZN12clap_builder7builder9arg_group8ArgGroup4args17h*
+      .text._ZN12clap_builder7mkeymap7MKeyMap4push17h*
+      .text._ZN12configparser3ini3Ini17new_from_defaults17h*
+      .text._ZN12configparser3ini3Ini4read17h*
+      .text._ZN12configparser3ini3Ini6new_cs17h*
+      .text._ZN12configparser3ini3Ini8casefold17h*
+      .text._ZN12configparser3ini3Ini8defaults17h*
+      .text._ZN12futures_util6future6future9FutureExt5boxed17h*
+      .text._ZN12nu_ansi_term5style5Style8is_plain17h*
+      .text._ZN12regex_syntax11escape_into17h*
+      .text._ZN12regex_syntax17is_meta_character17h*
+      .text._ZN12regex_syntax3ast13ClassSetUnion4push17h*
+      .text._ZN12regex_syntax3ast13ClassSetUnion9into_item17h*
+      .text._ZN12regex_syntax3ast3Ast10repetition17h*
+      .text._ZN12regex_syntax3ast3Ast11alternation17h*
+      .text._ZN12regex_syntax3ast3Ast5empty17h*
+      .text._ZN12regex_syntax3ast5Flags8add_item17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$10bump_space17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$10parse_flag17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$10peek_space17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$10push_group17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$11parse_flags17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$11parse_group17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$12parse_escape17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$12pop_class_op17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$13pop_group_end17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$14push_alternate17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$15parse_hex_brace17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$15parse_set_class17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$15push_class_open17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$16parse_perl_class17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$18next_capture_index17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$19bump_and_bump_space17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$20parse_set_class_item17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$20parse_set_class_open17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$21parse_set_class_range17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$26parse_uncounted_repetitio*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$4bump17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$4char17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$4peek17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$7bump_if17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$9parse_hex17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$9pop_class17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$9pop_group17h*
+      .text._ZN12regex_syntax3ast5parse16ParserI$LT$P$GT$9span_char17h*
+      .text._ZN12regex_syntax3ast5parse20NestLimiter$LT$P$GT$15increment_depth17h*
+      .text._ZN12regex_syntax3ast5parse20NestLimiter$LT$P$GT$5check17h*
+      .text._ZN12regex_syntax3ast5parse6Parser5parse17h*
+      .text._ZN12regex_syntax3ast5parse9Primitive18into_class_literal17h*
+      .text._ZN12regex_syntax3ast6Concat8into_ast17h*
+      .text._ZN12regex_syntax3ast7visitor11HeapVisitor12induct_class17h*
+      .text._ZN12regex_syntax3ast7visitor11HeapVisitor16visit_class_post17h*
+      .text._ZN12regex_syntax3ast7visitor5visit17h*
+      .text._ZN12regex_syntax3hir10Properties10repetition17h*
+      .text._ZN12regex_syntax3hir10Properties4look17h*
+      .text._ZN12regex_syntax3hir10Properties5class17h*
+      .text._ZN12regex_syntax3hir10Properties5empty17h*
+      .text._ZN12regex_syntax3hir10Properties5union17h*
+      .text._ZN12regex_syntax3hir10Properties7capture17h*
+      .text._ZN12regex_syntax3hir10Properties7literal17h*
+      .text._ZN12regex_syntax3hir12ClassUnicode4push17h*
+      .text._ZN12regex_syntax3hir12ClassUnicode6negate17h*
+      .text._ZN12regex_syntax3hir3Hir10into_parts17h*
+      .text._ZN12regex_syntax3hir3Hir10repetition17h*
+      .text._ZN12regex_syntax3hir3Hir11alternation17h*
+      .text._ZN12regex_syntax3hir3Hir5class17h*
+      .text._ZN12regex_syntax3hir3Hir6concat17h*
+      .text._ZN12regex_syntax3hir5Class7literal17h*
+      .text._ZN12regex_syntax3hir7HirKind4subs17h*
+      .text._ZN12regex_syntax3hir7literal14PreferenceTrie12create_state17h*
+      .text._ZN12regex_syntax3hir7literal14PreferenceTrie8minimize17h*
+      .text._ZN12regex_syntax3hir7literal14PreferenceTrie8minimize28_$u7b$$u7b$closu*
+      .text._ZN12regex_syntax3hir7literal3Seq14cross_preamble17h*
+      .text._ZN12regex_syntax3hir7literal3Seq22optimize_by_preference17h*
+      .text._ZN12regex_syntax3hir7literal9Extractor19enforce_literal_len17h*
+      .text._ZN12regex_syntax3hir7literal9Extractor5cross17h*
+      .text._ZN12regex_syntax3hir7literal9Extractor5union17h*
+      .text._ZN12regex_syntax3hir7literal9Extractor7extract17h*
+      .text._ZN12regex_syntax3hir8interval20IntervalSet$LT$I$GT$12canonicalize17h*
+      .text._ZN12regex_syntax3hir8interval20IntervalSet$LT$I$GT$16case_fold_simple17*
+      .text._ZN12regex_syntax3hir8interval20IntervalSet$LT$I$GT$3new17h*
+      .text._ZN12regex_syntax3hir8interval20IntervalSet$LT$I$GT$5union17h*
+      .text._ZN12regex_syntax3hir9translate11TranslatorI21ast_literal_to_scalar17h*
+      .text._ZN12regex_syntax3hir9translate11TranslatorI22hir_perl_unicode_class17h*
+      .text._ZN12regex_syntax3hir9translate11TranslatorI23unicode_fold_and_negate17h*
+      .text._ZN12regex_syntax3hir9translate11TranslatorI3pop17h*
+      .text._ZN12regex_syntax3hir9translate11TranslatorI4push17h*
+      .text._ZN12regex_syntax3hir9translate11TranslatorI9push_char17h*
+      .text._ZN12regex_syntax3hir9translate11TranslatorI9set_flags17h*
+      .text._ZN12regex_syntax3hir9translate8HirFrame11unwrap_expr17h*
+      .text._ZN12regex_syntax3hir9translate8HirFrame20unwrap_class_unicode17h*
+      .text._ZN12regex_syntax4utf813Utf8Sequences3new17h*
+      .text._ZN12regex_syntax5debug11utf8_decode17h*
+      .text._ZN12regex_syntax6parser6Parser5parse17h*
+      .text._ZN12regex_syntax7unicode16SimpleCaseFolder8overlaps17h*
+      .text._ZN12serde_saphyr13parse_scalars13is_signed_nan17h*
+      .text._ZN12serde_saphyr13parse_scalars14scalar_is_null17h*
+      .text._ZN12serde_saphyr13parse_scalars16radix_and_digits17h*
+      .text._ZN12serde_saphyr13parse_scalars17parse_yaml12_bool17h*
+      .text._ZN12serde_saphyr13parse_scalars18parse_int_unsigned17h*
+      .text._ZN12serde_saphyr13parse_scalars20leading_zero_decimal17h*
+      .text._ZN12serde_saphyr13parse_scalars27parse_decimal_unsigned_u12817h*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents14fill_lookahead17h*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents17bump_depth_on_end17h*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents20reset_document_state17h*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents21deliver_budget_report17h*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents23finish_tagged_container17*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents23remember_consumed_event17*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents23validate_replayed_event17*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents24finalize_document_budget1*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents33clear_comments_for_consum*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents37attach_leading_comments_t*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents6finish17h*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents6record17h*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents8from_str17h*
+      .text._ZN12serde_saphyr2de11live_events10LiveEvents9next_impl17h*
+      .text._ZN12serde_saphyr2de11live_events12GranitParser4next17h*
+      .text._ZN12serde_saphyr2de11live_events22validate_node_tag_kind17h*
+      .text._ZN12serde_saphyr2de12deserializer10ScalarView13redaction_ctx17h*
+      .text._ZN12serde_saphyr2de12deserializer10ScalarView17into_string_value17h*
+      .text._ZN12serde_saphyr2de12deserializer13ParsedInteger5parse17h*
+      .text._ZN12serde_saphyr2de12deserializer16YamlDeserializer16expect_map_start17*
+      .text._ZN12serde_saphyr2de12deserializer16YamlDeserializer16expect_seq_start17*
+      .text._ZN12serde_saphyr2de12deserializer16YamlDeserializer16peek_scalar_view17*
+      .text._ZN12serde_saphyr2de12deserializer16YamlDeserializer16take_scalar_view17*
+      .text._ZN12serde_saphyr2de12deserializer16YamlDeserializer19visit_string_scala*
+      .text._ZN12serde_saphyr2de12deserializer16YamlDeserializer21take_empty_collect*
+      .text._ZN12serde_saphyr2de12deserializer16YamlDeserializer22deserialize_any_sc*
+      .text._ZN12serde_saphyr2de12deserializer16YamlDeserializer23mapping_location_g*
+      .text._ZN12serde_saphyr2de12deserializer24drain_remaining_sequence17h*
+      .text._ZN12serde_saphyr2de3cfg3Cfg15enter_container17h*
+      .text._ZN12serde_saphyr2de4tags5SfTag17from_optional_cow17h*
+      .text._ZN12serde_saphyr2de4tags5SfTag8requires17h*
+      .text._ZN12serde_saphyr2de5error21DocumentLocationGuard5enter17h*
+      .text._ZN12serde_saphyr2de6budget14BudgetEnforcer14observe_scalar17h*
+      .text._ZN12serde_saphyr2de6budget14BudgetEnforcer15enter_container17h*
+      .text._ZN12serde_saphyr2de6budget14BudgetEnforcer15leave_container17h*
+      .text._ZN12serde_saphyr2de6budget14BudgetEnforcer17finalize_document17h*
+      .text._ZN12serde_saphyr2de6events14RecordedEvents6origin17h*
+      .text._ZN12serde_saphyr2de6events2Ev23resolve_recursive_alias17h*
+      .text._ZN12serde_saphyr2de6events6Events24alias_reference_location17h*
+      .text._ZN12serde_saphyr2de7options7Options8validate17h*
+      .text._ZN12serde_saphyr2de9key_nodes16capture_key_node17h*
+      .text._ZN12serde_saphyr2de9key_nodes18capture_node_inner17h*
+      .text._ZN12serde_saphyr2de9key_nodes22canonical_node_key_tag17h*
+      .text._ZN12serde_saphyr2de9key_nodes7KeyNode11fingerprint17h*
+      .text._ZN12sharded_slab3tid12Registration8register17h*
+      .text._ZN12sharded_slab3tid12Tid$LT$C$GT$10is_current17h*
+      .text._ZN12sharded_slab4page19Shared$LT$T$C$C$GT$8allocate17h*
+      .text._ZN12sharded_slab4page4slot17Slot$LT$T$C$C$GT$12mark_release17h*
+      .text._ZN12sharded_slab4page4slot17Slot$LT$T$C$C$GT$12release_with17h*
+      .text._ZN12sharded_slab4page4slot17Slot$LT$T$C$C$GT$7release17h*
+      .text._ZN12sharded_slab4pool17Pool$LT$T$C$C$GT$3get17h*
+      .text._ZN12thread_local20ThreadLocal$LT$T$GT$10get_or_try17h*
+      .text._ZN12thread_local20ThreadLocal$LT$T$GT$3get17h*
+      .text._ZN12thread_local20ThreadLocal$LT$T$GT$6insert17h*
+      .text._ZN12thread_local9thread_id8get_slow17h*
+      .text._ZN12tracing_core10dispatcher11get_default17h*
+      .text._ZN12tracing_core10dispatcher18set_global_default17h*
+      .text._ZN12tracing_core5event5Event8dispatch17h*
+      .text._ZN12tracing_core5field5Field4name17h*
+      .text._ZN12tracing_core5field5Visit10record_u6417h*
+      .text._ZN12tracing_core5field8FieldSet5field17h*
+      .text._ZN12tracing_core5field8ValueSet6record17h*
+      .text._ZN12tracing_core8callsite15DefaultCallsite8register17h*
+      .text._ZN12tracing_core8callsite17register_dispatch17h*
+      .text._ZN12tracing_core8callsite25rebuild_callsite_interest17h*
       .text._ZN130_$LT$hyper_util..client..legacy..connect..http..HttpConnector$LT$R*
       .text._ZN130_$LT$time..format_description..borrowed_format_item..BorrowedForma*
       .text._ZN131_$LT$futures_util..stream..try_stream..try_filter_map..TryFilterMa*
       .text._ZN131_$LT$referencing..cache..StrPair$u20$as$u20$equivalent..Equivalent*
+      .text._ZN132_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_exte*
+      .text._ZN133_$LT$indexmap..map..IndexMap$LT$K$C$V1$C$S1$GT$$u20$as$u20$core..c*
       .text._ZN135_$LT$core..result..Result$LT$T$C$std..sync..poison..PoisonError$LT*
+      .text._ZN136_$LT$aho_corasick..packed..teddy..builder..x86_64..FatAVX2$LT$3_us*
       .text._ZN136_$LT$std..collections..hash..map..HashMap$LT$K$C$V$C$S$GT$$u20$as$*
+      .text._ZN137_$LT$aho_corasick..packed..teddy..builder..x86_64..SlimAVX2$LT$4_u*
       .text._ZN13generic_array3hex91_$LT$impl$u20$core..fmt..LowerHex$u20$for$u20$ge*
-      .text._ZN13granit_parser11char_traits18find_non_printable*
-      .text._ZN13granit_parser5input3str*
-      .text._ZN13granit_parser6parser15Parser$LT$T$GT$*
-      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$*
+      .text._ZN13granit_parser11char_traits18find_non_printable17h*
+      .text._ZN13granit_parser5input3str8StrInput22plain_scalar_chunk_len17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$10parse_node17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$10peek_token17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$14document_start17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$15buffer_comments17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$16defer_parse_node17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$16flow_mapping_key17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$16pop_queued_event17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$18flow_mapping_value17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$19clear_document_tags17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$19flow_sequence_entry17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$21flow_mapping_key_node17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$24maybe_next_comment_event17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$25parser_process_directives17h*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$39flow_mapping_value_node_with*
+      .text._ZN13granit_parser6parser15Parser$LT$T$GT$5parse17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$11fetch_value17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$11roll_indent17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$12insert_token17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$13unroll_indent17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$14skip_ws_to_eol17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$15save_simple_key17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$16clear_simple_key17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$16fetch_flow_entry17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$16try_borrow_slice17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$17fetch_flow_scalar17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$17fetch_more_tokens17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$17remove_simple_key17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$17stale_simple_keys17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$18fetch_plain_scalar17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$18skip_to_next_token17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$19roll_one_col_indent17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$20end_implicit_mapping17h*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$24unroll_non_block_indents17*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$25fetch_flow_collection_end1*
+      .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$27fetch_flow_collection_star*
       .text._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_ext*
       .text._ZN144_$LT$jsonschema..keywords..additional_properties..AdditionalProper*
-      .text._ZN14event_listener14Event$LT$T$GT$6listen*
-      .text._ZN14event_listener14Event$LT$T$GT$6notify*
+      .text._ZN14event_listener14Event$LT$T$GT$6listen17h*
+      .text._ZN14event_listener14Event$LT$T$GT$6notify17h*
       .text._ZN14event_listener1_94_$LT$impl$u20$core..ops..drop..Drop$u20$for$u20$e*
-      .text._ZN14event_listener3sys14Inner$LT$T$GT$*
+      .text._ZN14event_listener3sys14Inner$LT$T$GT$6notify17h*
+      .text._ZN14event_listener3sys14Inner$LT$T$GT$6remove17h*
       .text._ZN14event_listener3sys48_$LT$impl$u20$event_listener..Inner$LT$T$GT$$GT*
-      .text._ZN14regex_automata3dfa11determinize*
-      .text._ZN14regex_automata3dfa5dense*
-      .text._ZN14regex_automata3dfa6search*
-      .text._ZN14regex_automata3dfa7onepass*
-      .text._ZN14regex_automata3dfa7special*
-      .text._ZN14regex_automata3dfa8remapper*
-      .text._ZN14regex_automata3dfa9automaton*
-      .text._ZN14regex_automata3nfa8thompson*
-      .text._ZN14regex_automata4meta5regex*
-      .text._ZN14regex_automata4meta8strategy*
-      .text._ZN14regex_automata4util10sparse_set*
-      .text._ZN14regex_automata4util11determinize*
-      .text._ZN14regex_automata4util4pool*
-      .text._ZN14regex_automata4util8alphabet*
-      .text._ZN14regex_automata4util8captures*
-      .text._ZN14regex_automata6hybrid3dfa*
-      .text._ZN14regex_automata6hybrid5regex*
-      .text._ZN14regex_automata6hybrid6search*
+      .text._ZN14pulldown_cmark4tree13Tree$LT$T$GT$11create_node17h*
+      .text._ZN14pulldown_cmark4tree13Tree$LT$T$GT$4push17h*
+      .text._ZN14pulldown_cmark4tree13Tree$LT$T$GT$6append17h*
+      .text._ZN14pulldown_cmark5parse13item_to_event17h*
+      .text._ZN14pulldown_cmark5parse15Parser$LT$F$GT$29new_with_broken_link_callbac*
+      .text._ZN14pulldown_cmark5parse15body_to_tag_end17h*
+      .text._ZN14pulldown_cmark5parse15scan_containers17h*
+      .text._ZN14pulldown_cmark5parse79_$LT$impl$u20$pulldown_cmark..tree..Tree$LT$p*
+      .text._ZN14pulldown_cmark8scanners10scan_hrule17h*
+      .text._ZN14pulldown_cmark8scanners15scan_blank_line17h*
+      .text._ZN14pulldown_cmark8scanners15scan_code_fence17h*
+      .text._ZN14pulldown_cmark8scanners19scan_setext_heading17h*
+      .text._ZN14pulldown_cmark8scanners9LineStart16scan_space_inner17h*
+      .text._ZN14pulldown_cmark8scanners9LineStart22scan_blockquote_marker17h*
+      .text._ZN14pulldown_cmark9firstpass33scan_paragraph_interrupt_no_table17h*
+      .text._ZN14pulldown_cmark9firstpass9FirstPass10parse_line17h*
+      .text._ZN14pulldown_cmark9firstpass9FirstPass11finish_list17h*
+      .text._ZN14pulldown_cmark9firstpass9FirstPass11parse_block17h*
+      .text._ZN14pulldown_cmark9firstpass9FirstPass15parse_paragraph17h*
+      .text._ZN14pulldown_cmark9firstpass9FirstPass22finish_empty_list_item17h*
+      .text._ZN14pulldown_cmark9firstpass9FirstPass24scan_paragraph_interrupt17h*
+      .text._ZN14pulldown_cmark9firstpass9FirstPass3pop17h*
+      .text._ZN14regex_automata3dfa11determinize6Runner13add_one_start17h*
+      .text._ZN14regex_automata3dfa11determinize6Runner15add_start_group17h*
+      .text._ZN14regex_automata3dfa11determinize6Runner15maybe_add_state17h*
+      .text._ZN14regex_automata3dfa5dense20MatchStates$LT$T$GT$14match_state_id17h*
+      .text._ZN14regex_automata3dfa5dense20MatchStates$LT$T$GT$6to_map17h*
+      .text._ZN14regex_automata3dfa5dense37DFA$LT$alloc..vec..Vec$LT$u32$GT$$GT$11sw*
+      .text._ZN14regex_automata3dfa5dense37DFA$LT$alloc..vec..Vec$LT$u32$GT$$GT$14se*
+      .text._ZN14regex_automata3dfa5dense37DFA$LT$alloc..vec..Vec$LT$u32$GT$$GT$15se*
+      .text._ZN14regex_automata3dfa5dense6Config9prefilter17h*
+      .text._ZN14regex_automata3dfa5dense7Builder14build_from_nfa17h*
+      .text._ZN14regex_automata3dfa5dense7Builder3new17h*
+      .text._ZN14regex_automata3dfa5dense7Builder9configure17h*
+      .text._ZN14regex_automata3dfa5regex14Regex$LT$A$GT$10try_search17h*
+      .text._ZN14regex_automata3dfa6search8find_fwd17h*
+      .text._ZN14regex_automata3dfa7onepass15InternalBuilder10stack_push17h*
+      .text._ZN14regex_automata3dfa7onepass15InternalBuilder14shuffle_states17h*
+      .text._ZN14regex_automata3dfa7onepass15InternalBuilder15add_empty_state17h*
+      .text._ZN14regex_automata3dfa7onepass15InternalBuilder15add_start_state17h*
+      .text._ZN14regex_automata3dfa7onepass15InternalBuilder18compile_transition17h*
+      .text._ZN14regex_automata3dfa7onepass15InternalBuilder27add_dfa_state_for_nfa_*
+      .text._ZN14regex_automata3dfa7onepass3DFA10transition17h*
+      .text._ZN14regex_automata3dfa7onepass3DFA16pattern_epsilons17h*
+      .text._ZN14regex_automata3dfa7onepass5Cache3new17h*
+      .text._ZN14regex_automata3dfa7onepass5Cache5reset17h*
+      .text._ZN14regex_automata3dfa7special7Special8validate17h*
+      .text._ZN14regex_automata3dfa8remapper8Remapper4swap17h*
+      .text._ZN14regex_automata3dfa8remapper8Remapper5remap17h*
+      .text._ZN14regex_automata3dfa9automaton9Automaton19start_state_forward17h*
+      .text._ZN14regex_automata3nfa8thompson10range_trie9RangeTrie5clear17h*
+      .text._ZN14regex_automata3nfa8thompson10range_trie9RangeTrie9add_empty17h*
+      .text._ZN14regex_automata3nfa8thompson3nfa5Inner3add17h*
+      .text._ZN14regex_automata3nfa8thompson7builder5State4goto17h*
+      .text._ZN14regex_automata3nfa8thompson7builder7Builder3add17h*
+      .text._ZN14regex_automata3nfa8thompson7builder7Builder5build17h*
+      .text._ZN14regex_automata3nfa8thompson7builder7Builder5clear17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler12Utf8Compiler12compile_from17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler12Utf8Compiler3add17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler12Utf8Compiler3new17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler12Utf8Compiler6finish17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler12Utf8Compiler7compile17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler10add_sparse17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler10c_alt_iter17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler10c_at_least17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler13start_pattern17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler14finish_pattern17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler17add_union_reverse17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler1c17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler3new17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler5c_cap17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler5patch17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler7c_range17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler7compile17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler9add_empty17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler9add_match17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Compiler9add_union17h*
+      .text._ZN14regex_automata3nfa8thompson8compiler8Utf8Node19set_last_transition1*
+      .text._ZN14regex_automata4meta13reverse_inner23prefilter_with_literals17h*
+      .text._ZN14regex_automata4meta13reverse_inner7flatten17h*
+      .text._ZN14regex_automata4meta5regex5Regex15create_captures17h*
+      .text._ZN14regex_automata4meta5regex7Builder14build_from_hir17h*
+      .text._ZN14regex_automata4meta5regex7Builder19build_many_from_hir17h*
+      .text._ZN14regex_automata4meta5regex7Builder19build_many_from_hir28_$u7b$$u7b$*
+      .text._ZN14regex_automata4meta5regex7Builder5build17h*
+      .text._ZN14regex_automata4meta5regex7Builder9configure17h*
+      .text._ZN14regex_automata4meta5regex9RegexInfo3new17h*
+      .text._ZN14regex_automata4meta6prefix28has_disjoint_class_separator17h*
+      .text._ZN14regex_automata4meta8strategy3new17h*
+      .text._ZN14regex_automata4util10sparse_set10SparseSets3new17h*
+      .text._ZN14regex_automata4util11determinize14add_nfa_states17h*
+      .text._ZN14regex_automata4util11determinize15epsilon_closure17h*
+      .text._ZN14regex_automata4util11determinize25set_lookbehind_from_start17h*
+      .text._ZN14regex_automata4util11determinize4next17h*
+      .text._ZN14regex_automata4util11determinize5state15StateBuilderNFA16add_nfa_st*
+      .text._ZN14regex_automata4util11determinize5state17StateBuilderEmpty12into_mat*
+      .text._ZN14regex_automata4util11determinize5state19StateBuilderMatches8into_nf*
+      .text._ZN14regex_automata4util11determinize5state19StateBuilderMatches9look_ha*
+      .text._ZN14regex_automata4util11determinize5state4Repr19encoded_pattern_len17h*
+      .text._ZN14regex_automata4util11determinize5state4Repr9look_have17h*
+      .text._ZN14regex_automata4util11determinize5state4Repr9look_need17h*
+      .text._ZN14regex_automata4util11determinize5state5State4dead17h*
+      .text._ZN14regex_automata4util4pool17Pool$LT$T$C$F$GT$13with_capacity17h*
+      .text._ZN14regex_automata4util4pool5inner17Pool$LT$T$C$F$GT$8get_slow17h*
+      .text._ZN14regex_automata4util8alphabet12ByteClassSet12byte_classes17h*
+      .text._ZN14regex_automata4util8alphabet12ByteClassSet7add_set17h*
+      .text._ZN14regex_automata4util8alphabet4Unit3eoi17h*
+      .text._ZN14regex_automata4util8captures14GroupInfoInner15add_first_group17h*
+      .text._ZN14regex_automata4util8captures14GroupInfoInner17fixup_slot_ranges17h*
+      .text._ZN14regex_automata4util8captures8Captures3all17h*
+      .text._ZN14regex_automata4util9prefilter5teddy5Teddy3new17h*
+      .text._ZN14regex_automata4util9prefilter6Choice3new17h*
+      .text._ZN14regex_automata4util9prefilter9Prefilter11from_choice17h*
+      .text._ZN14regex_automata4util9prefilter9Prefilter3new17h*
+      .text._ZN14regex_automata6hybrid3dfa3DFA13match_pattern17h*
+      .text._ZN14regex_automata6hybrid3dfa4Lazy10init_cache17h*
+      .text._ZN14regex_automata6hybrid3dfa4Lazy13next_state_id17h*
+      .text._ZN14regex_automata6hybrid3dfa4Lazy14set_transition17h*
+      .text._ZN14regex_automata6hybrid3dfa4Lazy16cache_next_state17h*
+      .text._ZN14regex_automata6hybrid3dfa4Lazy17cache_start_group17h*
+      .text._ZN14regex_automata6hybrid3dfa4Lazy19set_all_transitions17h*
+      .text._ZN14regex_automata6hybrid3dfa5Cache12memory_usage17h*
+      .text._ZN14regex_automata6hybrid3dfa5Cache3new17h*
+      .text._ZN14regex_automata6hybrid3dfa6Config9prefilter17h*
+      .text._ZN14regex_automata6hybrid3dfa7Builder14build_from_nfa17h*
+      .text._ZN14regex_automata6hybrid3dfa7Builder3new17h*
+      .text._ZN14regex_automata6hybrid3dfa7Builder9configure17h*
+      .text._ZN14regex_automata6hybrid3dfa7LazyRef11is_sentinel17h*
+      .text._ZN14regex_automata6hybrid3dfa7LazyRef7dead_id17h*
+      .text._ZN14regex_automata6hybrid3dfa7LazyRef7quit_id17h*
+      .text._ZN14regex_automata6hybrid5regex5Cache3new17h*
+      .text._ZN14regex_automata6hybrid5regex5Regex10try_search17h*
+      .text._ZN14regex_automata6hybrid6search8find_fwd17h*
       .text._ZN153_$LT$$LT$serde_saphyr..location..Location$u20$as$u20$serde_core..d*
       .text._ZN153_$LT$reqwest..async_impl..client..HyperService$u20$as$u20$tower_se*
       .text._ZN157_$LT$jsonschema..keywords..additional_properties..AdditionalProper*
       .text._ZN157_$LT$jsonschema..options..ValidationOptions$LT$alloc..sync..Arc$LT*
       .text._ZN158_$LT$clap_builder..builder..value_parser.._infer_ValueParser_for$L*
-      .text._ZN15crossbeam_queue11array_queue19ArrayQueue$LT$T$GT$*
-      .text._ZN15form_urlencoded11append_pair*
-      .text._ZN15form_urlencoded14append_encoded*
-      .text._ZN15form_urlencoded6string*
-      .text._ZN15futures_channel7oneshot14Inner$LT$T$GT$*
-      .text._ZN15futures_channel7oneshot15Sender$LT$T$GT$*
-      .text._ZN15futures_channel7oneshot7channel*
-      .text._ZN15prost_wkt_types5pbany1_*
-      .text._ZN15prost_wkt_types6pbmask1_*
-      .text._ZN15prost_wkt_types6pbtime1_*
-      .text._ZN15prost_wkt_types7pbempty1_*
-      .text._ZN15prost_wkt_types8pbstruct1_*
+      .text._ZN15crossbeam_queue11array_queue19ArrayQueue$LT$T$GT$3pop17h*
+      .text._ZN15form_urlencoded11append_pair17h*
+      .text._ZN15form_urlencoded14append_encoded17h*
+      .text._ZN15form_urlencoded6string17h*
+      .text._ZN15futures_channel7oneshot14Inner$LT$T$GT$4recv17h*
+      .text._ZN15futures_channel7oneshot14Inner$LT$T$GT$7drop_rx17h*
+      .text._ZN15futures_channel7oneshot14Inner$LT$T$GT$7drop_tx17h*
+      .text._ZN15futures_channel7oneshot15Sender$LT$T$GT$4send17h*
+      .text._ZN15futures_channel7oneshot7channel17h*
+      .text._ZN15prost_wkt_types5pbany1_1_6__ctor17h*
+      .text._ZN15prost_wkt_types6pbmask1_1_6__ctor17h*
+      .text._ZN15prost_wkt_types6pbtime1_1_6__ctor17h*
+      .text._ZN15prost_wkt_types7pbempty1_1_6__ctor17h*
+      .text._ZN15prost_wkt_types8pbstruct1_1_6__ctor17h*
       .text._ZN163_$LT$$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u*
       .text._ZN165_$LT$reqwest..redirect..TowerRedirectPolicy$u20$as$u20$tower_http.*
       .text._ZN169_$LT$jsonschema..keywords..additional_properties..AdditionalProper*
-      .text._ZN16futures_executor10local_pool8block_on*
-      .text._ZN16jsonschema_graph4memo10Components*
-      .text._ZN16jsonschema_graph4memo16SameInstanceWalk*
-      .text._ZN16jsonschema_graph4memo18properties_applied*
-      .text._ZN16jsonschema_graph4memo29reached_twice_on_one_instance*
-      .text._ZN16jsonschema_graph4memo6within*
-      .text._ZN16jsonschema_graph4memo7Reaches*
-      .text._ZN16jsonschema_graph4memo8EdgeList*
-      .text._ZN16jsonschema_graph4memo8suspects*
-      .text._ZN16jsonschema_regex10repetition11search_form*
-      .text._ZN16jsonschema_regex8sequence13class_members*
-      .text._ZN16jsonschema_regex8sequence6Layout*
-      .text._ZN16jsonschema_regex8sequence6expand*
-      .text._ZN16jsonschema_regex8sequence6varies*
-      .text._ZN16jsonschema_regex8sequence7flatten*
-      .text._ZN16jsonschema_regex8sequence8Sequence*
-      .text._ZN16jsonschema_regex8sequence8parallel*
-      .text._ZN16jsonschema_regex8sequence9flattened*
+      .text._ZN16jsonschema_graph4memo10Components7compute17h*
+      .text._ZN16jsonschema_graph4memo10Components7members17h*
+      .text._ZN16jsonschema_graph4memo16SameInstanceWalk3run17h*
+      .text._ZN16jsonschema_graph4memo18properties_applied28_$u7b$$u7b$closure$u7d$$*
+      .text._ZN16jsonschema_graph4memo29reached_twice_on_one_instance17h*
+      .text._ZN16jsonschema_graph4memo6within17h*
+      .text._ZN16jsonschema_graph4memo7Reaches9edges_row17h*
+      .text._ZN16jsonschema_graph4memo8EdgeList5edges17h*
+      .text._ZN16jsonschema_graph4memo8suspects17h*
+      .text._ZN16jsonschema_regex10repetition11search_form17h*
+      .text._ZN16jsonschema_regex8sequence13class_members17h*
+      .text._ZN16jsonschema_regex8sequence6Layout4push17h*
+      .text._ZN16jsonschema_regex8sequence6expand17h*
+      .text._ZN16jsonschema_regex8sequence6varies17h*
+      .text._ZN16jsonschema_regex8sequence7flatten17h*
+      .text._ZN16jsonschema_regex8sequence8Sequence8is_match17h*
+      .text._ZN16jsonschema_regex8sequence8parallel17h*
+      .text._ZN16jsonschema_regex8sequence9flattened17h*
       .text._ZN16jsonschema_value10serde_json128_$LT$impl$u20$jsonschema_value..Node*
       .text._ZN16jsonschema_value10serde_json182_$LT$impl$u20$jsonschema_value..Obje*
-      .text._ZN16jsonschema_value3cmp5equal*
-      .text._ZN16jsonschema_value5types11JsonTypeSet*
-      .text._ZN16jsonschema_value7numeric2ge*
+      .text._ZN16jsonschema_value3cmp5equal17h*
+      .text._ZN16jsonschema_value5types11JsonTypeSet19contains_value_type17h*
+      .text._ZN16jsonschema_value7numeric2ge17h*
       .text._ZN16percent_encoding127_$LT$impl$u20$core..convert..From$LT$percent_enc*
-      .text._ZN16percent_encoding13PercentDecode11decode_utf8*
-      .text._ZN16percent_encoding13PercentDecode17decode_utf8_lossy*
-      .text._ZN16tracing_appender7rolling13create_writer*
-      .text._ZN16tracing_appender7rolling5Inner*
-      .text._ZN16tracing_appender7rolling8Rotation*
-      .text._ZN16worktrain_actors10supervisor15spare_worktrees*
-      .text._ZN16worktrain_actors10supervisor5State*
-      .text._ZN16worktrain_actors12queue_poller10ended_runs*
-      .text._ZN16worktrain_actors12queue_poller11corrections*
-      .text._ZN16worktrain_actors12queue_poller4poll*
-      .text._ZN16worktrain_actors12queue_poller7preview*
-      .text._ZN16worktrain_actors12queue_poller7sources*
-      .text._ZN16worktrain_actors5ports7tracker*
-      .text._ZN16worktrain_actors6domain5money*
-      .text._ZN16worktrain_actors6handle10supervisor*
-      .text._ZN16worktrain_actors6handle6daemon*
-      .text._ZN16worktrain_actors6policy11supervision*
-      .text._ZN16worktrain_actors7runtime13outbox_sender*
-      .text._ZN16worktrain_actors7runtime15trigger_context*
-      .text._ZN16worktrain_actors7runtime2kv*
-      .text._ZN16worktrain_actors7runtime4task*
-      .text._ZN16worktrain_actors7runtime6shared*
-      .text._ZN16worktrain_actors7runtime6status*
-      .text._ZN16worktrain_config4load11text_if_any*
-      .text._ZN16worktrain_config4load14with_dotenv_of*
-      .text._ZN16worktrain_config4load17optional_document*
-      .text._ZN16worktrain_config4load17triggers_document*
-      .text._ZN16worktrain_config4load4read*
+      .text._ZN16percent_encoding13PercentDecode11decode_utf817h*
+      .text._ZN16percent_encoding13PercentDecode17decode_utf8_lossy17h*
+      .text._ZN16tracing_appender7rolling13create_writer17h*
+      .text._ZN16tracing_appender7rolling5Inner14prune_old_logs17h*
+      .text._ZN16tracing_appender7rolling5Inner9join_date17h*
+      .text._ZN16tracing_appender7rolling8Rotation10round_date17h*
+      .text._ZN16tracing_appender7rolling8Rotation9next_date17h*
+      .text._ZN16worktrain_actors10supervisor15spare_worktrees11SpareKeeper13remove_*
+      .text._ZN16worktrain_actors10supervisor15spare_worktrees11SpareKeeper9check_al*
+      .text._ZN16worktrain_actors10supervisor5State18reconcile_services28_$u7b$$u7b$*
+      .text._ZN16worktrain_actors10supervisor5State5start28_$u7b$$u7b$closure$u7d$$u*
+      .text._ZN16worktrain_actors12queue_poller10ended_runs60_$LT$impl$u20$worktrain*
+      .text._ZN16worktrain_actors12queue_poller11corrections7Scanner11merged_runs28_*
+      .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext11query_mat*
+      .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext13issue_ver*
+      .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext13queue_ver*
+      .text._ZN16worktrain_actors12queue_poller11eligibility60_$LT$impl$u20$worktrai*
+      .text._ZN16worktrain_actors12queue_poller4poll4Poll15find_candidates28_$u7b$$u*
+      .text._ZN16worktrain_actors12queue_poller4poll4Poll17start_stored_runs28_$u7b$*
+      .text._ZN16worktrain_actors12queue_poller4poll4Poll3new17h*
+      .text._ZN16worktrain_actors12queue_poller4poll4Poll4send28_$u7b$$u7b$closure$u*
+      .text._ZN16worktrain_actors12queue_poller4poll4Poll8try_send28_$u7b$$u7b$closu*
+      .text._ZN16worktrain_actors12queue_poller4poll4Poll9poll_once28_$u7b$$u7b$clos*
+      .text._ZN16worktrain_actors12queue_poller7preview7Preview10add_scores17h*
+      .text._ZN16worktrain_actors12queue_poller7sources6issues60_$LT$impl$u20$worktr*
+      .text._ZN16worktrain_actors14run_supervisor4send28_$u7b$$u7b$closure$u7d$$u7d$*
+      .text._ZN16worktrain_actors14run_supervisor5State11grant_slots17h*
+      .text._ZN16worktrain_actors14run_supervisor5State12stop_if_idle17h*
+      .text._ZN16worktrain_actors14run_supervisor5State13enqueue_start17h*
+      .text._ZN16worktrain_actors14run_supervisor5State5start28_$u7b$$u7b$closure$u7*
+      .text._ZN16worktrain_actors14run_supervisor5State5watch17h*
+      .text._ZN16worktrain_actors14run_supervisor5State7forward17h*
+      .text._ZN16worktrain_actors20pipeline_coordinator12pull_watcher11PullWatcher11*
+      .text._ZN16worktrain_actors20pipeline_coordinator12pull_watcher11PullWatcher3n*
+      .text._ZN16worktrain_actors20pipeline_coordinator5State13step_and_save28_$u7b$*
+      .text._ZN16worktrain_actors20pipeline_coordinator5State13update_status17h*
+      .text._ZN16worktrain_actors20pipeline_coordinator5State14handle_message28_$u7b*
+      .text._ZN16worktrain_actors20pipeline_coordinator5State14report_outcome17h*
+      .text._ZN16worktrain_actors20pipeline_coordinator5State5apply28_$u7b$$u7b$clos*
+      .text._ZN16worktrain_actors20pipeline_coordinator5State9may_start17h*
+      .text._ZN16worktrain_actors20pipeline_coordinator7effects12EffectRunner7perfor*
+      .text._ZN16worktrain_actors20pipeline_coordinator7effects12pull_request79_$LT$*
+      .text._ZN16worktrain_actors5ports5forge8Accounts11writer_name17h*
+      .text._ZN16worktrain_actors5ports5forge8Accounts11writer_name28_$u7b$$u7b$clos*
+      .text._ZN16worktrain_actors5ports5forge8Accounts15update_throttle17h*
+      .text._ZN16worktrain_actors5ports7tracker7Tracker16renamable_labels17h*
+      .text._ZN16worktrain_actors5ports7tracker7Tracker16renamable_labels28_$u7b$$u7*
+      .text._ZN16worktrain_actors6domain3run15evidence_record52_$LT$impl$u20$worktra*
+      .text._ZN16worktrain_actors6domain3run3Run10is_waiting17h*
+      .text._ZN16worktrain_actors6domain3run3Run10shown_wait17h*
+      .text._ZN16worktrain_actors6domain3run3Run11worker_wait17h*
+      .text._ZN16worktrain_actors6domain3run3Run4wait17h*
+      .text._ZN16worktrain_actors6domain3run6effect6Effect14needs_worktree17h*
+      .text._ZN16worktrain_actors6domain3run7verdict1_105_$LT$impl$u20$serde_core..d*
+      .text._ZN16worktrain_actors6domain3run8messages52_$LT$impl$u20$worktrain_actor*
+      .text._ZN16worktrain_actors6domain4pull14pull_reference17h*
+      .text._ZN16worktrain_actors6domain4pull16is_merge_request17h*
+      .text._ZN16worktrain_actors6domain4task1_95_$LT$impl$u20$serde_core..de..Deser*
+      .text._ZN16worktrain_actors6domain4task1_96_$LT$impl$u20$serde_core..de..Deser*
+      .text._ZN16worktrain_actors6domain4task4Task3key17h*
+      .text._ZN16worktrain_actors6domain5issue1_98_$LT$impl$u20$serde_core..ser..Ser*
+      .text._ZN16worktrain_actors6domain5issue1_99_$LT$impl$u20$serde_core..de..Dese*
+      .text._ZN16worktrain_actors6domain5issue8IssueKey6number17h*
+      .text._ZN16worktrain_actors6domain5issue8IssueKey7project17h*
+      .text._ZN16worktrain_actors6domain5issue8IssueKey9reference17h*
+      .text._ZN16worktrain_actors6domain5money5Spend14exceeded_limit17h*
+      .text._ZN16worktrain_actors6domain5money5Spend8exhausts17h*
+      .text._ZN16worktrain_actors6domain7session1_104_$LT$impl$u20$serde_core..de..D*
+      .text._ZN16worktrain_actors6domain7summary1_101_$LT$impl$u20$serde_core..de..D*
+      .text._ZN16worktrain_actors6domain8ci_check12CiCheckState13is_unfinished17h*
+      .text._ZN16worktrain_actors6domain8ci_check12CiCheckState6is_red17h*
+      .text._ZN16worktrain_actors6handle10supervisor16SupervisorHandle4stop28_$u7b$$*
+      .text._ZN16worktrain_actors6handle10supervisor16SupervisorHandle5start28_$u7b$*
+      .text._ZN16worktrain_actors6handle10supervisor16SupervisorHandle7failure28_$u7*
+      .text._ZN16worktrain_actors6handle6daemon12DaemonHandle3new17h*
+      .text._ZN16worktrain_actors6handle6daemon12DaemonHandle6status28_$u7b$$u7b$clo*
+      .text._ZN16worktrain_actors6policy11supervision5slots18remaining_capacity17h*
+      .text._ZN16worktrain_actors6policy12pull_request7polling17may_hide_comments17h*
+      .text._ZN16worktrain_actors6policy12pull_request7polling7is_idle17h*
+      .text._ZN16worktrain_actors6policy12pull_request9ci_status8CiStatus2of17h*
+      .text._ZN16worktrain_actors6policy4text8incoming15strip_invisible17h*
+      .text._ZN16worktrain_actors6policy4text8incoming7visible17h*
+      .text._ZN16worktrain_actors6policy4text8truncate4clip17h*
+      .text._ZN16worktrain_actors6policy4text8truncate8one_line17h*
+      .text._ZN16worktrain_actors6policy5queue17repository_choice13repository_of17h*
+      .text._ZN16worktrain_actors6policy5queue5pause10PauseState9count_run17h*
+      .text._ZN16worktrain_actors6policy5queue9selection11is_eligible17h*
+      .text._ZN16worktrain_actors6policy5queue9selection11is_in_queue17h*
+      .text._ZN16worktrain_actors6policy5queue9selection16persons_priority17h*
+      .text._ZN16worktrain_actors6policy5queue9selection16reason_to_cancel17h*
+      .text._ZN16worktrain_actors6policy5queue9selection17check_work_on_all17h*
+      .text._ZN16worktrain_actors6policy5queue9selection4rank17h*
+      .text._ZN16worktrain_actors6policy5queue9selection8excluded17h*
+      .text._ZN16worktrain_actors6policy5trust11Permissions11is_outsider17h*
+      .text._ZN16worktrain_actors6policy5trust11Permissions11writer_text17h*
+      .text._ZN16worktrain_actors6policy6labels4same17h*
+      .text._ZN16worktrain_actors6policy6labels8first_of17h*
+      .text._ZN16worktrain_actors6policy7routing9spec_link17h*
+      .text._ZN16worktrain_actors6policy8grooming7scoring11IssueScores5total17h*
+      .text._ZN16worktrain_actors6policy8messages14pull_reference17h*
+      .text._ZN16worktrain_actors6policy8messages8comments14finished_steps17h*
+      .text._ZN16worktrain_actors6policy8messages8comments8progress17h*
+      .text._ZN16worktrain_actors6policy8messages8evidence13evidence_rows17h*
+      .text._ZN16worktrain_actors6policy8messages8evidence14evidence_table17h*
+      .text._ZN16worktrain_actors6policy8messages8evidence14evidence_table28_$u7b$$u*
+      .text._ZN16worktrain_actors6policy8messages8run_name17h*
+      .text._ZN16worktrain_actors6policy8pipeline10Transition13describe_pull17h*
+      .text._ZN16worktrain_actors6policy8pipeline10Transition7advance17h*
+      .text._ZN16worktrain_actors6policy8pipeline12conversation64_$LT$impl$u20$workt*
+      .text._ZN16worktrain_actors6policy8pipeline4poll64_$LT$impl$u20$worktrain_acto*
+      .text._ZN16worktrain_actors6policy8pipeline4step17h*
+      .text._ZN16worktrain_actors6policy8pipeline5merge64_$LT$impl$u20$worktrain_act*
+      .text._ZN16worktrain_actors6policy8pipeline6record64_$LT$impl$u20$worktrain_ac*
+      .text._ZN16worktrain_actors6policy8pipeline7failure64_$LT$impl$u20$worktrain_a*
+      .text._ZN16worktrain_actors6policy8pipeline8approval17review_objections17h*
+      .text._ZN16worktrain_actors6policy8pipeline8approval64_$LT$impl$u20$worktrain_*
+      .text._ZN16worktrain_actors6policy8pipeline8comments64_$LT$impl$u20$worktrain_*
+      .text._ZN16worktrain_actors6policy8pipeline8settings64_$LT$impl$u20$worktrain_*
+      .text._ZN16worktrain_actors7runtime13outbox_sender11log_failure17h*
+      .text._ZN16worktrain_actors7runtime13outbox_sender12OutboxSender5start28_$u7b$*
+      .text._ZN16worktrain_actors7runtime15trigger_context14TriggerContext5forge17h*
+      .text._ZN16worktrain_actors7runtime15trigger_context14TriggerContext7tracker17*
+      .text._ZN16worktrain_actors7runtime16worktree_release59_$LT$impl$u20$worktrain*
+      .text._ZN16worktrain_actors7runtime2kv15spare_worktrees17h*
+      .text._ZN16worktrain_actors7runtime2kv16pending_removals17h*
+      .text._ZN16worktrain_actors7runtime2kv17StateKey$LT$T$GT$3get28_$u7b$$u7b$clos*
+      .text._ZN16worktrain_actors7runtime4task4tell17h*
+      .text._ZN16worktrain_actors7runtime5store11StoreHandle10stored_run28_$u7b$$u7b*
+      .text._ZN16worktrain_actors7runtime6lookup11permissions28_$u7b$$u7b$closure$u7*
+      .text._ZN16worktrain_actors7runtime6lookup15writer_comments28_$u7b$$u7b$closur*
+      .text._ZN16worktrain_actors7runtime6lookup17are_merges_paused28_$u7b$$u7b$clos*
+      .text._ZN16worktrain_actors7runtime6lookup8feedback28_$u7b$$u7b$closure$u7d$$u*
+      .text._ZN16worktrain_actors7runtime6shared6Shared12set_contexts17h*
+      .text._ZN16worktrain_actors7runtime6shared6Shared16register_service17h*
+      .text._ZN16worktrain_actors7runtime6shared6Shared3new17h*
+      .text._ZN16worktrain_actors7runtime6shared6Shared7context17h*
+      .text._ZN16worktrain_actors7runtime6shared6Shared7service17h*
+      .text._ZN16worktrain_actors7runtime6shared6Shared8contexts17h*
+      .text._ZN16worktrain_actors7runtime6status12StatusHandle2id17h*
+      .text._ZN16worktrain_actors7runtime6status12StatusHandle3set17h*
+      .text._ZN16worktrain_actors7runtime6status14StatusRegistry8register17h*
+      .text._ZN16worktrain_actors7runtime6status14StatusRegistry8snapshot17h*
+      .text._ZN16worktrain_config4load11text_if_any17h*
+      .text._ZN16worktrain_config4load14with_dotenv_of17h*
+      .text._ZN16worktrain_config4load17optional_document17h*
+      .text._ZN16worktrain_config4load17triggers_document28_$u7b$$u7b$closure$u7d$$u*
+      .text._ZN16worktrain_config4load4read17h*
       .text._ZN16worktrain_config4load50_$LT$impl$u20$worktrain_config..config..Conf*
-      .text._ZN16worktrain_config5forge11git_address*
-      .text._ZN16worktrain_config5forge14RepositoryName*
-      .text._ZN16worktrain_config5forge5table*
-      .text._ZN16worktrain_config5forge6branch*
-      .text._ZN16worktrain_config5parse10diagnostic*
-      .text._ZN16worktrain_config5parse11environment*
-      .text._ZN16worktrain_config5parse4text*
-      .text._ZN16worktrain_config5parse5field*
-      .text._ZN16worktrain_config5parse7section*
-      .text._ZN16worktrain_config5parse7setting*
-      .text._ZN16worktrain_config5parse8document*
-      .text._ZN16worktrain_config5parse9overrides*
-      .text._ZN16worktrain_config6daemon4home*
-      .text._ZN16worktrain_config6daemon7cluster*
-      .text._ZN16worktrain_config6daemon9Variables*
-      .text._ZN16worktrain_config6models10agent_keys*
-      .text._ZN16worktrain_config6models10model_info*
-      .text._ZN16worktrain_config6models10price_list*
-      .text._ZN16worktrain_config6models12model_config*
-      .text._ZN16worktrain_config6models3aws*
-      .text._ZN16worktrain_config6models5agent*
+      .text._ZN16worktrain_config5forge11git_address10GitAddress3new17h*
+      .text._ZN16worktrain_config5forge11git_address10GitAddress7is_path17h*
+      .text._ZN16worktrain_config5forge14RepositoryName14is_in_subgroup17h*
+      .text._ZN16worktrain_config5forge5table10github_api17h*
+      .text._ZN16worktrain_config5forge5table9ForgeKind14queue_provider17h*
+      .text._ZN16worktrain_config5forge5table9ForgeKind4info17h*
+      .text._ZN16worktrain_config5forge5table9ForgeKind5names17h*
+      .text._ZN16worktrain_config5forge5table9ForgeKind6api_at17h*
+      .text._ZN16worktrain_config5forge5table9ForgeKind6is_api17h*
+      .text._ZN16worktrain_config5forge6branch14is_branch_name17h*
+      .text._ZN16worktrain_config5parse10diagnostic10Diagnostic2at17h*
+      .text._ZN16worktrain_config5parse10diagnostic10Diagnostic7in_file17h*
+      .text._ZN16worktrain_config5parse11environment11Environment11with_dotenv17h*
+      .text._ZN16worktrain_config5parse11environment11Environment3get17h*
+      .text._ZN16worktrain_config5parse11environment11Environment6secret17h*
+      .text._ZN16worktrain_config5parse11environment11Environment7resolve17h*
+      .text._ZN16worktrain_config5parse11environment16is_variable_name17h*
+      .text._ZN16worktrain_config5parse4text11decode_text17h*
+      .text._ZN16worktrain_config5parse4text9read_text17h*
+      .text._ZN16worktrain_config5parse5field10parse_flag17h*
+      .text._ZN16worktrain_config5parse5field11web_address17h*
+      .text._ZN16worktrain_config5parse5field12base_address17h*
+      .text._ZN16worktrain_config5parse5field13displayed_key17h*
+      .text._ZN16worktrain_config5parse5field14variable_named17h*
+      .text._ZN16worktrain_config5parse5field5Field10any_number17h*
+      .text._ZN16worktrain_config5parse5field5Field10credential17h*
+      .text._ZN16worktrain_config5parse5field5Field13existing_path17h*
+      .text._ZN16worktrain_config5parse5field5Field4text17h*
+      .text._ZN16worktrain_config5parse5field5Field5check17h*
+      .text._ZN16worktrain_config5parse5field5Field5items17h*
+      .text._ZN16worktrain_config5parse5field5Field5names17h*
+      .text._ZN16worktrain_config5parse5field5Field5texts17h*
+      .text._ZN16worktrain_config5parse5field5Field6number17h*
+      .text._ZN16worktrain_config5parse5field5Field6one_of17h*
+      .text._ZN16worktrain_config5parse5field5Field6secret17h*
+      .text._ZN16worktrain_config5parse5field5Field7integer17h*
+      .text._ZN16worktrain_config5parse5field5Field7resolve17h*
+      .text._ZN16worktrain_config5parse5field5Field8expanded17h*
+      .text._ZN16worktrain_config5parse5field5Field8verbatim17h*
+      .text._ZN16worktrain_config5parse7section55_$LT$impl$u20$worktrain_config..par*
+      .text._ZN16worktrain_config5parse7section7Section10warn_below17h*
+      .text._ZN16worktrain_config5parse7section7Section12get_unlisted17h*
+      .text._ZN16worktrain_config5parse7section7Section13unquoted_null17h*
+      .text._ZN16worktrain_config5parse7section7Section3get17h*
+      .text._ZN16worktrain_config5parse7section7Section5entry17h*
+      .text._ZN16worktrain_config5parse7section7Section7require17h*
+      .text._ZN16worktrain_config5parse7section7Section7section17h*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$13default_value17h*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$13require_field17h*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$18value_or_inherite*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$4read17h*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$5field17h*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$5value17h*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$6locate17h*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$7require17h*
+      .text._ZN16worktrain_config5parse7setting16Setting$LT$T$GT$7section17h*
+      .text._ZN16worktrain_config5parse7setting44Setting$LT$secrecy..SecretBox$LT$st*
+      .text._ZN16worktrain_config5parse8document6Source5value17h*
+      .text._ZN16worktrain_config5parse8document6Source7written17h*
+      .text._ZN16worktrain_config5parse8document7is_json17h*
+      .text._ZN16worktrain_config5parse8document8Document5parse17h*
+      .text._ZN16worktrain_config5parse9overrides5entry17h*
+      .text._ZN16worktrain_config5parse9overrides6has_id17h*
+      .text._ZN16worktrain_config6daemon4home4Home16workflow_folders17h*
+      .text._ZN16worktrain_config6daemon4home4Home2at17h*
+      .text._ZN16worktrain_config6daemon4home4Home6create17h*
+      .text._ZN16worktrain_config6daemon7cluster15ClusterSettings4read17h*
+      .text._ZN16worktrain_config6daemon9Variables4host17h*
+      .text._ZN16worktrain_config6daemon9Variables7notices28_$u7b$$u7b$closure$u7d$$*
+      .text._ZN16worktrain_config6models10agent_keys9AgentKeys4read17h*
+      .text._ZN16worktrain_config6models10agent_keys9AgentKeys6config17h*
+      .text._ZN16worktrain_config6models10agent_keys9AgentKeys8complete28_$u7b$$u7b$*
+      .text._ZN16worktrain_config6models10agent_keys9AgentKeys9config_of17h*
+      .text._ZN16worktrain_config6models10model_info11gpt_version17h*
+      .text._ZN16worktrain_config6models10model_info9ModelInfo17max_output_tokens17h*
+      .text._ZN16worktrain_config6models10model_info9ModelInfo2of17h*
+      .text._ZN16worktrain_config6models10model_info9ModelInfo7pricing17h*
+      .text._ZN16worktrain_config6models10model_info9ModelInfo8protocol17h*
+      .text._ZN16worktrain_config6models10price_list9PriceList7bundled17h*
+      .text._ZN16worktrain_config6models10price_list9PriceList9models_of17h*
+      .text._ZN16worktrain_config6models12model_config11ModelConfig4over17h*
+      .text._ZN16worktrain_config6models12model_config11ModelConfig7address17h*
+      .text._ZN16worktrain_config6models12model_config11ModelConfig9with_tier17h*
+      .text._ZN16worktrain_config6models12model_config5Model3new17h*
+      .text._ZN16worktrain_config6models12model_config5Model7of_tier17h*
+      .text._ZN16worktrain_config6models3aws7AwsKeys12from_entries28_$u7b$$u7b$closu*
+      .text._ZN16worktrain_config6models3aws7AwsKeys6stored17h*
+      .text._ZN16worktrain_config6models3aws8AwsLogin11is_named_in17h*
+      .text._ZN16worktrain_config6models5agent13ModelSettings16with_credentials17h*
       .text._ZN16worktrain_config6models68_$LT$impl$u20$worktrain_config..models..pr*
-      .text._ZN16worktrain_config6models6effort*
+      .text._ZN16worktrain_config6models6effort6Effort7nearest17h*
       .text._ZN16worktrain_config7secrets50_$LT$impl$u20$worktrain_config..config..C*
-      .text._ZN16worktrain_config7sources11forge_queue*
-      .text._ZN16worktrain_config7sources13TriggerSource*
-      .text._ZN16worktrain_config7sources14SourceSettings*
-      .text._ZN16worktrain_config7sources6shared*
-      .text._ZN16worktrain_config8triggers4read*
-      .text._ZN16worktrain_config8triggers5phase*
-      .text._ZN16worktrain_config8triggers7network*
-      .text._ZN16worktrain_config8triggers7trigger*
-      .text._ZN16worktrain_config9telemetry6Reader*
+      .text._ZN16worktrain_config7sources11forge_queue119_$LT$impl$u20$worktrain_con*
+      .text._ZN16worktrain_config7sources11forge_queue4read17h*
+      .text._ZN16worktrain_config7sources13TriggerSource8settings17h*
+      .text._ZN16worktrain_config7sources14SourceSettings11hmac_secret17h*
+      .text._ZN16worktrain_config7sources14SourceSettings8schedule17h*
+      .text._ZN16worktrain_config7sources6shared5queue10with_order17h*
+      .text._ZN16worktrain_config7sources6shared5queue11with_filter17h*
+      .text._ZN16worktrain_config7sources6shared5queue13with_defaults17h*
+      .text._ZN16worktrain_config8triggers4read12verification12with_errexit17h*
+      .text._ZN16worktrain_config8triggers4read12verification8commands17h*
+      .text._ZN16worktrain_config8triggers4read3all17h*
+      .text._ZN16worktrain_config8triggers4read6source10apply_kind17h*
+      .text._ZN16worktrain_config8triggers4read7sandbox7network17h*
+      .text._ZN16worktrain_config8triggers4read7trigger6common17h*
+      .text._ZN16worktrain_config8triggers4read8delivery6branch17h*
+      .text._ZN16worktrain_config8triggers4read8delivery8identity17h*
+      .text._ZN16worktrain_config8triggers5phase5Phase18on_routes_in_words17h*
+      .text._ZN16worktrain_config8triggers7network10parse_host17h*
+      .text._ZN16worktrain_config8triggers7network15parse_authority17h*
+      .text._ZN16worktrain_config8triggers7trigger12Verification11fingerprint17h*
+      .text._ZN16worktrain_config8triggers7trigger7Trigger5phase17h*
+      .text._ZN16worktrain_config9telemetry6Reader8exporter17h*
       .text._ZN171_$LT$$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$*
-      .text._ZN17futures_intrusive4sync5mutex*
-      .text._ZN18tracing_subscriber4util17SubscriberInitExt*
-      .text._ZN18tracing_subscriber6filter13layer_filters*
-      .text._ZN18tracing_subscriber6filter3env*
-      .text._ZN18tracing_subscriber6filter9directive*
+      .text._ZN172_$LT$tracing_subscriber..fmt..format..json..JsonVisitor$u20$as$u20*
+      .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deseriali*
+      .text._ZN17futures_intrusive4sync5mutex10MutexState18return_last_waiter17h*
+      .text._ZN18tracing_subscriber4util17SubscriberInitExt8try_init17h*
+      .text._ZN18tracing_subscriber5layer7context16Context$LT$S$GT$16is_enabled_inne*
+      .text._ZN18tracing_subscriber6filter13layer_filters11FilterState12add_interest*
+      .text._ZN18tracing_subscriber6filter3env9EnvFilter14max_level_hint17h*
+      .text._ZN18tracing_subscriber6filter3env9EnvFilter17register_callsite17h*
+      .text._ZN18tracing_subscriber6filter3env9directive9Directive11make_tables17h*
+      .text._ZN18tracing_subscriber6filter3env9directive9Directive5parse17h*
+      .text._ZN18tracing_subscriber6filter3env9directive9Directive9to_static17h*
+      .text._ZN18tracing_subscriber6filter9directive21DirectiveSet$LT$T$GT$3add17h*
+      .text._ZN18tracing_subscriber6filter9directive74DirectiveSet$LT$tracing_subscr*
+      .text._ZN18tracing_subscriber8registry10LookupSpan4span17h*
+      .text._ZN18tracing_subscriber8registry10extensions13ExtensionsMut6insert17h*
+      .text._ZN18tracing_subscriber8registry10extensions13ExtensionsMut7get_mut17h*
       .text._ZN198_$LT$worktrain..servers..control.._..$LT$impl$u20$serde_core..de..*
+      .text._ZN198_$LT$worktrain_actors..domain..run.._..$LT$impl$u20$serde_core..de*
+      .text._ZN199_$LT$worktrain_actors..domain..run.._..$LT$impl$u20$serde_core..de*
       .text._ZN19serde_path_to_error2de94_$LT$impl$u20$serde_core..de..Visitor$u20$f*
-      .text._ZN19worktrain_workflows10definition10Definition*
-      .text._ZN19worktrain_workflows10definition18normalize_integers*
-      .text._ZN19worktrain_workflows4plan1_*
-      .text._ZN19worktrain_workflows6limits13exceeds_depth*
-      .text._ZN19worktrain_workflows6schema6Schema*
-      .text._ZN19worktrain_workflows7catalog6source*
-      .text._ZN19worktrain_workflows7catalog7Catalog*
-      .text._ZN19worktrain_workflows7compile4step*
-      .text._ZN19worktrain_workflows7compile8bindings*
-      .text._ZN19worktrain_workflows7compile8compiler*
-      .text._ZN19worktrain_workflows8markdown7section*
-      .text._ZN19worktrain_workflows8workflow6digest*
-      .text._ZN19worktrain_workflows8workflow8Workflow*
+      .text._ZN19worktrain_workflows10definition10Definition18schema_diagnostics17h*
+      .text._ZN19worktrain_workflows10definition10Definition4read17h*
+      .text._ZN19worktrain_workflows10definition18normalize_integers17h*
+      .text._ZN19worktrain_workflows4plan1_88_$LT$impl$u20$serde_core..ser..Serializ*
+      .text._ZN19worktrain_workflows6limits13exceeds_depth17h*
+      .text._ZN19worktrain_workflows6schema6Schema11diagnostics17h*
+      .text._ZN19worktrain_workflows6schema6Schema8embedded17h*
+      .text._ZN19worktrain_workflows7catalog6source12WorkflowFile10definition17h*
+      .text._ZN19worktrain_workflows7catalog6source12WorkflowFile3new17h*
+      .text._ZN19worktrain_workflows7catalog6source12WorkflowFile4read17h*
+      .text._ZN19worktrain_workflows7catalog6source12WorkflowFile4scan28_$u7b$$u7b$c*
+      .text._ZN19worktrain_workflows7catalog6source12WorkflowFile8document17h*
+      .text._ZN19worktrain_workflows7catalog6source12WorkflowFile8is_under17h*
+      .text._ZN19worktrain_workflows7catalog6source7is_json17h*
+      .text._ZN19worktrain_workflows7catalog6source9read_text17h*
+      .text._ZN19worktrain_workflows7catalog7Catalog18compile_definition17h*
+      .text._ZN19worktrain_workflows7catalog7Catalog3get17h*
+      .text._ZN19worktrain_workflows7catalog7Catalog7resolve17h*
+      .text._ZN19worktrain_workflows7catalog7Catalog8workflow17h*
+      .text._ZN19worktrain_workflows7compile4step11added_steps17h*
+      .text._ZN19worktrain_workflows7compile4step66_$LT$impl$u20$worktrain_workflows*
+      .text._ZN19worktrain_workflows7compile8bindings66_$LT$impl$u20$worktrain_workf*
+      .text._ZN19worktrain_workflows7compile8compiler8Compiler11register_id17h*
+      .text._ZN19worktrain_workflows8markdown7section17h*
+      .text._ZN19worktrain_workflows8workflow6digest17h*
+      .text._ZN19worktrain_workflows8workflow8Workflow18deprecation_notice17h*
       .text._ZN200_$LT$reqwest..retry..Policy$u20$as$u20$tower..retry..policy..Polic*
+      .text._ZN200_$LT$worktrain_actors..domain..run.._..$LT$impl$u20$serde_core..de*
+      .text._ZN200_$LT$worktrain_actors..domain..task.._..$LT$impl$u20$serde_core..d*
+      .text._ZN201_$LT$worktrain_actors..domain..task.._..$LT$impl$u20$serde_core..d*
+      .text._ZN202_$LT$worktrain_actors..domain..task.._..$LT$impl$u20$serde_core..d*
+      .text._ZN203_$LT$worktrain_actors..domain..task.._..$LT$impl$u20$serde_core..d*
       .text._ZN207_$LT$worktrain_config..models..effort.._..$LT$impl$u20$serde_core.*
+      .text._ZN208_$LT$worktrain_config..triggers..phase.._..$LT$impl$u20$serde_core*
       .text._ZN209_$LT$$LT$$LT$serde_saphyr..span..Span$u20$as$u20$serde_core..de..D*
       .text._ZN209_$LT$worktrain_workflows..definition.._..$LT$impl$u20$serde_core..*
-      .text._ZN20signal_hook_registry7handler*
-      .text._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$*
-      .text._ZN20signal_hook_registry8register*
-      .text._ZN20signal_hook_registry8register28_$u7b$$u7b$closure$u7d$$u7d$*
+      .text._ZN20signal_hook_registry7handler17h*
+      .text._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$6insert17h*
+      .text._ZN20signal_hook_registry7vec_map19VecMap$LT$K$C$V$GT$7get_mut17h*
+      .text._ZN20signal_hook_registry8register17h*
+      .text._ZN20signal_hook_registry8register28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN210_$LT$worktrain_actors..domain..session.._..$LT$impl$u20$serde_core*
+      .text._ZN211_$LT$worktrain_actors..domain..change.._..$LT$impl$u20$serde_core.*
+      .text._ZN211_$LT$worktrain_actors..domain..run..work.._..$LT$impl$u20$serde_co*
+      .text._ZN211_$LT$worktrain_actors..domain..summary.._..$LT$impl$u20$serde_core*
+      .text._ZN212_$LT$worktrain_actors..domain..run..effect.._..$LT$impl$u20$serde_*
+      .text._ZN212_$LT$worktrain_actors..domain..run..work.._..$LT$impl$u20$serde_co*
+      .text._ZN213_$LT$worktrain_actors..domain..run..work.._..$LT$impl$u20$serde_co*
       .text._ZN213_$LT$worktrain_workflows..definition.._..$LT$impl$u20$serde_core..*
+      .text._ZN214_$LT$worktrain_actors..domain..run..work.._..$LT$impl$u20$serde_co*
+      .text._ZN214_$LT$worktrain_actors..domain..session.._..$LT$impl$u20$serde_core*
       .text._ZN214_$LT$worktrain_config..models..price_list.._..$LT$impl$u20$serde_c*
+      .text._ZN215_$LT$worktrain_actors..domain..run..work.._..$LT$impl$u20$serde_co*
+      .text._ZN216_$LT$worktrain_actors..domain..run..work.._..$LT$impl$u20$serde_co*
       .text._ZN216_$LT$worktrain_config..models..price_list.._..$LT$impl$u20$serde_c*
       .text._ZN217_$LT$$LT$$LT$serde_saphyr..location..Location$u20$as$u20$serde_cor*
       .text._ZN217_$LT$worktrain..adapters..forge..rest..wire.._..$LT$impl$u20$serde*
+      .text._ZN217_$LT$worktrain_actors..domain..run..effect.._..$LT$impl$u20$serde_*
+      .text._ZN217_$LT$worktrain_actors..domain..run..work.._..$LT$impl$u20$serde_co*
+      .text._ZN218_$LT$worktrain..adapters..forge..rest..wire.._..$LT$impl$u20$serde*
+      .text._ZN218_$LT$worktrain_actors..domain..run..effect.._..$LT$impl$u20$serde_*
       .text._ZN219_$LT$worktrain_config..models..price_list.._..$LT$impl$u20$serde_c*
+      .text._ZN220_$LT$worktrain..adapters..forge..rest..wire.._..$LT$impl$u20$serde*
+      .text._ZN220_$LT$worktrain_actors..domain..run..approval.._..$LT$impl$u20$serd*
+      .text._ZN220_$LT$worktrain_actors..domain..run..verdict.._..$LT$impl$u20$serde*
+      .text._ZN220_$LT$worktrain_actors..domain..run..work.._..$LT$impl$u20$serde_co*
+      .text._ZN221_$LT$worktrain_actors..domain..run..review.._..$LT$impl$u20$serde_*
+      .text._ZN222_$LT$worktrain_actors..domain..run..evidence.._..$LT$impl$u20$serd*
+      .text._ZN223_$LT$worktrain_actors..domain..run..evidence.._..$LT$impl$u20$serd*
+      .text._ZN223_$LT$worktrain_actors..domain..run..review.._..$LT$impl$u20$serde_*
+      .text._ZN223_$LT$worktrain_actors..domain..run..verdict.._..$LT$impl$u20$serde*
+      .text._ZN224_$LT$worktrain_actors..domain..run..verdict.._..$LT$impl$u20$serde*
+      .text._ZN225_$LT$worktrain_actors..domain..run..evidence.._..$LT$impl$u20$serd*
+      .text._ZN226_$LT$worktrain_actors..domain..run..verdict.._..$LT$impl$u20$serde*
+      .text._ZN227_$LT$worktrain_actors..domain..run..command.._..$LT$impl$u20$serde*
+      .text._ZN228_$LT$worktrain_actors..domain..run..approval.._..$LT$impl$u20$serd*
+      .text._ZN230_$LT$worktrain_actors..domain..run..messages.._..$LT$impl$u20$serd*
+      .text._ZN240_$LT$worktrain_actors..domain..outcome.._..$LT$impl$u20$serde_core*
+      .text._ZN242_$LT$worktrain..adapters..forge..github..wire..checks.._..$LT$impl*
+      .text._ZN245_$LT$worktrain..adapters..forge..github..wire..rules.._..$LT$impl$*
+      .text._ZN266_$LT$$LT$worktrain_actors..domain..run.._..$LT$impl$u20$serde_core*
       .text._ZN307_$LT$$LT$$LT$$LT$serde_saphyr..spanned..Spanned$LT$T$GT$$u20$as$u2*
-      .text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id*
-      .text._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt*
-      .text._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt*
-      .text._ZN3mio3net3tcp*
-      .text._ZN3mio3sys4unix*
-      .text._ZN3mio5event6events*
-      .text._ZN3std11collections4hash*
-      .text._ZN3std2fs14read_to_string*
-      .text._ZN3std2fs4File*
-      .text._ZN3std2fs4read*
-      .text._ZN3std2io19default_read_to_end*
-      .text._ZN3std2io5Write*
-      .text._ZN3std3sys12thread_local*
-      .text._ZN3std3sys9backtrace*
-      .text._ZN3std4path4Path*
-      .text._ZN3std4sync4once*
-      .text._ZN3std4sync6poison*
-      .text._ZN3std4sync9once_lock*
-      .text._ZN3std6thread5local*
-      .text._ZN3std6thread7builder*
-      .text._ZN3std6thread9lifecycle*
-      .text._ZN3url12ParseOptions5parse*
-      .text._ZN3url13path_segments15PathSegmentsMut*
-      .text._ZN3url3Url13take_fragment*
-      .text._ZN3url3Url15query_pairs_mut*
-      .text._ZN3url3Url15take_after_path*
-      .text._ZN3url3Url17path_segments_mut*
-      .text._ZN3url3Url18restore_after_path*
-      .text._ZN3url3Url31restore_already_parsed_fragment*
-      .text._ZN3url3Url4host*
-      .text._ZN3url3Url4path*
-      .text._ZN3url3Url5query*
-      .text._ZN3url3Url8fragment*
-      .text._ZN3url3Url8host_str*
-      .text._ZN3url3Url8password*
-      .text._ZN3url3Url8set_path*
-      .text._ZN3url3Url8username*
-      .text._ZN3url4host16parse_ipv4number*
-      .text._ZN3url4host41Host$LT$alloc..borrow..Cow$LT$str$GT$$GT$*
-      .text._ZN3url6origin10url_origin*
-      .text._ZN3url6parser12default_port*
-      .text._ZN3url6parser6Parser*
-      .text._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt*
-      .text._ZN43_$LT$T$u20$as$u20$inventory..ErasedNode$GT$6submit*
-      .text._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt*
+      .text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
+      .text._ZN38_$LT$u32$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
+      .text._ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt17h*
+      .text._ZN3mio3net3tcp6stream9TcpStream10take_error17h*
+      .text._ZN3mio3sys4unix3net10new_socket17h*
+      .text._ZN3mio3sys4unix3uds9unix_addr17h*
+      .text._ZN3mio3sys4unix5waker5Waker4wake17h*
+      .text._ZN3mio3sys4unix8selector8Selector10deregister17h*
+      .text._ZN3mio3sys4unix8selector8Selector8register17h*
+      .text._ZN3mio5event6events6Events13with_capacity17h*
+      .text._ZN3std11collections4hash3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h*
+      .text._ZN3std11collections4hash3set16HashSet$LT$T$GT$13with_capacity17h*
+      .text._ZN3std2fs14read_to_string17h*
+      .text._ZN3std2fs4File4open17h*
+      .text._ZN3std2fs4File6create17h*
+      .text._ZN3std2fs4read17h*
+      .text._ZN3std2io19default_read_to_end16small_probe_read17h*
+      .text._ZN3std2io19default_read_to_end17h*
+      .text._ZN3std2io5Write9write_all17h*
+      .text._ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init*
+      .text._ZN3std3sys12thread_local6native4lazy7destroy17h*
+      .text._ZN3std3sys12thread_local6native5eager7destroy17h*
+      .text._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h*
+      .text._ZN3std4path4Path4join17h*
+      .text._ZN3std4sync4once4Once15call_once_force28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN3std4sync6poison5mutex14Mutex$LT$T$GT$4lock17h*
+      .text._ZN3std4sync6poison7condvar7Condvar12wait_timeout17h*
+      .text._ZN3std4sync6poison7condvar7Condvar4wait17h*
+      .text._ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize17h*
+      .text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
+      .text._ZN3std6thread7builder7Builder15spawn_unchecked17h*
+      .text._ZN3std6thread9lifecycle18JoinInner$LT$T$GT$4join17h*
+      .text._ZN3url12ParseOptions5parse17h*
+      .text._ZN3url13path_segments15PathSegmentsMut12pop_if_empty17h*
+      .text._ZN3url3Url13take_fragment17h*
+      .text._ZN3url3Url15query_pairs_mut17h*
+      .text._ZN3url3Url15take_after_path17h*
+      .text._ZN3url3Url17path_segments_mut17h*
+      .text._ZN3url3Url18restore_after_path17h*
+      .text._ZN3url3Url31restore_already_parsed_fragment17h*
+      .text._ZN3url3Url4host17h*
+      .text._ZN3url3Url4path17h*
+      .text._ZN3url3Url5query17h*
+      .text._ZN3url3Url8fragment17h*
+      .text._ZN3url3Url8host_str17h*
+      .text._ZN3url3Url8password17h*
+      .text._ZN3url3Url8set_path17h*
+      .text._ZN3url3Url8username17h*
+      .text._ZN3url4host16parse_ipv4number17h*
+      .text._ZN3url4host41Host$LT$alloc..borrow..Cow$LT$str$GT$$GT$9parse_cow17h*
+      .text._ZN3url6origin10url_origin17h*
+      .text._ZN3url6parser12default_port17h*
+      .text._ZN3url6parser6Parser10parse_path12push_pending17h*
+      .text._ZN3url6parser6Parser10parse_path17h*
+      .text._ZN3url6parser6Parser11parse_query17h*
+      .text._ZN3url6parser6Parser16parse_path_start17h*
+      .text._ZN3url6parser6Parser18after_double_slash17h*
+      .text._ZN3url6parser6Parser23with_query_and_fragment17h*
+      .text._ZN3url6parser6Parser24parse_query_and_fragment17h*
+      .text._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
+      .text._ZN43_$LT$T$u20$as$u20$inventory..ErasedNode$GT$6submit17h*
+      .text._ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+      .text._ZN44_$LT$D$u20$as$u20$digest..digest..Digest$GT$8finalize17h*
+      .text._ZN45_$LT$$RF$T$u20$as$u20$core..fmt..LowerHex$GT$3fmt17h*
       .text._ZN45_$LT$f64$u20$as$u20$zmij..private..Sealed$GT$20write_to_zmij_buffer*
-      .text._ZN45_$LT$url..Url$u20$as$u20$core..fmt..Debug$GT$3fmt*
-      .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$6as_any*
-      .text._ZN4axum5boxed27BoxedIntoRoute$LT$S$C$E$GT$*
-      .text._ZN4axum7routing11path_router*
-      .text._ZN4axum7routing14method_routing*
-      .text._ZN4axum7routing15Router$LT$S$GT$*
-      .text._ZN4axum7routing21Fallback$LT$S$C$E$GT$*
-      .text._ZN4axum7routing5route*
-      .text._ZN4core3cmp9PartialEq*
-      .text._ZN4core3fmt5Write*
-      .text._ZN4core3ops8function*
-      .text._ZN4core3ptr1007drop_in_place$LT$tower..util..map_future..MapFuture$LT$t*
+      .text._ZN45_$LT$url..Url$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
+      .text._ZN46_$LT$T$u20$as$u20$serde_core..de..Expected$GT$3fmt17h*
+      .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$6as_any17h*
+      .text._ZN4axum5boxed27BoxedIntoRoute$LT$S$C$E$GT$3map17h*
+      .text._ZN4axum7routing11path_router13validate_path17h*
+      .text._ZN4axum7routing11path_router23PathRouter$LT$S$C$_$GT$16replace_endpoint*
+      .text._ZN4axum7routing11path_router4Node2at17h*
+      .text._ZN4axum7routing11path_router4Node6insert17h*
+      .text._ZN4axum7routing14method_routing19append_allow_header17h*
+      .text._ZN4axum7routing14method_routing25MethodRouter$LT$S$C$E$GT$10with_state1*
+      .text._ZN4axum7routing14method_routing25MethodRouter$LT$S$C$E$GT$11on_endpoint*
+      .text._ZN4axum7routing14method_routing27MethodEndpoint$LT$S$C$E$GT$3map17h*
+      .text._ZN4axum7routing15Router$LT$S$GT$10into_inner17h*
+      .text._ZN4axum7routing15Router$LT$S$GT$5route17h*
+      .text._ZN4axum7routing21Fallback$LT$S$C$E$GT$10with_state17h*
+      .text._ZN4axum7routing5route14Route$LT$E$GT$5layer17h*
+      .text._ZN4core3cmp9PartialEq2ne17h*
+      .text._ZN4core3fmt5Write9write_fmt17h*
+      .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT*
+      .text._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17*
+      .text._ZN4core3ops8function6FnOnce9call_once17h*
       .text._ZN4core3ptr100drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tokio..runtime.*
       .text._ZN4core3ptr100drop_in_place$LT$hyper_util..client..legacy..connect..htt*
       .text._ZN4core3ptr100drop_in_place$LT$indexmap..map..IndexMap$LT$alloc..string*
@@ -575,8 +1395,12 @@ SECTIONS {
       .text._ZN4core3ptr101drop_in_place$LT$referencing..list..List$LT$fluent_uri..i*
       .text._ZN4core3ptr101drop_in_place$LT$referencing..list..Node$LT$fluent_uri..i*
       .text._ZN4core3ptr101drop_in_place$LT$sqlx_core..pool..connection..PoolConnect*
+      .text._ZN4core3ptr101drop_in_place$LT$worktrain..adapters..forge..github..ci..*
+      .text._ZN4core3ptr101drop_in_place$LT$worktrain..adapters..store..database..ex*
+      .text._ZN4core3ptr101drop_in_place$LT$worktrain_actors..run_supervisor..State.*
       .text._ZN4core3ptr1025drop_in_place$LT$tower..util..map_future..MapFuture$LT$a*
       .text._ZN4core3ptr102drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$opentelemet*
+      .text._ZN4core3ptr102drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..*
       .text._ZN4core3ptr102drop_in_place$LT$anyhow..wrapper..DisplayError$LT$worktra*
       .text._ZN4core3ptr102drop_in_place$LT$hyper..client..conn..http2..Builder$LT$h*
       .text._ZN4core3ptr102drop_in_place$LT$hyper_util..client..legacy..client..Pool*
@@ -584,11 +1408,18 @@ SECTIONS {
       .text._ZN4core3ptr102drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr102drop_in_place$LT$worktrain..adapters..store..sqlite..Sqli*
       .text._ZN4core3ptr102drop_in_place$LT$worktrain..adapters..workflow_library..l*
+      .text._ZN4core3ptr102drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
+      .text._ZN4core3ptr102drop_in_place$LT$worktrain_actors..queue_poller..poll..Po*
+      .text._ZN4core3ptr102drop_in_place$LT$worktrain_actors..runtime..lookup..are_m*
       .text._ZN4core3ptr102drop_in_place$LT$worktrain_actors..runtime..outbox_sender*
       .text._ZN4core3ptr103drop_in_place$LT$$LP$alloc..boxed..Box$LT$str$GT$$C$refer*
       .text._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builde*
+      .text._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$worktrain..*
       .text._ZN4core3ptr103drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..*
       .text._ZN4core3ptr103drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
+      .text._ZN4core3ptr103drop_in_place$LT$alloc..vec..Vec$LT$core..option..Option$*
+      .text._ZN4core3ptr103drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..dom*
+      .text._ZN4core3ptr103drop_in_place$LT$alloc..vec..drain..Drain$LT$worktrain_ac*
       .text._ZN4core3ptr103drop_in_place$LT$tokio..sync..watch..Receiver$LT$$LP$$RP$*
       .text._ZN4core3ptr103drop_in_place$LT$worktrain..adapters..forge..rest..transp*
       .text._ZN4core3ptr103drop_in_place$LT$worktrain..adapters..store..database..Sq*
@@ -598,30 +1429,42 @@ SECTIONS {
       .text._ZN4core3ptr104drop_in_place$LT$$u5b$alloc..sync..Arc$LT$fluent_uri..imp*
       .text._ZN4core3ptr104drop_in_place$LT$$u5b$serde_saphyr..spanned..Spanned$LT$w*
       .text._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
+      .text._ZN4core3ptr104drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..pol*
+      .text._ZN4core3ptr104drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
       .text._ZN4core3ptr104drop_in_place$LT$hashlink..lru_cache..LruCache$LT$worktra*
       .text._ZN4core3ptr104drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr104drop_in_place$LT$worktrain..adapters..forge..rest..client*
       .text._ZN4core3ptr104drop_in_place$LT$worktrain..adapters..git..watchdog..Grou*
+      .text._ZN4core3ptr104drop_in_place$LT$worktrain..adapters..store..sqlite..Sqli*
       .text._ZN4core3ptr104drop_in_place$LT$worktrain..adapters..workflow_library..m*
       .text._ZN4core3ptr104drop_in_place$LT$worktrain_actors..handle..daemon..Daemon*
+      .text._ZN4core3ptr105drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..*
       .text._ZN4core3ptr105drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
+      .text._ZN4core3ptr105drop_in_place$LT$worktrain..adapters..forge..github..GitH*
       .text._ZN4core3ptr105drop_in_place$LT$worktrain..adapters..forge..rest..client*
+      .text._ZN4core3ptr105drop_in_place$LT$worktrain..adapters..operator_files..que*
       .text._ZN4core3ptr105drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr105drop_in_place$LT$worktrain_actors..supervisor..State..rec*
       .text._ZN4core3ptr105drop_in_place$LT$worktrain_actors..supervisor..spare_work*
+      .text._ZN4core3ptr106drop_in_place$LT$$LP$serde_core..private..content..Conten*
       .text._ZN4core3ptr106drop_in_place$LT$$u5b$core..result..Result$LT$walkdir..de*
       .text._ZN4core3ptr106drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
       .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$cl*
+      .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..*
       .text._ZN4core3ptr106drop_in_place$LT$hyper_util..client..legacy..client..Pool*
       .text._ZN4core3ptr106drop_in_place$LT$jsonschema..compiler..InProgressTarget$L*
-      .text._ZN4core3ptr106drop_in_place$LT$sqlx_sqlite..connection..worker..Connect*
+      .text._ZN4core3ptr106drop_in_place$LT$tokio..sync..oneshot..Inner$LT$worktrain*
       .text._ZN4core3ptr106drop_in_place$LT$tokio..task..join_set..JoinSet$LT$$LP$$R*
+      .text._ZN4core3ptr106drop_in_place$LT$worktrain_actors..runtime..kv..StateKey$*
       .text._ZN4core3ptr1072drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$*
       .text._ZN4core3ptr107drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
+      .text._ZN4core3ptr107drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
       .text._ZN4core3ptr107drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$L*
       .text._ZN4core3ptr107drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$*
+      .text._ZN4core3ptr107drop_in_place$LT$tokio..sync..oneshot..Sender$LT$worktrai*
       .text._ZN4core3ptr107drop_in_place$LT$worktrain..adapters..git..watchdog..Grou*
       .text._ZN4core3ptr108drop_in_place$LT$alloc..collections..btree..map..BTreeMap*
+      .text._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$ah*
       .text._ZN4core3ptr108drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
       .text._ZN4core3ptr108drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$*
       .text._ZN4core3ptr108drop_in_place$LT$worktrain..adapters..forge..github..GitH*
@@ -630,33 +1473,42 @@ SECTIONS {
       .text._ZN4core3ptr109drop_in_place$LT$$u5b$alloc..vec..Vec$LT$core..option..Op*
       .text._ZN4core3ptr109drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
       .text._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..Bu*
+      .text._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..pol*
       .text._ZN4core3ptr109drop_in_place$LT$sqlx_sqlite..connection..worker..Connect*
+      .text._ZN4core3ptr109drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$worktr*
       .text._ZN4core3ptr109drop_in_place$LT$worktrain_actors..queue_poller..poll..Po*
       .text._ZN4core3ptr110drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tokio..runtime.*
       .text._ZN4core3ptr110drop_in_place$LT$axum..routing..method_routing..MethodEnd*
       .text._ZN4core3ptr110drop_in_place$LT$core..option..Option$LT$http..request..R*
+      .text._ZN4core3ptr110drop_in_place$LT$core..result..Result$LT$reqwest..async_i*
       .text._ZN4core3ptr110drop_in_place$LT$hyper_util..service..oneshot..Oneshot$LT*
       .text._ZN4core3ptr110drop_in_place$LT$reqwest..connect..ConnectorService..conn*
       .text._ZN4core3ptr110drop_in_place$LT$sqlx_sqlite..connection..worker..Connect*
       .text._ZN4core3ptr110drop_in_place$LT$tower_http..decompression..body..Decompr*
       .text._ZN4core3ptr110drop_in_place$LT$worktrain..servers..control..service..Co*
       .text._ZN4core3ptr110drop_in_place$LT$worktrain_actors..handle..supervisor..Su*
+      .text._ZN4core3ptr110drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr111drop_in_place$LT$$u5b$alloc..sync..Arc$LT$alloc..vec..Vec*
       .text._ZN4core3ptr111drop_in_place$LT$alloc..boxed..Box$LT$$u5b$tokio..runtime*
       .text._ZN4core3ptr111drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..St*
       .text._ZN4core3ptr111drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$alloc*
       .text._ZN4core3ptr111drop_in_place$LT$ignore..walk..WalkBuilder..build..$u7b$$*
-      .text._ZN4core3ptr111drop_in_place$LT$worktrain..adapters..store..migrations..*
+      .text._ZN4core3ptr111drop_in_place$LT$worktrain..adapters..forge..rest..client*
+      .text._ZN4core3ptr111drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr111drop_in_place$LT$worktrain_actors..queue_poller..poll..Po*
       .text._ZN4core3ptr111drop_in_place$LT$worktrain_actors..runtime..outbox_sender*
       .text._ZN4core3ptr112drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tokio_util..syn*
       .text._ZN4core3ptr112drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$w*
       .text._ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$core..array..ite*
       .text._ZN4core3ptr112drop_in_place$LT$flume..Sender$LT$$LP$sqlx_sqlite..connec*
+      .text._ZN4core3ptr112drop_in_place$LT$worktrain..adapters..forge..rest..client*
       .text._ZN4core3ptr113drop_in_place$LT$$u5b$alloc..sync..Arc$LT$worktrain_actor*
       .text._ZN4core3ptr113drop_in_place$LT$alloc..sync..Weak$LT$dyn$u20$worktrain..*
       .text._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$t*
       .text._ZN4core3ptr113drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..Ex*
+      .text._ZN4core3ptr113drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
+      .text._ZN4core3ptr113drop_in_place$LT$std..collections..hash..map..HashMap$LT$*
+      .text._ZN4core3ptr113drop_in_place$LT$tokio..sync..watch..Sender$LT$alloc..syn*
       .text._ZN4core3ptr113drop_in_place$LT$worktrain..adapters..forge..rest..transp*
       .text._ZN4core3ptr113drop_in_place$LT$worktrain..adapters..workflow_library..l*
       .text._ZN4core3ptr113drop_in_place$LT$worktrain_actors..grooming_scheduler..St*
@@ -666,18 +1518,26 @@ SECTIONS {
       .text._ZN4core3ptr114drop_in_place$LT$tower..retry..Retry$LT$reqwest..retry..P*
       .text._ZN4core3ptr114drop_in_place$LT$worktrain..adapters..workflow_library..l*
       .text._ZN4core3ptr114drop_in_place$LT$worktrain..servers..control..service..Co*
+      .text._ZN4core3ptr114drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr115drop_in_place$LT$alloc..vec..Vec$LT$temporalio_protos..pr*
+      .text._ZN4core3ptr115drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
       .text._ZN4core3ptr115drop_in_place$LT$hyper_util..client..legacy..connect..htt*
       .text._ZN4core3ptr115drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedS*
+      .text._ZN4core3ptr115drop_in_place$LT$tokio..sync..watch..Receiver$LT$alloc..s*
       .text._ZN4core3ptr115drop_in_place$LT$worktrain..adapters..forge..rest..transp*
+      .text._ZN4core3ptr116drop_in_place$LT$$u5b$$LP$serde_core..private..content..C*
+      .text._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$core..option..Option$*
       .text._ZN4core3ptr116drop_in_place$LT$core..option..Option$LT$$LP$granit_parse*
       .text._ZN4core3ptr116drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
+      .text._ZN4core3ptr116drop_in_place$LT$core..result..Result$LT$worktrain_actors*
       .text._ZN4core3ptr116drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr117drop_in_place$LT$$LP$alloc..string..String$C$alloc..sync.*
       .text._ZN4core3ptr117drop_in_place$LT$alloc..collections..btree..set..BTreeSet*
       .text._ZN4core3ptr117drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$f*
+      .text._ZN4core3ptr117drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
       .text._ZN4core3ptr117drop_in_place$LT$sqlx_core..pool..Pool$LT$sqlx_sqlite..da*
       .text._ZN4core3ptr117drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedR*
+      .text._ZN4core3ptr118drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..St*
       .text._ZN4core3ptr118drop_in_place$LT$indexmap..Bucket$LT$alloc..string..Strin*
       .text._ZN4core3ptr118drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr118drop_in_place$LT$worktrain..adapters..forge..rest..client*
@@ -690,31 +1550,40 @@ SECTIONS {
       .text._ZN4core3ptr119drop_in_place$LT$tokio..sync..watch..Sender$LT$core..opti*
       .text._ZN4core3ptr119drop_in_place$LT$tokio..task..join_set..JoinSet$LT$core..*
       .text._ZN4core3ptr119drop_in_place$LT$worktrain..adapters..forge..rest..transp*
+      .text._ZN4core3ptr119drop_in_place$LT$worktrain_actors..runtime..open_pull_cac*
       .text._ZN4core3ptr119drop_in_place$LT$worktrain_actors..supervisor..spare_work*
       .text._ZN4core3ptr120drop_in_place$LT$$u5b$alloc..sync..Arc$LT$hashbrown..map.*
       .text._ZN4core3ptr120drop_in_place$LT$alloc..vec..Vec$LT$$LP$core..ops..range.*
       .text._ZN4core3ptr120drop_in_place$LT$flume..async..SendFut$LT$$LP$sqlx_sqlite*
       .text._ZN4core3ptr120drop_in_place$LT$ractor..actor..actor_properties..ActorPr*
+      .text._ZN4core3ptr120drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr121drop_in_place$LT$hyper_util..client..legacy..connect..htt*
       .text._ZN4core3ptr121drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedR*
       .text._ZN4core3ptr121drop_in_place$LT$tokio..sync..watch..Receiver$LT$core..op*
+      .text._ZN4core3ptr121drop_in_place$LT$tokio..sync..watch..Sender$LT$alloc..vec*
       .text._ZN4core3ptr121drop_in_place$LT$worktrain..servers..control..service..Co*
       .text._ZN4core3ptr122drop_in_place$LT$$u5b$core..option..Option$LT$alloc..boxe*
       .text._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$*
       .text._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$co*
       .text._ZN4core3ptr122drop_in_place$LT$std..collections..hash..map..HashMap$LT$*
+      .text._ZN4core3ptr122drop_in_place$LT$worktrain_actors..queue_poller..eligibil*
       .text._ZN4core3ptr123drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$t*
       .text._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Re*
       .text._ZN4core3ptr123drop_in_place$LT$core..result..Result$LT$alloc..boxed..Bo*
+      .text._ZN4core3ptr123drop_in_place$LT$tokio..sync..watch..Receiver$LT$alloc..v*
       .text._ZN4core3ptr123drop_in_place$LT$worktrain_actors..supervisor..spare_work*
       .text._ZN4core3ptr1248drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$*
       .text._ZN4core3ptr1249drop_in_place$LT$tower..util..map_future..MapFuture$LT$a*
+      .text._ZN4core3ptr124drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$$L*
       .text._ZN4core3ptr125drop_in_place$LT$$LP$alloc..string..String$C$alloc..sync.*
       .text._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$t*
+      .text._ZN4core3ptr125drop_in_place$LT$core..array..iter..IntoIter$LT$worktrain*
       .text._ZN4core3ptr125drop_in_place$LT$tokio..sync..watch..Receiver$LT$core..op*
+      .text._ZN4core3ptr125drop_in_place$LT$worktrain_actors..run_supervisor..State.*
       .text._ZN4core3ptr1262drop_in_place$LT$futures_util..future..try_future..try_f*
       .text._ZN4core3ptr126drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$w*
       .text._ZN4core3ptr126drop_in_place$LT$sqlx_core..pool..inner..check_idle_conn$*
+      .text._ZN4core3ptr126drop_in_place$LT$tracing_subscriber..fmt..fmt_layer..Form*
       .text._ZN4core3ptr126drop_in_place$LT$worktrain..adapters..store..database..re*
       .text._ZN4core3ptr127drop_in_place$LT$alloc..collections..btree..set..BTreeSet*
       .text._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into*
@@ -725,13 +1594,17 @@ SECTIONS {
       .text._ZN4core3ptr128drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..*
       .text._ZN4core3ptr128drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc*
       .text._ZN4core3ptr128drop_in_place$LT$worktrain_actors..supervisor..spare_work*
+      .text._ZN4core3ptr129drop_in_place$LT$alloc..vec..Vec$LT$$LP$serde_core..priva*
       .text._ZN4core3ptr129drop_in_place$LT$sqlx_core..pool..inner..PoolInner$LT$sql*
+      .text._ZN4core3ptr129drop_in_place$LT$tracing_subscriber..fmt..fmt_layer..Form*
+      .text._ZN4core3ptr129drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr129drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr130drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$a*
-      .text._ZN4core3ptr130drop_in_place$LT$sqlx_core..transaction..Transaction$LT$s*
       .text._ZN4core3ptr130drop_in_place$LT$tokio..util..idle_notified_set..IdleNoti*
       .text._ZN4core3ptr131drop_in_place$LT$hyper..client..conn..http1..Connection$L*
       .text._ZN4core3ptr131drop_in_place$LT$jsonschema..options..ValidationOptions$L*
       .text._ZN4core3ptr131drop_in_place$LT$worktrain..adapters..workflow_library..l*
+      .text._ZN4core3ptr131drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr132drop_in_place$LT$$LP$alloc..sync..Arc$LT$fluent_uri..imp.*
       .text._ZN4core3ptr132drop_in_place$LT$$u5b$$LP$worktrain_config..triggers..pha*
       .text._ZN4core3ptr132drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
@@ -745,6 +1618,8 @@ SECTIONS {
       .text._ZN4core3ptr134drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..*
       .text._ZN4core3ptr134drop_in_place$LT$worktrain..servers..control..server..rea*
       .text._ZN4core3ptr134drop_in_place$LT$worktrain_actors..supervisor..spawn$LT$w*
+      .text._ZN4core3ptr1355drop_in_place$LT$futures_util..future..try_future..try_f*
+      .text._ZN4core3ptr135drop_in_place$LT$$LP$worktrain_actors..domain..issue..Iss*
       .text._ZN4core3ptr135drop_in_place$LT$$u5b$$LP$jsonschema..keywords..Keyword$C*
       .text._ZN4core3ptr135drop_in_place$LT$alloc..collections..btree..map..BTreeMap*
       .text._ZN4core3ptr135drop_in_place$LT$alloc..collections..btree..map..IntoIter*
@@ -762,11 +1637,11 @@ SECTIONS {
       .text._ZN4core3ptr138drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
       .text._ZN4core3ptr138drop_in_place$LT$flume..Hook$LT$$LP$sqlx_sqlite..connecti*
       .text._ZN4core3ptr139drop_in_place$LT$crossbeam_queue..array_queue..ArrayQueue*
-      .text._ZN4core3ptr139drop_in_place$LT$hashbrown..raw..RawTable$LT$$LP$worktrai*
       .text._ZN4core3ptr139drop_in_place$LT$hyper_rustls..stream..MaybeHttpsStream$L*
       .text._ZN4core3ptr139drop_in_place$LT$hyper_util..client..legacy..connect..htt*
       .text._ZN4core3ptr139drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr139drop_in_place$LT$tokio..future..maybe_done..MaybeDone$LT$*
+      .text._ZN4core3ptr139drop_in_place$LT$worktrain..adapters..store..database..re*
       .text._ZN4core3ptr140drop_in_place$LT$hashlink..linked_hash_map..drop_value_no*
       .text._ZN4core3ptr140drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr140drop_in_place$LT$tokio..time..timeout..Timeout$LT$worktra*
@@ -784,31 +1659,45 @@ SECTIONS {
       .text._ZN4core3ptr144drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr144drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr145drop_in_place$LT$$LP$jsonschema..compiler..NodeCacheKey$C*
+      .text._ZN4core3ptr145drop_in_place$LT$$LT$worktrain_actors..run_supervisor..Ru*
       .text._ZN4core3ptr145drop_in_place$LT$$u5b$$LP$alloc..string..String$C$alloc..*
       .text._ZN4core3ptr145drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr145drop_in_place$LT$futures_channel..oneshot..Inner$LT$hyper*
       .text._ZN4core3ptr145drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr145drop_in_place$LT$worktrain..servers..control..server..Lis*
+      .text._ZN4core3ptr146drop_in_place$LT$core..option..Option$LT$alloc..vec..into*
+      .text._ZN4core3ptr146drop_in_place$LT$core..result..Result$LT$worktrain_actors*
       .text._ZN4core3ptr146drop_in_place$LT$futures_channel..oneshot..Sender$LT$hype*
       .text._ZN4core3ptr146drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr146drop_in_place$LT$sqlx_core..pool..connection..PoolConnect*
       .text._ZN4core3ptr146drop_in_place$LT$std..collections..hash..map..HashMap$LT$*
       .text._ZN4core3ptr147drop_in_place$LT$$LP$jsonschema..compiler..TargetCacheKey*
       .text._ZN4core3ptr147drop_in_place$LT$$LT$tokio..net..tcp..listener..TcpListen*
+      .text._ZN4core3ptr147drop_in_place$LT$$u5b$worktrain..adapters..forge..rest..w*
       .text._ZN4core3ptr147drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
+      .text._ZN4core3ptr148drop_in_place$LT$core..option..Option$LT$$LP$worktrain_ac*
+      .text._ZN4core3ptr148drop_in_place$LT$core..option..Option$LT$alloc..boxed..Bo*
       .text._ZN4core3ptr148drop_in_place$LT$futures_channel..oneshot..Receiver$LT$hy*
+      .text._ZN4core3ptr148drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr148drop_in_place$LT$tokio..sync..oneshot..Inner$LT$core..res*
       .text._ZN4core3ptr149drop_in_place$LT$$u5b$core..result..Result$LT$worktrain_w*
       .text._ZN4core3ptr149drop_in_place$LT$alloc..vec..Vec$LT$$LP$worktrain_actors.*
       .text._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT*
+      .text._ZN4core3ptr149drop_in_place$LT$core..option..Option$LT$alloc..vec..into*
       .text._ZN4core3ptr149drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr149drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$flume*
+      .text._ZN4core3ptr149drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..re*
+      .text._ZN4core3ptr149drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr150drop_in_place$LT$$LP$alloc..sync..Arc$LT$fluent_uri..imp.*
       .text._ZN4core3ptr150drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$L*
       .text._ZN4core3ptr150drop_in_place$LT$core..option..Option$LT$$LP$core..option*
-      .text._ZN4core3ptr150drop_in_place$LT$core..option..Option$LT$flume..async..Se*
+      .text._ZN4core3ptr150drop_in_place$LT$core..option..Option$LT$$LP$worktrain_ac*
       .text._ZN4core3ptr150drop_in_place$LT$core..result..Result$LT$core..result..Re*
       .text._ZN4core3ptr150drop_in_place$LT$worktrain..adapters..store..database..re*
       .text._ZN4core3ptr151drop_in_place$LT$$LT$sqlx_sqlite..connection..SqliteConne*
+      .text._ZN4core3ptr151drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr151drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..*
+      .text._ZN4core3ptr151drop_in_place$LT$worktrain_actors..runtime..lookup..feedb*
       .text._ZN4core3ptr152drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr152drop_in_place$LT$tokio..runtime..task..core..Stage$LT$wor*
       .text._ZN4core3ptr153drop_in_place$LT$$LT$worktrain_actors..grooming_scheduler*
@@ -816,52 +1705,86 @@ SECTIONS {
       .text._ZN4core3ptr153drop_in_place$LT$core..result..Result$LT$$LP$mio..net..ud*
       .text._ZN4core3ptr153drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr153drop_in_place$LT$std..collections..hash..map..HashMap$LT$*
+      .text._ZN4core3ptr153drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr153drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr153drop_in_place$LT$worktrain..servers..control..server..ans*
       .text._ZN4core3ptr154drop_in_place$LT$$LT$worktrain..adapters..on_workers..OnW*
       .text._ZN4core3ptr154drop_in_place$LT$walkdir..FilterEntry$LT$walkdir..IntoIte*
+      .text._ZN4core3ptr154drop_in_place$LT$worktrain..adapters..store..database..Sq*
+      .text._ZN4core3ptr155drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
+      .text._ZN4core3ptr156drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr156drop_in_place$LT$$u5b$futures_channel..oneshot..Sender$LT*
+      .text._ZN4core3ptr156drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$t*
       .text._ZN4core3ptr156drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr157drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
+      .text._ZN4core3ptr157drop_in_place$LT$$LT$worktrain_actors..pipeline_coordinat*
       .text._ZN4core3ptr157drop_in_place$LT$alloc..vec..Vec$LT$core..option..Option$*
       .text._ZN4core3ptr157drop_in_place$LT$core..option..Option$LT$alloc..boxed..Bo*
       .text._ZN4core3ptr157drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr157drop_in_place$LT$tokio..time..timeout..Timeout$LT$ractor.*
       .text._ZN4core3ptr158drop_in_place$LT$$LP$$LP$alloc..string..String$C$alloc..s*
+      .text._ZN4core3ptr158drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
+      .text._ZN4core3ptr158drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
+      .text._ZN4core3ptr158drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr158drop_in_place$LT$sqlx_core..pool..inner..PoolInner$LT$sql*
       .text._ZN4core3ptr158drop_in_place$LT$worktrain..adapters..store..database..Sq*
+      .text._ZN4core3ptr159drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr159drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
       .text._ZN4core3ptr160drop_in_place$LT$hyper_util..client..legacy..connect..htt*
+      .text._ZN4core3ptr160drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr160drop_in_place$LT$worktrain..adapters..store..database..Sq*
-      .text._ZN4core3ptr161drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
+      .text._ZN4core3ptr161drop_in_place$LT$$LT$worktrain..adapters..tracker..jira..*
       .text._ZN4core3ptr161drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$d*
       .text._ZN4core3ptr161drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr161drop_in_place$LT$tokio..runtime..scheduler..multi_thread.*
+      .text._ZN4core3ptr161drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr161drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
+      .text._ZN4core3ptr162drop_in_place$LT$$LT$worktrain..adapters..forge..gitea..G*
       .text._ZN4core3ptr162drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr162drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr162drop_in_place$LT$std..collections..hash..map..HashMap$LT$*
+      .text._ZN4core3ptr162drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr162drop_in_place$LT$worktrain_actors..queue_poller..eligibil*
+      .text._ZN4core3ptr163drop_in_place$LT$$LP$worktrain..adapters..forge..rest..ro*
+      .text._ZN4core3ptr163drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr163drop_in_place$LT$$LT$worktrain..adapters..machine..LocalM*
       .text._ZN4core3ptr163drop_in_place$LT$futures_channel..oneshot..Inner$LT$core.*
       .text._ZN4core3ptr163drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$*
       .text._ZN4core3ptr164drop_in_place$LT$$LP$jsonschema..compiler..BaseUriKey$C$a*
+      .text._ZN4core3ptr164drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr164drop_in_place$LT$futures_channel..oneshot..Sender$LT$core*
       .text._ZN4core3ptr164drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr164drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr164drop_in_place$LT$worktrain_actors..queue_poller..eligibil*
       .text._ZN4core3ptr165drop_in_place$LT$alloc..collections..btree..map..IntoIter*
+      .text._ZN4core3ptr165drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr165drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr166drop_in_place$LT$core..iter..adapters..flatten..Flatten$L*
       .text._ZN4core3ptr166drop_in_place$LT$futures_channel..oneshot..Receiver$LT$co*
       .text._ZN4core3ptr166drop_in_place$LT$hyper_rustls..connector..HttpsConnector$*
       .text._ZN4core3ptr166drop_in_place$LT$worktrain..adapters..store..database..re*
       .text._ZN4core3ptr167drop_in_place$LT$axum..serve..Serve$LT$tokio..net..tcp..l*
+      .text._ZN4core3ptr167drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
+      .text._ZN4core3ptr167drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
       .text._ZN4core3ptr167drop_in_place$LT$worktrain_actors..runtime..worktree_remo*
       .text._ZN4core3ptr168drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$core..iter.*
       .text._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$L*
       .text._ZN4core3ptr168drop_in_place$LT$hashbrown..raw..RawIntoIter$LT$$LP$axum.*
       .text._ZN4core3ptr168drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
-      .text._ZN4core3ptr169drop_in_place$LT$$LT$sqlx_sqlite..transaction..SqliteTran*
+      .text._ZN4core3ptr168drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr169drop_in_place$LT$sqlx_core..ext..async_stream..TryAsyncSt*
+      .text._ZN4core3ptr169drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr169drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
       .text._ZN4core3ptr169drop_in_place$LT$worktrain_actors..runtime..worktree_remo*
+      .text._ZN4core3ptr170drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
+      .text._ZN4core3ptr170drop_in_place$LT$worktrain_actors..queue_poller..sources.*
       .text._ZN4core3ptr171drop_in_place$LT$core..iter..adapters..flatten..Flatten$L*
       .text._ZN4core3ptr171drop_in_place$LT$core..option..Option$LT$core..option..Op*
       .text._ZN4core3ptr171drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr171drop_in_place$LT$worktrain_actors..queue_poller..sources.*
+      .text._ZN4core3ptr171drop_in_place$LT$worktrain_actors..runtime..worktree_rele*
       .text._ZN4core3ptr172drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr172drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr172drop_in_place$LT$worktrain_actors..queue_poller..ended_ru*
       .text._ZN4core3ptr172drop_in_place$LT$worktrain_actors..queue_poller..sources.*
       .text._ZN4core3ptr173drop_in_place$LT$$LP$alloc..sync..Arc$LT$fluent_uri..imp.*
@@ -882,6 +1805,8 @@ SECTIONS {
       .text._ZN4core3ptr175drop_in_place$LT$worktrain_actors..queue_poller..sources.*
       .text._ZN4core3ptr1765drop_in_place$LT$hyper_util..client..legacy..lazy..Inner*
       .text._ZN4core3ptr176drop_in_place$LT$$u5b$alloc..sync..Arc$LT$flume..Hook$LT$*
+      .text._ZN4core3ptr176drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
+      .text._ZN4core3ptr176drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr176drop_in_place$LT$tokio..runtime..task..core..Cell$LT$axum*
       .text._ZN4core3ptr176drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr177drop_in_place$LT$hyper_util..client..legacy..client..Clie*
@@ -893,22 +1818,22 @@ SECTIONS {
       .text._ZN4core3ptr179drop_in_place$LT$hyper_util..client..legacy..client..Clie*
       .text._ZN4core3ptr179drop_in_place$LT$worktrain_actors..queue_poller..sources.*
       .text._ZN4core3ptr180drop_in_place$LT$indexmap..map..IndexMap$LT$alloc..string*
+      .text._ZN4core3ptr180drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr181drop_in_place$LT$$LT$worktrain..servers..control..service*
       .text._ZN4core3ptr181drop_in_place$LT$$u5b$core..result..Result$LT$either..Eit*
-      .text._ZN4core3ptr181drop_in_place$LT$futures_channel..oneshot..Inner$LT$$LP$c*
       .text._ZN4core3ptr181drop_in_place$LT$hyper_util..client..legacy..client..Clie*
-      .text._ZN4core3ptr182drop_in_place$LT$futures_channel..oneshot..Sender$LT$$LP$*
       .text._ZN4core3ptr182drop_in_place$LT$tokio..util..idle_notified_set..IdleNoti*
+      .text._ZN4core3ptr182drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr183drop_in_place$LT$$u5b$indexmap..Bucket$LT$alloc..string..*
       .text._ZN4core3ptr183drop_in_place$LT$worktrain..daemon..serve$LT$$LP$$RP$$C$c*
-      .text._ZN4core3ptr184drop_in_place$LT$futures_channel..oneshot..Receiver$LT$$L*
       .text._ZN4core3ptr185drop_in_place$LT$alloc..collections..btree..map..BTreeMap*
       .text._ZN4core3ptr185drop_in_place$LT$alloc..vec..Vec$LT$time..format_descript*
       .text._ZN4core3ptr185drop_in_place$LT$hashlink..lru_cache..LruCache$LT$$LP$wor*
-      .text._ZN4core3ptr185drop_in_place$LT$sqlx_sqlite..connection..worker..rendezv*
+      .text._ZN4core3ptr185drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr185drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr186drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$r*
       .text._ZN4core3ptr186drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr186drop_in_place$LT$tracing..instrument..Instrumented$LT$$LT*
       .text._ZN4core3ptr187drop_in_place$LT$core..iter..adapters..flatten..Flatten$L*
       .text._ZN4core3ptr187drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$r*
       .text._ZN4core3ptr187drop_in_place$LT$hyper..client..dispatch..Sender$LT$http.*
@@ -918,7 +1843,6 @@ SECTIONS {
       .text._ZN4core3ptr189drop_in_place$LT$hyper..client..dispatch..Envelope$LT$htt*
       .text._ZN4core3ptr189drop_in_place$LT$hyper..client..dispatch..Receiver$LT$htt*
       .text._ZN4core3ptr190drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
-      .text._ZN4core3ptr190drop_in_place$LT$sqlx_core..transaction..Transaction$LT$s*
       .text._ZN4core3ptr191drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr192drop_in_place$LT$flume..Sender$LT$core..result..Result$LT*
       .text._ZN4core3ptr193drop_in_place$LT$alloc..collections..btree..map..IntoIter*
@@ -933,6 +1857,7 @@ SECTIONS {
       .text._ZN4core3ptr196drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$has*
       .text._ZN4core3ptr197drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr198drop_in_place$LT$sqlx_core..ext..async_stream..Yielder$LT*
+      .text._ZN4core3ptr198drop_in_place$LT$tracing..instrument..Instrumented$LT$$LT*
       .text._ZN4core3ptr199drop_in_place$LT$core..option..Option$LT$core..iter..adap*
       .text._ZN4core3ptr199drop_in_place$LT$sqlx_sqlite..options..connect..$LT$impl$*
       .text._ZN4core3ptr199drop_in_place$LT$std..collections..hash..map..HashMap$LT$*
@@ -940,25 +1865,37 @@ SECTIONS {
       .text._ZN4core3ptr200drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..*
       .text._ZN4core3ptr2016drop_in_place$LT$futures_util..future..select..Select$LT*
       .text._ZN4core3ptr201drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr202drop_in_place$LT$core..result..Result$LT$std..collections*
       .text._ZN4core3ptr202drop_in_place$LT$tokio..runtime..task..core..Stage$LT$cor*
+      .text._ZN4core3ptr202drop_in_place$LT$worktrain..adapters..store..runs..$LT$im*
+      .text._ZN4core3ptr202drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr203drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr204drop_in_place$LT$$LP$core..result..Result$LT$core..net..s*
+      .text._ZN4core3ptr205drop_in_place$LT$core..option..Option$LT$alloc..boxed..Bo*
+      .text._ZN4core3ptr205drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$r*
       .text._ZN4core3ptr205drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr206drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tok*
       .text._ZN4core3ptr206drop_in_place$LT$tower_http..follow_redirect..FollowRedir*
       .text._ZN4core3ptr207drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr207drop_in_place$LT$worktrain..adapters..store..runs..$LT$im*
+      .text._ZN4core3ptr207drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr208drop_in_place$LT$$LT$reqwest..async_impl..client..HyperSe*
       .text._ZN4core3ptr208drop_in_place$LT$worktrain..adapters..store..runs..$LT$im*
+      .text._ZN4core3ptr209drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr209drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr210drop_in_place$LT$reqwest..connect..with_timeout$LT$reqwes*
       .text._ZN4core3ptr210drop_in_place$LT$worktrain..adapters..git..port..$LT$impl*
       .text._ZN4core3ptr210drop_in_place$LT$worktrain..adapters..store..runs..$LT$im*
       .text._ZN4core3ptr211drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..*
+      .text._ZN4core3ptr211drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr211drop_in_place$LT$worktrain..adapters..store..runs..$LT$im*
+      .text._ZN4core3ptr212drop_in_place$LT$core..result..Result$LT$core..result..Re*
       .text._ZN4core3ptr212drop_in_place$LT$hashlink..lru_cache..LruCache$LT$worktra*
+      .text._ZN4core3ptr212drop_in_place$LT$tokio..runtime..task..core..Stage$LT$wor*
       .text._ZN4core3ptr213drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
       .text._ZN4core3ptr213drop_in_place$LT$sqlx_core..pool..connection..Floating$LT*
       .text._ZN4core3ptr213drop_in_place$LT$std..sync..once_lock..OnceLock$LT$core..*
+      .text._ZN4core3ptr214drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr215drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr216drop_in_place$LT$core..option..Option$LT$core..result..Re*
       .text._ZN4core3ptr216drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
@@ -968,8 +1905,11 @@ SECTIONS {
       .text._ZN4core3ptr218drop_in_place$LT$$LT$hyper_util..client..legacy..connect.*
       .text._ZN4core3ptr218drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
       .text._ZN4core3ptr219drop_in_place$LT$$LP$alloc..sync..Arc$LT$fluent_uri..imp.*
+      .text._ZN4core3ptr219drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr220drop_in_place$LT$core..iter..adapters..map..Map$LT$alloc.*
       .text._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..uti*
       .text._ZN4core3ptr221drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$has*
+      .text._ZN4core3ptr222drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr224drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
       .text._ZN4core3ptr224drop_in_place$LT$hyper_util..client..legacy..pool..Pooled*
       .text._ZN4core3ptr224drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tok*
@@ -978,6 +1918,7 @@ SECTIONS {
       .text._ZN4core3ptr228drop_in_place$LT$hyper_util..client..legacy..pool..Connec*
       .text._ZN4core3ptr229drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$flume*
       .text._ZN4core3ptr230drop_in_place$LT$alloc..collections..btree..dedup_sorted_*
+      .text._ZN4core3ptr230drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
       .text._ZN4core3ptr231drop_in_place$LT$backon..retry..State$LT$core..option..Op*
       .text._ZN4core3ptr231drop_in_place$LT$hyper_util..client..legacy..client..Clie*
       .text._ZN4core3ptr231drop_in_place$LT$tokio..runtime..task..core..Stage$LT$rac*
@@ -987,6 +1928,7 @@ SECTIONS {
       .text._ZN4core3ptr234drop_in_place$LT$$u5b$std..sync..once_lock..OnceLock$LT$c*
       .text._ZN4core3ptr234drop_in_place$LT$core..iter..adapters..flatten..Flatten$L*
       .text._ZN4core3ptr234drop_in_place$LT$tokio..runtime..task..core..Stage$LT$rac*
+      .text._ZN4core3ptr236drop_in_place$LT$core..iter..adapters..filter..Filter$LT$*
       .text._ZN4core3ptr236drop_in_place$LT$tokio..time..timeout..Timeout$LT$sqlx_sq*
       .text._ZN4core3ptr238drop_in_place$LT$tokio..runtime..task..core..Stage$LT$rac*
       .text._ZN4core3ptr242drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
@@ -995,11 +1937,15 @@ SECTIONS {
       .text._ZN4core3ptr245drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr246drop_in_place$LT$tokio..runtime..task..core..Stage$LT$rac*
       .text._ZN4core3ptr248drop_in_place$LT$worktrain..adapters..git..download_cache*
+      .text._ZN4core3ptr249drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr250drop_in_place$LT$alloc..collections..btree..dedup_sorted_*
+      .text._ZN4core3ptr250drop_in_place$LT$tokio..runtime..task..core..Stage$LT$rac*
       .text._ZN4core3ptr251drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$*
       .text._ZN4core3ptr251drop_in_place$LT$referencing..small_map..SmallMap$LT$allo*
       .text._ZN4core3ptr251drop_in_place$LT$sqlx_core..query_as..QueryAs$LT$sqlx_sql*
+      .text._ZN4core3ptr252drop_in_place$LT$$u5b$$LP$worktrain..adapters..store..ste*
       .text._ZN4core3ptr253drop_in_place$LT$$LP$$LP$http..uri..scheme..Scheme$C$http*
+      .text._ZN4core3ptr254drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr254drop_in_place$LT$futures_util..future..future..catch_unwi*
       .text._ZN4core3ptr255drop_in_place$LT$backon..retry..State$LT$worktrain..adapt*
       .text._ZN4core3ptr255drop_in_place$LT$futures_util..future..future..catch_unwi*
@@ -1014,16 +1960,17 @@ SECTIONS {
       .text._ZN4core3ptr262drop_in_place$LT$worktrain..adapters..git..process..wait.*
       .text._ZN4core3ptr264drop_in_place$LT$core..option..Option$LT$core..iter..adap*
       .text._ZN4core3ptr265drop_in_place$LT$$LT$hyper_rustls..connector..HttpsConnec*
+      .text._ZN4core3ptr265drop_in_place$LT$alloc..vec..Vec$LT$$LP$worktrain..adapte*
       .text._ZN4core3ptr266drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$hyper*
       .text._ZN4core3ptr266drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$hyper..cl*
       .text._ZN4core3ptr266drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$hyper..cl*
-      .text._ZN4core3ptr267drop_in_place$LT$sqlx_core..query_as..QueryAs$LT$sqlx_sql*
       .text._ZN4core3ptr267drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tok*
       .text._ZN4core3ptr268drop_in_place$LT$tokio..runtime..task..core..Cell$LT$sqlx*
       .text._ZN4core3ptr268drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$hyper..*
       .text._ZN4core3ptr271drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr272drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$L*
       .text._ZN4core3ptr272drop_in_place$LT$worktrain_actors..runtime..kv..StateKey$*
+      .text._ZN4core3ptr273drop_in_place$LT$futures_util..future..future..catch_unwi*
       .text._ZN4core3ptr275drop_in_place$LT$tokio..runtime..task..core..Cell$LT$work*
       .text._ZN4core3ptr278drop_in_place$LT$tokio..runtime..task..core..Cell$LT$toki*
       .text._ZN4core3ptr283drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$L*
@@ -1035,12 +1982,14 @@ SECTIONS {
       .text._ZN4core3ptr291drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr292drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr293drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
+      .text._ZN4core3ptr293drop_in_place$LT$tokio..runtime..task..core..Cell$LT$work*
+      .text._ZN4core3ptr294drop_in_place$LT$core..iter..adapters..map..Map$LT$core..*
       .text._ZN4core3ptr295drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
+      .text._ZN4core3ptr298drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr304drop_in_place$LT$http_body_util..combinators..map_err..Ma*
       .text._ZN4core3ptr304drop_in_place$LT$worktrain..adapters..git..process..run$L*
-      .text._ZN4core3ptr308drop_in_place$LT$sqlx_sqlite..connection..worker..Connect*
-      .text._ZN4core3ptr309drop_in_place$LT$sqlx_sqlite..connection..worker..Connect*
       .text._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Bo*
+      .text._ZN4core3ptr310drop_in_place$LT$ractor..rpc..call$LT$worktrain_actors..r*
       .text._ZN4core3ptr311drop_in_place$LT$futures_util..future..try_future..into_f*
       .text._ZN4core3ptr312drop_in_place$LT$tokio..runtime..task..core..Cell$LT$ract*
       .text._ZN4core3ptr312drop_in_place$LT$worktrain..adapters..git..command..Git..*
@@ -1049,207 +1998,255 @@ SECTIONS {
       .text._ZN4core3ptr313drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr315drop_in_place$LT$tokio..runtime..task..core..Cell$LT$ract*
       .text._ZN4core3ptr316drop_in_place$LT$alloc..vec..Vec$LT$$LP$signal_hook_regis*
+      .text._ZN4core3ptr316drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr318drop_in_place$LT$axum..middleware..from_fn..FromFn$LT$wor*
       .text._ZN4core3ptr318drop_in_place$LT$futures_util..future..either..Either$LT$*
       .text._ZN4core3ptr319drop_in_place$LT$tokio..runtime..task..core..Cell$LT$ract*
       .text._ZN4core3ptr321drop_in_place$LT$tokio..runtime..task..core..Cell$LT$toki*
+      .text._ZN4core3ptr322drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr323drop_in_place$LT$sqlx_sqlite..connection..executor..$LT$i*
+      .text._ZN4core3ptr325drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr326drop_in_place$LT$alloc..collections..btree..dedup_sorted_*
       .text._ZN4core3ptr327drop_in_place$LT$tokio..runtime..task..core..Cell$LT$ract*
-      .text._ZN4core3ptr32drop_in_place$LT$want..Taker$GT$*
+      .text._ZN4core3ptr329drop_in_place$LT$worktrain_actors..runtime..task..ask$LT$*
+      .text._ZN4core3ptr32drop_in_place$LT$want..Taker$GT$17h*
+      .text._ZN4core3ptr330drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr331drop_in_place$LT$tokio..runtime..task..core..Cell$LT$ract*
       .text._ZN4core3ptr332drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr333drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr335drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr336drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr339drop_in_place$LT$tokio..runtime..task..core..Cell$LT$toki*
       .text._ZN4core3ptr341drop_in_place$LT$tokio..time..timeout..Timeout$LT$worktra*
+      .text._ZN4core3ptr342drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr344drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
+      .text._ZN4core3ptr348drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr349drop_in_place$LT$sqlx_core..pool..executor..$LT$impl$u20$*
       .text._ZN4core3ptr352drop_in_place$LT$alloc..collections..btree..dedup_sorted_*
       .text._ZN4core3ptr354drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr356drop_in_place$LT$core..iter..adapters..filter..Filter$LT$*
-      .text._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$*
+      .text._ZN4core3ptr359drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
+      .text._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h*
       .text._ZN4core3ptr361drop_in_place$LT$futures_util..stream..try_stream..try_co*
       .text._ZN4core3ptr361drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr363drop_in_place$LT$http_body_util..combinators..map_err..Ma*
-      .text._ZN4core3ptr366drop_in_place$LT$futures_util..stream..try_stream..try_co*
+      .text._ZN4core3ptr366drop_in_place$LT$regex_automata..util..pool..PoolGuard$LT*
       .text._ZN4core3ptr366drop_in_place$LT$worktrain..adapters..git..files..blockin*
+      .text._ZN4core3ptr368drop_in_place$LT$ractor..rpc..$LT$impl$u20$ractor..actor.*
       .text._ZN4core3ptr371drop_in_place$LT$tower..retry..future..State$LT$core..pin*
+      .text._ZN4core3ptr373drop_in_place$LT$backon..retry..State$LT$worktrain_actors*
       .text._ZN4core3ptr373drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr374drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
-      .text._ZN4core3ptr375drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr376drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
+      .text._ZN4core3ptr376drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr377drop_in_place$LT$$LP$tokio..future..maybe_done..MaybeDone*
       .text._ZN4core3ptr377drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
-      .text._ZN4core3ptr377drop_in_place$LT$worktrain..adapters..forge..github..GitH*
-      .text._ZN4core3ptr37drop_in_place$LT$globset..GlobSet$GT$*
-      .text._ZN4core3ptr37drop_in_place$LT$walkdir..DirList$GT$*
+      .text._ZN4core3ptr37drop_in_place$LT$globset..GlobSet$GT$17h*
+      .text._ZN4core3ptr37drop_in_place$LT$walkdir..DirList$GT$17h*
+      .text._ZN4core3ptr380drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
+      .text._ZN4core3ptr385drop_in_place$LT$core..iter..adapters..filter_map..Filter*
       .text._ZN4core3ptr385drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
       .text._ZN4core3ptr387drop_in_place$LT$alloc..collections..btree..node..Handle$*
       .text._ZN4core3ptr388drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
-      .text._ZN4core3ptr38drop_in_place$LT$fancy_regex..Expr$GT$*
-      .text._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$*
+      .text._ZN4core3ptr389drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
+      .text._ZN4core3ptr38drop_in_place$LT$fancy_regex..Expr$GT$17h*
+      .text._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$17h*
       .text._ZN4core3ptr390drop_in_place$LT$tracing..instrument..Instrumented$LT$sql*
+      .text._ZN4core3ptr391drop_in_place$LT$worktrain_actors..runtime..kv..StateKey$*
+      .text._ZN4core3ptr392drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
       .text._ZN4core3ptr395drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
+      .text._ZN4core3ptr399drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr402drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
-      .text._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$*
-      .text._ZN4core3ptr40drop_in_place$LT$tracing..span..Span$GT$*
-      .text._ZN4core3ptr40drop_in_place$LT$url..origin..Origin$GT$*
+      .text._ZN4core3ptr40drop_in_place$LT$pulldown_cmark..Tag$GT$17h*
+      .text._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$17h*
+      .text._ZN4core3ptr40drop_in_place$LT$tracing..span..Span$GT$17h*
+      .text._ZN4core3ptr40drop_in_place$LT$url..origin..Origin$GT$17h*
+      .text._ZN4core3ptr410drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
       .text._ZN4core3ptr413drop_in_place$LT$core..iter..adapters..filter..Filter$LT$*
-      .text._ZN4core3ptr41drop_in_place$LT$http..request..Parts$GT$*
+      .text._ZN4core3ptr41drop_in_place$LT$http..request..Parts$GT$17h*
       .text._ZN4core3ptr425drop_in_place$LT$futures_util..future..try_future..into_f*
       .text._ZN4core3ptr426drop_in_place$LT$futures_util..future..try_future..into_f*
+      .text._ZN4core3ptr427drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr428drop_in_place$LT$futures_util..future..try_future..into_f*
-      .text._ZN4core3ptr42drop_in_place$LT$axum_core..body..Body$GT$*
-      .text._ZN4core3ptr42drop_in_place$LT$http..response..Parts$GT$*
-      .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$*
-      .text._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$*
-      .text._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$*
+      .text._ZN4core3ptr42drop_in_place$LT$axum_core..body..Body$GT$17h*
+      .text._ZN4core3ptr42drop_in_place$LT$http..response..Parts$GT$17h*
+      .text._ZN4core3ptr42drop_in_place$LT$pulldown_cmark..Event$GT$17h*
+      .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
+      .text._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h*
+      .text._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17h*
+      .text._ZN4core3ptr430drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
+      .text._ZN4core3ptr431drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr432drop_in_place$LT$futures_util..future..try_future..into_f*
       .text._ZN4core3ptr433drop_in_place$LT$futures_util..future..try_future..TryFla*
-      .text._ZN4core3ptr43drop_in_place$LT$configparser..ini..Ini$GT$*
-      .text._ZN4core3ptr43drop_in_place$LT$regex_syntax..ast..Ast$GT$*
-      .text._ZN4core3ptr43drop_in_place$LT$regex_syntax..hir..Hir$GT$*
-      .text._ZN4core3ptr43drop_in_place$LT$reqwest..retry..Policy$GT$*
-      .text._ZN4core3ptr43drop_in_place$LT$tracing..span..Entered$GT$*
+      .text._ZN4core3ptr437drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr43drop_in_place$LT$aho_corasick..dfa..DFA$GT$17h*
+      .text._ZN4core3ptr43drop_in_place$LT$configparser..ini..Ini$GT$17h*
+      .text._ZN4core3ptr43drop_in_place$LT$regex_syntax..ast..Ast$GT$17h*
+      .text._ZN4core3ptr43drop_in_place$LT$regex_syntax..hir..Hir$GT$17h*
+      .text._ZN4core3ptr43drop_in_place$LT$reqwest..retry..Policy$GT$17h*
+      .text._ZN4core3ptr43drop_in_place$LT$tracing..span..Entered$GT$17h*
       .text._ZN4core3ptr440drop_in_place$LT$futures_util..future..try_future..into_f*
       .text._ZN4core3ptr443drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr444drop_in_place$LT$core..iter..adapters..chain..Chain$LT$co*
-      .text._ZN4core3ptr44drop_in_place$LT$reqwest..connect..Inner$GT$*
-      .text._ZN4core3ptr44drop_in_place$LT$reqwest..retry..Builder$GT$*
-      .text._ZN4core3ptr44drop_in_place$LT$sqlx_core..error..Error$GT$*
+      .text._ZN4core3ptr444drop_in_place$LT$futures_util..future..try_future..into_f*
+      .text._ZN4core3ptr44drop_in_place$LT$reqwest..connect..Inner$GT$17h*
+      .text._ZN4core3ptr44drop_in_place$LT$reqwest..retry..Builder$GT$17h*
+      .text._ZN4core3ptr44drop_in_place$LT$sqlx_core..error..Error$GT$17h*
       .text._ZN4core3ptr454drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
       .text._ZN4core3ptr455drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
       .text._ZN4core3ptr458drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
-      .text._ZN4core3ptr45drop_in_place$LT$regex_syntax..ast..Group$GT$*
-      .text._ZN4core3ptr45drop_in_place$LT$regex_syntax..hir..Class$GT$*
-      .text._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$*
+      .text._ZN4core3ptr45drop_in_place$LT$regex..builders..Builder$GT$17h*
+      .text._ZN4core3ptr45drop_in_place$LT$regex_syntax..ast..Group$GT$17h*
+      .text._ZN4core3ptr45drop_in_place$LT$regex_syntax..hir..Class$GT$17h*
+      .text._ZN4core3ptr45drop_in_place$LT$serde_json..error..Error$GT$17h*
+      .text._ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$17h*
       .text._ZN4core3ptr460drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$work*
+      .text._ZN4core3ptr468drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
+      .text._ZN4core3ptr468drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr469drop_in_place$LT$tokio..sync..once_cell..OnceCell$LT$reqw*
-      .text._ZN4core3ptr46drop_in_place$LT$flume..async..AsyncSignal$GT$*
-      .text._ZN4core3ptr46drop_in_place$LT$flume..signal..SyncSignal$GT$*
-      .text._ZN4core3ptr46drop_in_place$LT$http..uri..scheme..Scheme$GT$*
-      .text._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Sender$GT$*
-      .text._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Shared$GT$*
-      .text._ZN4core3ptr46drop_in_place$LT$hyper..proto..RequestLine$GT$*
-      .text._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$*
+      .text._ZN4core3ptr46drop_in_place$LT$flume..async..AsyncSignal$GT$17h*
+      .text._ZN4core3ptr46drop_in_place$LT$flume..signal..SyncSignal$GT$17h*
+      .text._ZN4core3ptr46drop_in_place$LT$http..uri..scheme..Scheme$GT$17h*
+      .text._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Sender$GT$17h*
+      .text._ZN4core3ptr46drop_in_place$LT$hyper..body..chan..Shared$GT$17h*
+      .text._ZN4core3ptr46drop_in_place$LT$hyper..proto..RequestLine$GT$17h*
+      .text._ZN4core3ptr46drop_in_place$LT$tokio..time..sleep..Sleep$GT$17h*
       .text._ZN4core3ptr473drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
+      .text._ZN4core3ptr476drop_in_place$LT$futures_util..future..future..Map$LT$cor*
       .text._ZN4core3ptr476drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
-      .text._ZN4core3ptr47drop_in_place$LT$regex_syntax..hir..Capture$GT$*
-      .text._ZN4core3ptr47drop_in_place$LT$regex_syntax..hir..HirKind$GT$*
-      .text._ZN4core3ptr47drop_in_place$LT$sqlx_core..sql_str..SqlStr$GT$*
-      .text._ZN4core3ptr47drop_in_place$LT$tokio..process..ChildStdin$GT$*
-      .text._ZN4core3ptr47drop_in_place$LT$tokio..process..FusedChild$GT$*
-      .text._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$*
+      .text._ZN4core3ptr47drop_in_place$LT$regex_syntax..hir..Capture$GT$17h*
+      .text._ZN4core3ptr47drop_in_place$LT$regex_syntax..hir..HirKind$GT$17h*
+      .text._ZN4core3ptr47drop_in_place$LT$sqlx_core..sql_str..SqlStr$GT$17h*
+      .text._ZN4core3ptr47drop_in_place$LT$tokio..process..ChildStdin$GT$17h*
+      .text._ZN4core3ptr47drop_in_place$LT$tokio..process..FusedChild$GT$17h*
+      .text._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$17h*
       .text._ZN4core3ptr480drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr483drop_in_place$LT$core..iter..adapters..map..Map$LT$core..*
       .text._ZN4core3ptr488drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tok*
-      .text._ZN4core3ptr48drop_in_place$LT$$u5b$fancy_regex..Expr$u5d$$GT$*
-      .text._ZN4core3ptr48drop_in_place$LT$regex_syntax..ast..ClassSet$GT$*
-      .text._ZN4core3ptr48drop_in_place$LT$reqwest..connect..Connector$GT$*
-      .text._ZN4core3ptr48drop_in_place$LT$sqlx_core..pool..CloseEvent$GT$*
-      .text._ZN4core3ptr48drop_in_place$LT$sqlx_sqlite..row..SqliteRow$GT$*
+      .text._ZN4core3ptr48drop_in_place$LT$$u5b$fancy_regex..Expr$u5d$$GT$17h*
+      .text._ZN4core3ptr48drop_in_place$LT$regex_syntax..ast..ClassSet$GT$17h*
+      .text._ZN4core3ptr48drop_in_place$LT$reqwest..connect..Connector$GT$17h*
+      .text._ZN4core3ptr48drop_in_place$LT$sqlx_core..pool..CloseEvent$GT$17h*
+      .text._ZN4core3ptr48drop_in_place$LT$sqlx_sqlite..row..SqliteRow$GT$17h*
       .text._ZN4core3ptr499drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
-      .text._ZN4core3ptr49drop_in_place$LT$granit_parser..parser..Event$GT$*
-      .text._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$*
-      .text._ZN4core3ptr49drop_in_place$LT$ignore..gitignore..Gitignore$GT$*
-      .text._ZN4core3ptr49drop_in_place$LT$jsonschema..node..SchemaNode$GT$*
-      .text._ZN4core3ptr49drop_in_place$LT$regex_syntax..ast..GroupKind$GT$*
-      .text._ZN4core3ptr49drop_in_place$LT$regex_syntax..parser..Parser$GT$*
-      .text._ZN4core3ptr49drop_in_place$LT$rmcp..model..PromptReference$GT$*
-      .text._ZN4core3ptr49drop_in_place$LT$serde_saphyr..de..events..Ev$GT$*
+      .text._ZN4core3ptr49drop_in_place$LT$granit_parser..parser..Event$GT$17h*
+      .text._ZN4core3ptr49drop_in_place$LT$http..header..map..HeaderMap$GT$17h*
+      .text._ZN4core3ptr49drop_in_place$LT$ignore..gitignore..Gitignore$GT$17h*
+      .text._ZN4core3ptr49drop_in_place$LT$jsonschema..node..SchemaNode$GT$17h*
+      .text._ZN4core3ptr49drop_in_place$LT$regex_syntax..ast..GroupKind$GT$17h*
+      .text._ZN4core3ptr49drop_in_place$LT$regex_syntax..parser..Parser$GT$17h*
+      .text._ZN4core3ptr49drop_in_place$LT$rmcp..model..PromptReference$GT$17h*
+      .text._ZN4core3ptr49drop_in_place$LT$serde_saphyr..de..events..Ev$GT$17h*
       .text._ZN4core3ptr500drop_in_place$LT$$u5b$tower..util..boxed..layer_clone_syn*
       .text._ZN4core3ptr500drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
       .text._ZN4core3ptr505drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
-      .text._ZN4core3ptr50drop_in_place$LT$configparser..ini..IniDefault$GT$*
-      .text._ZN4core3ptr50drop_in_place$LT$hyper..proto..h1..conn..State$GT$*
-      .text._ZN4core3ptr50drop_in_place$LT$jsonschema..compiler..Context$GT$*
-      .text._ZN4core3ptr50drop_in_place$LT$ractor..message..BoxedMessage$GT$*
-      .text._ZN4core3ptr50drop_in_place$LT$referencing..resolver..Target$GT$*
-      .text._ZN4core3ptr50drop_in_place$LT$reqwest..redirect..PolicyKind$GT$*
-      .text._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$*
+      .text._ZN4core3ptr505drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr509drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
+      .text._ZN4core3ptr509drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
+      .text._ZN4core3ptr50drop_in_place$LT$configparser..ini..IniDefault$GT$17h*
+      .text._ZN4core3ptr50drop_in_place$LT$hyper..proto..h1..conn..State$GT$17h*
+      .text._ZN4core3ptr50drop_in_place$LT$jsonschema..compiler..Context$GT$17h*
+      .text._ZN4core3ptr50drop_in_place$LT$pulldown_cmark..parse..Parser$GT$17h*
+      .text._ZN4core3ptr50drop_in_place$LT$ractor..message..BoxedMessage$GT$17h*
+      .text._ZN4core3ptr50drop_in_place$LT$referencing..resolver..Target$GT$17h*
+      .text._ZN4core3ptr50drop_in_place$LT$reqwest..redirect..PolicyKind$GT$17h*
+      .text._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17h*
       .text._ZN4core3ptr510drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr511drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
+      .text._ZN4core3ptr511drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
       .text._ZN4core3ptr513drop_in_place$LT$alloc..vec..Vec$LT$tower..util..boxed..l*
-      .text._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$*
-      .text._ZN4core3ptr51drop_in_place$LT$fancy_regex..analyze..Analyzer$GT$*
-      .text._ZN4core3ptr51drop_in_place$LT$jsonschema_graph..memo..Groups$GT$*
-      .text._ZN4core3ptr51drop_in_place$LT$reqwest..connect..sealed..Conn$GT$*
-      .text._ZN4core3ptr51drop_in_place$LT$sqlx_core..logger..QueryLogger$GT$*
-      .text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..config..Config$GT$*
-      .text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Handle$GT$*
-      .text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..handle..Handle$GT$*
-      .text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$*
+      .text._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$fancy_regex..analyze..Analyzer$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$jsonschema_graph..memo..Groups$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$reqwest..connect..sealed..Conn$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$sqlx_core..logger..QueryLogger$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..config..Config$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..driver..Handle$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..handle..Handle$GT$17h*
+      .text._ZN4core3ptr51drop_in_place$LT$tokio..runtime..signal..Driver$GT$17h*
       .text._ZN4core3ptr524drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
-      .text._ZN4core3ptr52drop_in_place$LT$alloc..vec..Vec$LT$url..Url$GT$$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$hyper..body..incoming..Incoming$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$hyper..proto..h1..conn..Reading$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$jsonschema_graph..memo..Reaches$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$referencing..registry..Registry$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$referencing..resolver..Resolver$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$referencing..segments..Segments$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$regex_syntax..ast..ClassSetItem$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$reqwest..async_impl..body..Body$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$tokio..runtime..driver..IoStack$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$worktrain_workflows..plan..Node$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$worktrain_workflows..plan..Plan$GT$*
-      .text._ZN4core3ptr52drop_in_place$LT$worktrain_workflows..plan..Step$GT$*
+      .text._ZN4core3ptr529drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
+      .text._ZN4core3ptr52drop_in_place$LT$alloc..vec..Vec$LT$url..Url$GT$$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$clap_builder..builder..arg..Arg$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$hyper..body..incoming..Incoming$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$hyper..proto..h1..conn..Reading$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$jsonschema_graph..memo..Reaches$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$referencing..registry..Registry$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$referencing..resolver..Resolver$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$referencing..segments..Segments$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$regex_syntax..ast..ClassSetItem$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$reqwest..async_impl..body..Body$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$tokio..runtime..driver..IoStack$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$worktrain_workflows..plan..Node$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$worktrain_workflows..plan..Plan$GT$17h*
+      .text._ZN4core3ptr52drop_in_place$LT$worktrain_workflows..plan..Step$GT$17h*
       .text._ZN4core3ptr531drop_in_place$LT$core..iter..adapters..chain..Chain$LT$co*
-      .text._ZN4core3ptr53drop_in_place$LT$$u5b$regex_syntax..ast..Ast$u5d$$GT$*
-      .text._ZN4core3ptr53drop_in_place$LT$$u5b$regex_syntax..hir..Hir$u5d$$GT$*
-      .text._ZN4core3ptr53drop_in_place$LT$regex_syntax..ast..parse..Parser$GT$*
-      .text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..builder..Builder$GT$*
-      .text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..driver..IoHandle$GT$*
-      .text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$*
-      .text._ZN4core3ptr53drop_in_place$LT$worktrain_config..config..Config$GT$*
+      .text._ZN4core3ptr53drop_in_place$LT$$u5b$regex_syntax..ast..Ast$u5d$$GT$17h*
+      .text._ZN4core3ptr53drop_in_place$LT$$u5b$regex_syntax..hir..Hir$u5d$$GT$17h*
+      .text._ZN4core3ptr53drop_in_place$LT$regex_syntax..ast..parse..Parser$GT$17h*
+      .text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..builder..Builder$GT$17h*
+      .text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..driver..IoHandle$GT$17h*
+      .text._ZN4core3ptr53drop_in_place$LT$tokio..runtime..runtime..Runtime$GT$17h*
+      .text._ZN4core3ptr53drop_in_place$LT$worktrain_config..config..Config$GT$17h*
       .text._ZN4core3ptr540drop_in_place$LT$futures_util..future..future..map..Map$L*
       .text._ZN4core3ptr542drop_in_place$LT$tokio..runtime..task..core..Cell$LT$toki*
       .text._ZN4core3ptr546drop_in_place$LT$core..iter..adapters..map..Map$LT$core..*
       .text._ZN4core3ptr548drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
-      .text._ZN4core3ptr54drop_in_place$LT$$u5b$core..task..wake..Waker$u5d$$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$$u5b$reqwest..proxy..Matcher$u5d$$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$granit_parser..scanner..TokenType$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$hyper..proto..h1..encode..Encoder$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$hyper_util..rt..tokio..TokioSleep$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$jsonschema_graph..memo..CycleWalk$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$jsonschema_graph..memo..Positions$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$regex_automata..dfa..onepass..DFA$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$sqlx_sqlite..column..SqliteColumn$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$tokio..runtime..scheduler..Handle$GT$*
-      .text._ZN4core3ptr54drop_in_place$LT$worktrain_actors..delivery..State$GT$*
+      .text._ZN4core3ptr54drop_in_place$LT$$u5b$core..task..wake..Waker$u5d$$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$$u5b$reqwest..proxy..Matcher$u5d$$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$granit_parser..scanner..TokenType$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$hyper..proto..h1..encode..Encoder$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$hyper_util..rt..tokio..TokioSleep$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$jsonschema_graph..memo..CycleWalk$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$jsonschema_graph..memo..Positions$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$regex_automata..dfa..onepass..DFA$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$sqlx_sqlite..column..SqliteColumn$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$tokio..runtime..scheduler..Handle$GT$17h*
+      .text._ZN4core3ptr54drop_in_place$LT$worktrain_actors..delivery..State$GT$17h*
+      .text._ZN4core3ptr550drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr551drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
-      .text._ZN4core3ptr55drop_in_place$LT$$u5b$serde_json..value..Value$u5d$$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$jsonschema_graph..memo..Components$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$ractor..actor..ActorLifecycleGuard$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$reqwest..connect..ConnectorBuilder$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$rustls..compress..CompressionCache$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$std..sys..process..env..CommandEnv$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$tokio..net..tcp..stream..TcpStream$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Driver$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Handle$GT$*
-      .text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$*
+      .text._ZN4core3ptr55drop_in_place$LT$$u5b$serde_json..value..Value$u5d$$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$aho_corasick..packed..api..Builder$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$jsonschema_graph..memo..Components$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$pulldown_cmark..parse..Allocations$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$ractor..actor..ActorLifecycleGuard$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$reqwest..connect..ConnectorBuilder$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$rustls..compress..CompressionCache$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$std..sys..process..env..CommandEnv$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$tokio..net..tcp..stream..TcpStream$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Driver$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Handle$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h*
+      .text._ZN4core3ptr55drop_in_place$LT$worktrain_actors..domain..run..Run$GT$17h*
       .text._ZN4core3ptr565drop_in_place$LT$core..iter..adapters..filter..Filter$LT$*
-      .text._ZN4core3ptr56drop_in_place$LT$$u5b$ractor..pg..ScopeGroupKey$u5d$$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$jsonschema_graph..memo..FoldedEdges$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$jsonschema_regex..Ecma262Translator$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$referencing..registry..index..Index$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$regex_automata..dfa..dense..Builder$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$rmcp..model..prompt..PromptArgument$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$sqlx_sqlite..connection..Statements$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$url..path_segments..PathSegmentsMut$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$worktrain..adapters..wiring..Wiring$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$worktrain..servers..app..AppContext$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$worktrain_actors..supervisor..State$GT$*
-      .text._ZN4core3ptr56drop_in_place$LT$worktrain_workflows..catalog..Entry$GT$*
-      .text._ZN4core3ptr57drop_in_place$LT$jsonschema..compiler..RefTargetEntry$GT$*
-      .text._ZN4core3ptr57drop_in_place$LT$jsonschema..compiler..TargetCacheKey$GT$*
-      .text._ZN4core3ptr57drop_in_place$LT$regex_automata..hybrid..dfa..Builder$GT$*
-      .text._ZN4core3ptr57drop_in_place$LT$reqwest..async_impl..client..Pending$GT$*
-      .text._ZN4core3ptr57drop_in_place$LT$serde_saphyr..de..key_nodes..KeyNode$GT$*
-      .text._ZN4core3ptr57drop_in_place$LT$worktrain_config..forge..Credentials$GT$*
-      .text._ZN4core3ptr57drop_in_place$LT$worktrain_config..forge..ForgeSource$GT$*
+      .text._ZN4core3ptr56drop_in_place$LT$$u5b$ractor..pg..ScopeGroupKey$u5d$$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$aho_corasick..packed..api..Searcher$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$jsonschema_graph..memo..FoldedEdges$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$jsonschema_regex..Ecma262Translator$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$referencing..registry..index..Index$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$regex_automata..dfa..dense..Builder$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$rmcp..model..prompt..PromptArgument$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$sqlx_sqlite..connection..Statements$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$tokio..runtime..task..core..Trailer$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$url..path_segments..PathSegmentsMut$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$worktrain..adapters..wiring..Wiring$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$worktrain..servers..app..AppContext$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$worktrain_actors..domain..task..Job$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$worktrain_actors..supervisor..State$GT$17*
+      .text._ZN4core3ptr56drop_in_place$LT$worktrain_workflows..catalog..Entry$GT$17*
+      .text._ZN4core3ptr57drop_in_place$LT$jsonschema..compiler..RefTargetEntry$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$jsonschema..compiler..TargetCacheKey$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$regex_automata..hybrid..dfa..Builder$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$reqwest..async_impl..client..Pending$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$serde_saphyr..de..key_nodes..KeyNode$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$worktrain..adapters..store..row..Row$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$worktrain_actors..domain..pull..Pull$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$worktrain_actors..domain..run..Stage$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$worktrain_actors..domain..task..Task$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$worktrain_config..forge..Credentials$GT$1*
+      .text._ZN4core3ptr57drop_in_place$LT$worktrain_config..forge..ForgeSource$GT$1*
       .text._ZN4core3ptr58drop_in_place$LT$$u5b$jsonschema..paths..Location$u5d$$GT$*
+      .text._ZN4core3ptr58drop_in_place$LT$aho_corasick..nfa..noncontiguous..NFA$GT$*
       .text._ZN4core3ptr58drop_in_place$LT$serde_core..private..content..Content$GT$*
       .text._ZN4core3ptr58drop_in_place$LT$tokio..runtime..blocking..pool..Inner$GT$*
       .text._ZN4core3ptr58drop_in_place$LT$tokio..runtime..task_hooks..TaskHooks$GT$*
@@ -1258,8 +2255,10 @@ SECTIONS {
       .text._ZN4core3ptr58drop_in_place$LT$worktrain_actors..queue_poller..State$GT$*
       .text._ZN4core3ptr58drop_in_place$LT$worktrain_actors..supervisor..Service$GT$*
       .text._ZN4core3ptr58drop_in_place$LT$worktrain_workflows..catalog..Catalog$GT$*
+      .text._ZN4core3ptr590drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
       .text._ZN4core3ptr592drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr59drop_in_place$LT$$u5b$serde_saphyr..de..events..Ev$u5d$$GT*
+      .text._ZN4core3ptr59drop_in_place$LT$aho_corasick..util..prefilter..Builder$GT*
       .text._ZN4core3ptr59drop_in_place$LT$jsonschema..compiler..LocationCacheKey$GT*
       .text._ZN4core3ptr59drop_in_place$LT$regex_syntax..hir..translate..HirFrame$GT*
       .text._ZN4core3ptr59drop_in_place$LT$reqwest..async_impl..client..ClientRef$GT*
@@ -1268,10 +2267,12 @@ SECTIONS {
       .text._ZN4core3ptr59drop_in_place$LT$tokio..net..tcp..listener..TcpListener$GT*
       .text._ZN4core3ptr59drop_in_place$LT$worktrain..adapters..git..Repositories$GT*
       .text._ZN4core3ptr59drop_in_place$LT$worktrain..adapters..git..command..Git$GT*
+      .text._ZN4core3ptr59drop_in_place$LT$worktrain_actors..domain..issue..Issue$GT*
       .text._ZN4core3ptr59drop_in_place$LT$worktrain_config..models..agent..Agent$GT*
       .text._ZN4core3ptr59drop_in_place$LT$worktrain_config..models..agent..Tiers$GT*
       .text._ZN4core3ptr60drop_in_place$LT$$u5b$alloc..borrow..Cow$LT$str$GT$$u5d$$G*
       .text._ZN4core3ptr60drop_in_place$LT$$u5b$secrecy..SecretBox$LT$str$GT$$u5d$$G*
+      .text._ZN4core3ptr60drop_in_place$LT$aho_corasick..packed..pattern..Patterns$G*
       .text._ZN4core3ptr60drop_in_place$LT$alloc..vec..Vec$LT$walkdir..DirList$GT$$G*
       .text._ZN4core3ptr60drop_in_place$LT$axum..routing..Endpoint$LT$$LP$$RP$$GT$$G*
       .text._ZN4core3ptr60drop_in_place$LT$axum..routing..Fallback$LT$$LP$$RP$$GT$$G*
@@ -1284,12 +2285,15 @@ SECTIONS {
       .text._ZN4core3ptr60drop_in_place$LT$tokio..runtime..scheduler..defer..Defer$G*
       .text._ZN4core3ptr60drop_in_place$LT$tower_http..follow_redirect..RequestUri$G*
       .text._ZN4core3ptr60drop_in_place$LT$worktrain_actors..queue_poller..Message$G*
+      .text._ZN4core3ptr60drop_in_place$LT$worktrain_actors..run_supervisor..Child$G*
       .text._ZN4core3ptr60drop_in_place$LT$worktrain_actors..run_supervisor..State$G*
+      .text._ZN4core3ptr60drop_in_place$LT$worktrain_actors..telemetry..EffectSpan$G*
       .text._ZN4core3ptr60drop_in_place$LT$worktrain_workflows..workflow..Workflow$G*
       .text._ZN4core3ptr61drop_in_place$LT$alloc..vec..Vec$LT$fancy_regex..Expr$GT$$*
       .text._ZN4core3ptr61drop_in_place$LT$alloc..vec..Vec$LT$walkdir..Ancestor$GT$$*
       .text._ZN4core3ptr61drop_in_place$LT$jsonschema..compiler..SharedContextState$*
       .text._ZN4core3ptr61drop_in_place$LT$referencing..registry..build..CrawlState$*
+      .text._ZN4core3ptr61drop_in_place$LT$regex_automata..util..captures..Captures$*
       .text._ZN4core3ptr61drop_in_place$LT$regex_syntax..hir..translate..Translator$*
       .text._ZN4core3ptr61drop_in_place$LT$serde_saphyr..de..events..RecordedEvents$*
       .text._ZN4core3ptr61drop_in_place$LT$sqlx_sqlite..connection..ConnectionState$*
@@ -1297,9 +2301,11 @@ SECTIONS {
       .text._ZN4core3ptr61drop_in_place$LT$worktrain..adapters..acp..ExternalAgents$*
       .text._ZN4core3ptr61drop_in_place$LT$worktrain..adapters..model..ModelClients$*
       .text._ZN4core3ptr61drop_in_place$LT$worktrain..adapters..tools..BuiltinTools$*
+      .text._ZN4core3ptr61drop_in_place$LT$worktrain_actors..policy..pipeline..Next$*
       .text._ZN4core3ptr61drop_in_place$LT$worktrain_config..parse..document..Value$*
       .text._ZN4core3ptr61drop_in_place$LT$worktrain_config..sources..TriggerSource$*
       .text._ZN4core3ptr625drop_in_place$LT$futures_util..future..try_future..try_fl*
+      .text._ZN4core3ptr62drop_in_place$LT$$u5b$pulldown_cmark..strings..CowStr$u5d$*
       .text._ZN4core3ptr62drop_in_place$LT$$u5b$regex_syntax..ast..ClassSetItem$u5d$*
       .text._ZN4core3ptr62drop_in_place$LT$$u5b$worktrain_workflows..plan..Step$u5d$*
       .text._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$*
@@ -1308,20 +2314,28 @@ SECTIONS {
       .text._ZN4core3ptr62drop_in_place$LT$reqwest..async_impl..client..HyperService*
       .text._ZN4core3ptr62drop_in_place$LT$serde_saphyr..de..live_events..LiveEvents*
       .text._ZN4core3ptr62drop_in_place$LT$worktrain..adapters..signals..StopSignals*
+      .text._ZN4core3ptr62drop_in_place$LT$worktrain_actors..domain..run..work..Work*
       .text._ZN4core3ptr62drop_in_place$LT$worktrain_actors..runtime..shared..Shared*
       .text._ZN4core3ptr62drop_in_place$LT$worktrain_workflows..reference..Reference*
+      .text._ZN4core3ptr631drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
+      .text._ZN4core3ptr63drop_in_place$LT$aho_corasick..packed..rabinkarp..RabinKar*
       .text._ZN4core3ptr63drop_in_place$LT$alloc..boxed..Box$LT$fancy_regex..Expr$GT*
       .text._ZN4core3ptr63drop_in_place$LT$alloc..vec..Vec$LT$globset..glob..Glob$GT*
       .text._ZN4core3ptr63drop_in_place$LT$axum..routing..RouterInner$LT$$LP$$RP$$GT*
       .text._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGrou*
+      .text._ZN4core3ptr63drop_in_place$LT$regex_syntax..hir..literal..PreferenceTri*
       .text._ZN4core3ptr63drop_in_place$LT$serde_saphyr..de..deserializer..ScalarVie*
       .text._ZN4core3ptr63drop_in_place$LT$sqlx_sqlite..options..SqliteConnectOption*
       .text._ZN4core3ptr63drop_in_place$LT$tokio..sync..watch..Sender$LT$$LP$$RP$$GT*
       .text._ZN4core3ptr63drop_in_place$LT$worktrain..adapters..forge..github..GitHu*
       .text._ZN4core3ptr63drop_in_place$LT$worktrain..adapters..forge..rest..api..Ap*
+      .text._ZN4core3ptr63drop_in_place$LT$worktrain_actors..domain..comment..Commen*
+      .text._ZN4core3ptr63drop_in_place$LT$worktrain_actors..domain..session..Handof*
       .text._ZN4core3ptr63drop_in_place$LT$worktrain_actors..grooming_scheduler..Job*
+      .text._ZN4core3ptr63drop_in_place$LT$worktrain_actors..ports..forge..ForgeErro*
       .text._ZN4core3ptr63drop_in_place$LT$worktrain_actors..runtime..task..OwnedTas*
       .text._ZN4core3ptr63drop_in_place$LT$worktrain_config..parse..document..Mappin*
+      .text._ZN4core3ptr640drop_in_place$LT$ractor..rpc..internal_call$LT$ractor..rp*
       .text._ZN4core3ptr64drop_in_place$LT$hyper..proto..h1..dispatch..SenderDropGua*
       .text._ZN4core3ptr64drop_in_place$LT$hyper_util..client..legacy..client..Build*
       .text._ZN4core3ptr64drop_in_place$LT$hyper_util..client..proxy..matcher..Match*
@@ -1335,13 +2349,17 @@ SECTIONS {
       .text._ZN4core3ptr64drop_in_place$LT$sqlx_sqlite..arguments..SqliteArgumentVal*
       .text._ZN4core3ptr64drop_in_place$LT$tokio..runtime..io..scheduled_io..Readine*
       .text._ZN4core3ptr64drop_in_place$LT$tracing_appender..rolling..builder..Build*
+      .text._ZN4core3ptr64drop_in_place$LT$worktrain_actors..domain..ci_check..CiChe*
+      .text._ZN4core3ptr64drop_in_place$LT$worktrain_actors..domain..run..work..Bran*
       .text._ZN4core3ptr64drop_in_place$LT$worktrain_actors..grooming_scheduler..Sta*
       .text._ZN4core3ptr64drop_in_place$LT$worktrain_config..parse..document..Docume*
       .text._ZN4core3ptr64drop_in_place$LT$worktrain_workflows..definition..Definiti*
       .text._ZN4core3ptr65drop_in_place$LT$$u5b$jsonschema..error..ValidationError$u*
       .text._ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$*
       .text._ZN4core3ptr65drop_in_place$LT$referencing..registry..build..StoredResou*
+      .text._ZN4core3ptr65drop_in_place$LT$regex_automata..meta..regex..CapturesMatc*
       .text._ZN4core3ptr65drop_in_place$LT$regex_automata..util..sparse_set..SparseS*
+      .text._ZN4core3ptr65drop_in_place$LT$reqwest..async_impl..request..RequestBuil*
       .text._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..pool..BlockingP*
       .text._ZN4core3ptr65drop_in_place$LT$tokio..runtime..blocking..shutdown..Recei*
       .text._ZN4core3ptr65drop_in_place$LT$tokio..sync..oneshot..Sender$LT$$LP$$RP$$*
@@ -1349,21 +2367,31 @@ SECTIONS {
       .text._ZN4core3ptr65drop_in_place$LT$worktrain..adapters..forge..rest..auth..A*
       .text._ZN4core3ptr65drop_in_place$LT$worktrain..adapters..git..watchdog..Watch*
       .text._ZN4core3ptr65drop_in_place$LT$worktrain..servers..control..service..Sta*
+      .text._ZN4core3ptr65drop_in_place$LT$worktrain_actors..domain..run..work..Left*
+      .text._ZN4core3ptr65drop_in_place$LT$worktrain_actors..run_supervisor..ChildSt*
       .text._ZN4core3ptr65drop_in_place$LT$worktrain_config..triggers..trigger..Sand*
       .text._ZN4core3ptr65drop_in_place$LT$worktrain_config..triggers..trigger..Trig*
+      .text._ZN4core3ptr662drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr66drop_in_place$LT$$u5b$granit_parser..scanner..QueuedToken$*
       .text._ZN4core3ptr66drop_in_place$LT$alloc..vec..Vec$LT$regex_syntax..ast..Ast*
       .text._ZN4core3ptr66drop_in_place$LT$alloc..vec..Vec$LT$regex_syntax..hir..Hir*
       .text._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMat*
+      .text._ZN4core3ptr66drop_in_place$LT$ractor..actor..actor_properties..MuxedMes*
       .text._ZN4core3ptr66drop_in_place$LT$referencing..registry..index..IndexedReso*
       .text._ZN4core3ptr66drop_in_place$LT$regex_automata..dfa..onepass..InternalBui*
       .text._ZN4core3ptr66drop_in_place$LT$regex_automata..nfa..thompson..builder..S*
+      .text._ZN4core3ptr66drop_in_place$LT$regex_automata..util..prefilter..teddy..T*
       .text._ZN4core3ptr66drop_in_place$LT$sqlx_sqlite..connection..execute..Execute*
       .text._ZN4core3ptr66drop_in_place$LT$tokio..runtime..io..scheduled_io..Schedul*
+      .text._ZN4core3ptr66drop_in_place$LT$worktrain..adapters..forge..rest..wire..I*
       .text._ZN4core3ptr66drop_in_place$LT$worktrain..adapters..mcp_client..McpConne*
       .text._ZN4core3ptr66drop_in_place$LT$worktrain..adapters..sandbox..limits..Lim*
       .text._ZN4core3ptr66drop_in_place$LT$worktrain..adapters..store..database..Bac*
       .text._ZN4core3ptr66drop_in_place$LT$worktrain..servers..control..server..List*
+      .text._ZN4core3ptr66drop_in_place$LT$worktrain_actors..domain..run..effect..Ef*
+      .text._ZN4core3ptr66drop_in_place$LT$worktrain_actors..domain..run..work..Answ*
+      .text._ZN4core3ptr66drop_in_place$LT$worktrain_actors..domain..summary..RunSum*
+      .text._ZN4core3ptr66drop_in_place$LT$worktrain_actors..pipeline_coordinator..S*
       .text._ZN4core3ptr66drop_in_place$LT$worktrain_actors..runtime..store..StoreHa*
       .text._ZN4core3ptr66drop_in_place$LT$worktrain_config..triggers..trigger..Deli*
       .text._ZN4core3ptr673drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
@@ -1372,6 +2400,7 @@ SECTIONS {
       .text._ZN4core3ptr67drop_in_place$LT$$u5b$regex_syntax..ast..parse..ClassState*
       .text._ZN4core3ptr67drop_in_place$LT$$u5b$regex_syntax..ast..parse..GroupState*
       .text._ZN4core3ptr67drop_in_place$LT$$u5b$tokio..runtime..blocking..pool..Task*
+      .text._ZN4core3ptr67drop_in_place$LT$$u5b$worktrain_actors..domain..pull..Pull*
       .text._ZN4core3ptr67drop_in_place$LT$alloc..vec..Vec$LT$ignore..gitignore..Glo*
       .text._ZN4core3ptr67drop_in_place$LT$alloc..vec..Vec$LT$reqwest..proxy..Matche*
       .text._ZN4core3ptr67drop_in_place$LT$alloc..vec..Vec$LT$walkdir..dent..DirEntr*
@@ -1390,11 +2419,14 @@ SECTIONS {
       .text._ZN4core3ptr67drop_in_place$LT$worktrain..adapters..sandbox..policy..FsP*
       .text._ZN4core3ptr67drop_in_place$LT$worktrain..adapters..store..database..Sql*
       .text._ZN4core3ptr67drop_in_place$LT$worktrain..adapters..store..sqlite..Sqlit*
+      .text._ZN4core3ptr67drop_in_place$LT$worktrain_actors..domain..run..effect..Pe*
+      .text._ZN4core3ptr67drop_in_place$LT$worktrain_actors..policy..pipeline..Trans*
       .text._ZN4core3ptr67drop_in_place$LT$worktrain_actors..runtime..status..ActorS*
       .text._ZN4core3ptr67drop_in_place$LT$worktrain_config..models..agent..ModelSet*
       .text._ZN4core3ptr67drop_in_place$LT$worktrain_config..telemetry..TelemetrySet*
       .text._ZN4core3ptr67drop_in_place$LT$worktrain_config..triggers..trigger..Comm*
       .text._ZN4core3ptr67drop_in_place$LT$worktrain_workflows..compile..inputs..Bin*
+      .text._ZN4core3ptr68drop_in_place$LT$$u5b$serde_core..private..content..Conten*
       .text._ZN4core3ptr68drop_in_place$LT$$u5b$worktrain_workflows..problem..Proble*
       .text._ZN4core3ptr68drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..ast..A*
       .text._ZN4core3ptr68drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..hir..H*
@@ -1402,6 +2434,8 @@ SECTIONS {
       .text._ZN4core3ptr68drop_in_place$LT$futures_channel..oneshot..Inner$LT$$LP$$R*
       .text._ZN4core3ptr68drop_in_place$LT$regex_automata..nfa..thompson..builder..B*
       .text._ZN4core3ptr68drop_in_place$LT$worktrain..adapters..sandbox..network..Ne*
+      .text._ZN4core3ptr68drop_in_place$LT$worktrain_actors..domain..run..work..Amen*
+      .text._ZN4core3ptr68drop_in_place$LT$worktrain_actors..domain..run..work..Pull*
       .text._ZN4core3ptr68drop_in_place$LT$worktrain_config..models..agent_keys..Age*
       .text._ZN4core3ptr68drop_in_place$LT$worktrain_config..parse..diagnostic..Diag*
       .text._ZN4core3ptr68drop_in_place$LT$worktrain_config..sources..shared..queue.*
@@ -1419,6 +2453,7 @@ SECTIONS {
       .text._ZN4core3ptr69drop_in_place$LT$worktrain..adapters..git..repository..Rep*
       .text._ZN4core3ptr69drop_in_place$LT$worktrain..adapters..git..watchdog..Watch*
       .text._ZN4core3ptr69drop_in_place$LT$worktrain..cli..run..$u7b$$u7b$closure$u7*
+      .text._ZN4core3ptr69drop_in_place$LT$worktrain_actors..domain..run..evidence..*
       .text._ZN4core3ptr69drop_in_place$LT$worktrain_config..forge..git_address..Git*
       .text._ZN4core3ptr69drop_in_place$LT$worktrain_config..parse..diagnostic..Diag*
       .text._ZN4core3ptr70drop_in_place$LT$$u5b$clap_builder..builder..command..Comm*
@@ -1441,6 +2476,8 @@ SECTIONS {
       .text._ZN4core3ptr70drop_in_place$LT$tracing_subscriber..filter..env..builder.*
       .text._ZN4core3ptr70drop_in_place$LT$worktrain..adapters..forge..rest..route..*
       .text._ZN4core3ptr70drop_in_place$LT$worktrain..adapters..forge..rest..transpo*
+      .text._ZN4core3ptr70drop_in_place$LT$worktrain_actors..domain..run..evidence..*
+      .text._ZN4core3ptr70drop_in_place$LT$worktrain_actors..domain..run..review..La*
       .text._ZN4core3ptr70drop_in_place$LT$worktrain_config..parse..environment..Env*
       .text._ZN4core3ptr70drop_in_place$LT$worktrain_config..triggers..trigger..Veri*
       .text._ZN4core3ptr71drop_in_place$LT$$u5b$worktrain_config..parse..document..E*
@@ -1461,12 +2498,16 @@ SECTIONS {
       .text._ZN4core3ptr72drop_in_place$LT$$u5b$rustls_pki_types..server_name..Serve*
       .text._ZN4core3ptr72drop_in_place$LT$$u5b$serde_saphyr..de..key_nodes..Pending*
       .text._ZN4core3ptr72drop_in_place$LT$nu_ansi_term..display..AnsiGenericString$*
+      .text._ZN4core3ptr72drop_in_place$LT$regex_automata..meta..reverse_inner..Inne*
       .text._ZN4core3ptr72drop_in_place$LT$sqlx_sqlite..connection..establish..Estab*
       .text._ZN4core3ptr72drop_in_place$LT$tokio..runtime..context..runtime..EnterRu*
       .text._ZN4core3ptr72drop_in_place$LT$worktrain..adapters..sandbox..network..tr*
       .text._ZN4core3ptr72drop_in_place$LT$worktrain..adapters..store..database..Sto*
+      .text._ZN4core3ptr72drop_in_place$LT$worktrain_actors..domain..run..evidence..*
+      .text._ZN4core3ptr72drop_in_place$LT$worktrain_actors..domain..run..review..Re*
       .text._ZN4core3ptr72drop_in_place$LT$worktrain_actors..policy..supervision..sl*
       .text._ZN4core3ptr72drop_in_place$LT$worktrain_config..models..model_config..M*
+      .text._ZN4core3ptr73drop_in_place$LT$$u5b$worktrain_actors..domain..comment..C*
       .text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$alloc..borrow..Cow$LT$*
       .text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$globset..GlobSetMatchS*
       .text._ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$secrecy..SecretBox$LT$*
@@ -1478,10 +2519,12 @@ SECTIONS {
       .text._ZN4core3ptr73drop_in_place$LT$worktrain_actors..policy..queue..label_lo*
       .text._ZN4core3ptr73drop_in_place$LT$worktrain_actors..queue_poller..correctio*
       .text._ZN4core3ptr73drop_in_place$LT$worktrain_config..triggers..mention..Work*
+      .text._ZN4core3ptr74drop_in_place$LT$$u5b$worktrain_actors..domain..task..User*
       .text._ZN4core3ptr74drop_in_place$LT$rustls..webpki..server_verifier..WebPkiSe*
       .text._ZN4core3ptr74drop_in_place$LT$tokio..runtime..blocking..pool..ThreadMan*
       .text._ZN4core3ptr74drop_in_place$LT$tokio..runtime..scheduler..multi_thread..*
       .text._ZN4core3ptr74drop_in_place$LT$tracing_subscriber..filter..env..directiv*
+      .text._ZN4core3ptr74drop_in_place$LT$worktrain_actors..policy..pipeline..event*
       .text._ZN4core3ptr75drop_in_place$LT$$u5b$worktrain_config..triggers..trigger.*
       .text._ZN4core3ptr75drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..ast..R*
       .text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder.*
@@ -1495,13 +2538,17 @@ SECTIONS {
       .text._ZN4core3ptr75drop_in_place$LT$tokio_util..sync..cancellation_token..gua*
       .text._ZN4core3ptr75drop_in_place$LT$tokio_util..sync..cancellation_token..tre*
       .text._ZN4core3ptr76drop_in_place$LT$$u5b$referencing..registry..build..Pendin*
+      .text._ZN4core3ptr76drop_in_place$LT$$u5b$worktrain..adapters..forge..gitea..c*
       .text._ZN4core3ptr76drop_in_place$LT$$u5b$worktrain..adapters..forge..rest..wi*
       .text._ZN4core3ptr76drop_in_place$LT$$u5b$worktrain_actors..domain..summary..R*
       .text._ZN4core3ptr76drop_in_place$LT$tokio..runtime..scheduler..multi_thread..*
       .text._ZN4core3ptr76drop_in_place$LT$tokio..signal..make_future..$u7b$$u7b$clo*
       .text._ZN4core3ptr76drop_in_place$LT$tokio..sync..oneshot..Sender$LT$hyper..er*
       .text._ZN4core3ptr76drop_in_place$LT$tokio_util..sync..cancellation_token..Can*
+      .text._ZN4core3ptr76drop_in_place$LT$worktrain_actors..policy..pipeline..event*
       .text._ZN4core3ptr76drop_in_place$LT$worktrain_config..triggers..path_patterns*
+      .text._ZN4core3ptr77drop_in_place$LT$$u5b$worktrain_actors..domain..run..effec*
+      .text._ZN4core3ptr77drop_in_place$LT$$u5b$worktrain_actors..domain..run..messa*
       .text._ZN4core3ptr77drop_in_place$LT$$u5b$worktrain_actors..runtime..status..A*
       .text._ZN4core3ptr77drop_in_place$LT$$u5b$worktrain_config..forge..git_source.*
       .text._ZN4core3ptr77drop_in_place$LT$alloc..vec..Vec$LT$sqlx_sqlite..column..S*
@@ -1509,33 +2556,47 @@ SECTIONS {
       .text._ZN4core3ptr77drop_in_place$LT$worktrain_actors..queue_poller..eligibili*
       .text._ZN4core3ptr77drop_in_place$LT$worktrain_config..triggers..trigger..Pull*
       .text._ZN4core3ptr78drop_in_place$LT$$u5b$sqlx_sqlite..statement..handle..Stat*
+      .text._ZN4core3ptr78drop_in_place$LT$$u5b$worktrain..adapters..forge..rest..wi*
+      .text._ZN4core3ptr78drop_in_place$LT$$u5b$worktrain_actors..domain..run..verdi*
       .text._ZN4core3ptr78drop_in_place$LT$$u5b$worktrain_workflows..definition..Ste*
       .text._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$jsonschema..paths..Loc*
+      .text._ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr78drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$hyper..*
+      .text._ZN4core3ptr78drop_in_place$LT$worktrain..adapters..forge..rest..empty_l*
       .text._ZN4core3ptr78drop_in_place$LT$worktrain..adapters..sandbox..network..pa*
       .text._ZN4core3ptr78drop_in_place$LT$worktrain..adapters..sandbox..network..up*
       .text._ZN4core3ptr791drop_in_place$LT$core..iter..adapters..chain..Chain$LT$co*
       .text._ZN4core3ptr79drop_in_place$LT$$u5b$worktrain..adapters..store..statemen*
+      .text._ZN4core3ptr79drop_in_place$LT$aho_corasick..packed..teddy..generic..Ted*
       .text._ZN4core3ptr79drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..ast..C*
-      .text._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$$LP$i64$C$alloc..strin*
+      .text._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$regex_syntax..hir..lit*
       .text._ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..p*
       .text._ZN4core3ptr79drop_in_place$LT$axum..routing..path_router..PathRouter$LT*
+      .text._ZN4core3ptr79drop_in_place$LT$worktrain..adapters..forge..github..wire.*
       .text._ZN4core3ptr79drop_in_place$LT$worktrain..adapters..workflow_library..ca*
       .text._ZN4core3ptr79drop_in_place$LT$worktrain..cli..daemon..serve..$u7b$$u7b$*
+      .text._ZN4core3ptr79drop_in_place$LT$worktrain_actors..policy..pull_request..f*
       .text._ZN4core3ptr79drop_in_place$LT$worktrain_actors..runtime..trigger_contex*
       .text._ZN4core3ptr79drop_in_place$LT$worktrain_actors..supervisor..spare_workt*
       .text._ZN4core3ptr80drop_in_place$LT$$u5b$matchit..tree..Node$LT$axum..routing*
+      .text._ZN4core3ptr80drop_in_place$LT$$u5b$worktrain_actors..domain..run..verdi*
       .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$ractor..actor..actor_c*
+      .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..forg*
+      .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..forge..github..wire.*
       .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..forge..rest..cached_*
       .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..model..credentials..*
+      .text._ZN4core3ptr80drop_in_place$LT$worktrain_actors..policy..pull_request..c*
       .text._ZN4core3ptr81drop_in_place$LT$$u5b$worktrain_actors..queue_poller..prev*
       .text._ZN4core3ptr81drop_in_place$LT$$u5b$worktrain_workflows..catalog..source*
+      .text._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$serde_core..private..c*
       .text._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..p*
       .text._ZN4core3ptr81drop_in_place$LT$worktrain..adapters..sandbox..network..al*
       .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$jsonschema_graph..memo*
       .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$webpki..crl..types..Ce*
       .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
+      .text._ZN4core3ptr82drop_in_place$LT$worktrain..adapters..forge..github..wire.*
+      .text._ZN4core3ptr82drop_in_place$LT$worktrain_actors..pipeline_coordinator..e*
       .text._ZN4core3ptr836drop_in_place$LT$futures_util..stream..try_stream..try_fi*
       .text._ZN4core3ptr83drop_in_place$LT$$u5b$worktrain_config..triggers..mention.*
       .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$$LP$$RF$str$C$alloc..s*
@@ -1543,16 +2604,23 @@ SECTIONS {
       .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..util..an*
       .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$reqwest..tls..Certific*
       .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$serde_saphyr..de..live*
+      .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr83drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT*
+      .text._ZN4core3ptr83drop_in_place$LT$worktrain_actors..domain..run..evidence_r*
       .text._ZN4core3ptr84drop_in_place$LT$$u5b$$LP$alloc..string..String$C$alloc..s*
       .text._ZN4core3ptr84drop_in_place$LT$$u5b$serde_saphyr..de..live_events..Pendi*
       .text._ZN4core3ptr84drop_in_place$LT$$u5b$tracing_subscriber..filter..env..dir*
+      .text._ZN4core3ptr84drop_in_place$LT$$u5b$worktrain..adapters..forge..github..*
+      .text._ZN4core3ptr84drop_in_place$LT$$u5b$worktrain_actors..domain..run..comma*
       .text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$$LP$i32$C$signal_hook_*
+      .text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$pulldown_cmark..parse.*
       .text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..a*
       .text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..mode*
       .text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..p*
       .text._ZN4core3ptr84drop_in_place$LT$core..option..Option$LT$granit_parser..sc*
       .text._ZN4core3ptr84drop_in_place$LT$std..collections..hash..set..HashSet$LT$u*
+      .text._ZN4core3ptr84drop_in_place$LT$worktrain..adapters..forge..github..wire.*
+      .text._ZN4core3ptr84drop_in_place$LT$worktrain_actors..pipeline_coordinator..p*
       .text._ZN4core3ptr85drop_in_place$LT$$u5b$core..option..Option$LT$alloc..vec..*
       .text._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..d*
       .text._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..p*
@@ -1561,16 +2629,22 @@ SECTIONS {
       .text._ZN4core3ptr85drop_in_place$LT$worktrain..adapters..net..read_body..$u7b*
       .text._ZN4core3ptr85drop_in_place$LT$worktrain..adapters..sandbox..network..tr*
       .text._ZN4core3ptr86drop_in_place$LT$$LP$tokio..sync..notify..Notified$C$tokio*
+      .text._ZN4core3ptr86drop_in_place$LT$$LP$tokio..time..sleep..Sleep$C$tokio..sy*
+      .text._ZN4core3ptr86drop_in_place$LT$$u5b$alloc..vec..Vec$LT$alloc..string..St*
       .text._ZN4core3ptr86drop_in_place$LT$$u5b$tokio..runtime..scheduler..multi_thr*
+      .text._ZN4core3ptr86drop_in_place$LT$$u5b$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder.*
-      .text._ZN4core3ptr86drop_in_place$LT$core..result..Result$LT$std..fs..File$C$s*
+      .text._ZN4core3ptr86drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr86drop_in_place$LT$futures_channel..oneshot..Sender$LT$core.*
       .text._ZN4core3ptr86drop_in_place$LT$http..header..map..Bucket$LT$http..header*
       .text._ZN4core3ptr86drop_in_place$LT$std..sync..once_lock..OnceLock$LT$jsonsch*
+      .text._ZN4core3ptr86drop_in_place$LT$worktrain_actors..pipeline_coordinator..p*
+      .text._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr87drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..a*
       .text._ZN4core3ptr87drop_in_place$LT$core..option..Option$LT$worktrain_config.*
       .text._ZN4core3ptr87drop_in_place$LT$worktrain..daemon..metrics_port..bind..$u*
       .text._ZN4core3ptr88drop_in_place$LT$$LP$http..uri..scheme..Scheme$C$http..uri*
+      .text._ZN4core3ptr88drop_in_place$LT$$u5b$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..trig*
       .text._ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..a*
       .text._ZN4core3ptr88drop_in_place$LT$core..option..Option$LT$serde_saphyr..anc*
@@ -1580,6 +2654,8 @@ SECTIONS {
       .text._ZN4core3ptr88drop_in_place$LT$futures_channel..oneshot..Receiver$LT$cor*
       .text._ZN4core3ptr88drop_in_place$LT$http..header..map..IntoIter$LT$http..head*
       .text._ZN4core3ptr88drop_in_place$LT$serde_saphyr..anchor_store..with_document*
+      .text._ZN4core3ptr88drop_in_place$LT$worktrain_actors..run_supervisor..send..$*
+      .text._ZN4core3ptr89drop_in_place$LT$$u5b$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr89drop_in_place$LT$$u5b$worktrain_actors..runtime..trigger_c*
       .text._ZN4core3ptr89drop_in_place$LT$alloc..vec..Vec$LT$referencing..registry.*
       .text._ZN4core3ptr89drop_in_place$LT$alloc..vec..Vec$LT$regex_automata..nfa..t*
@@ -1591,15 +2667,21 @@ SECTIONS {
       .text._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$worktrain_config.*
       .text._ZN4core3ptr902drop_in_place$LT$futures_util..stream..try_stream..try_fi*
       .text._ZN4core3ptr904drop_in_place$LT$core..iter..adapters..chain..Chain$LT$co*
+      .text._ZN4core3ptr90drop_in_place$LT$aho_corasick..packed..teddy..builder..x86*
+      .text._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..runt*
       .text._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..forg*
       .text._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..mode*
       .text._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$worktrain_config.*
       .text._ZN4core3ptr90drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$ractor.*
+      .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..pars*
       .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..d*
       .text._ZN4core3ptr91drop_in_place$LT$core..array..iter..IntoIter$LT$reqwest..t*
       .text._ZN4core3ptr91drop_in_place$LT$core..result..Result$LT$std..path..PathBu*
+      .text._ZN4core3ptr921drop_in_place$LT$futures_util..stream..try_stream..MapOk$*
+      .text._ZN4core3ptr92drop_in_place$LT$$u5b$worktrain..adapters..forge..github..*
+      .text._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$pul*
       .text._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$regex_automata..nfa..t*
       .text._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..trig*
       .text._ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$*
@@ -1611,18 +2693,17 @@ SECTIONS {
       .text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std*
       .text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$matchit..tree..Node$LT*
       .text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$regex_automata..nfa..t*
+      .text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..trig*
       .text._ZN4core3ptr93drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$to*
-      .text._ZN4core3ptr93drop_in_place$LT$core..result..Result$LT$std..fs..File$C$t*
       .text._ZN4core3ptr93drop_in_place$LT$indexmap..Bucket$LT$alloc..string..String*
-      .text._ZN4core3ptr93drop_in_place$LT$sqlx_core..transaction..Transaction$LT$sq*
       .text._ZN4core3ptr93drop_in_place$LT$tokio..io..poll_evented..PollEvented$LT$m*
       .text._ZN4core3ptr93drop_in_place$LT$tokio..net..tcp..socket..TcpSocket..conne*
       .text._ZN4core3ptr93drop_in_place$LT$tokio..sync..oneshot..Sender$LT$ractor..a*
       .text._ZN4core3ptr93drop_in_place$LT$worktrain..adapters..git..command..Git..r*
       .text._ZN4core3ptr93drop_in_place$LT$worktrain..adapters..git..origin..origin_*
-      .text._ZN4core3ptr93drop_in_place$LT$worktrain..adapters..store..schema..migra*
       .text._ZN4core3ptr93drop_in_place$LT$worktrain..adapters..wiring..Wiring..hand*
+      .text._ZN4core3ptr93drop_in_place$LT$worktrain_actors..runtime..lookup..feedba*
       .text._ZN4core3ptr94drop_in_place$LT$$u5b$alloc..sync..Arc$LT$rustls..compress*
       .text._ZN4core3ptr94drop_in_place$LT$$u5b$hyper..proto..h1..encode..EncodedBuf*
       .text._ZN4core3ptr94drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..queu*
@@ -1639,14 +2720,19 @@ SECTIONS {
       .text._ZN4core3ptr95drop_in_place$LT$worktrain..adapters..git..origin..read_or*
       .text._ZN4core3ptr95drop_in_place$LT$worktrain..adapters..wiring..Wiring..cont*
       .text._ZN4core3ptr96drop_in_place$LT$$LP$alloc..boxed..Box$LT$str$GT$$C$jsonsc*
+      .text._ZN4core3ptr96drop_in_place$LT$$u5b$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder.*
       .text._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$regex_automata..nfa..t*
       .text._ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..trig*
       .text._ZN4core3ptr96drop_in_place$LT$tokio..net..tcp..listener..TcpListener..a*
       .text._ZN4core3ptr96drop_in_place$LT$worktrain..adapters..acp..ExternalAgents.*
+      .text._ZN4core3ptr96drop_in_place$LT$worktrain_actors..run_supervisor..State..*
+      .text._ZN4core3ptr96drop_in_place$LT$worktrain_actors..runtime..lookup..permis*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..Str*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$serde_saphyr..de..live*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$tracing_subscriber..fi*
+      .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..f*
+      .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..poli*
       .text._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..bui*
       .text._ZN4core3ptr97drop_in_place$LT$tokio..net..tcp..stream..TcpStream..conne*
@@ -1662,180 +2748,480 @@ SECTIONS {
       .text._ZN4core3ptr98drop_in_place$LT$indexmap..inner..Core$LT$alloc..string..S*
       .text._ZN4core3ptr98drop_in_place$LT$worktrain..adapters..forge..rest..api..Ap*
       .text._ZN4core3ptr98drop_in_place$LT$worktrain..adapters..wiring..Wiring..hand*
+      .text._ZN4core3ptr98drop_in_place$LT$worktrain_actors..queue_poller..poll..Pol*
       .text._ZN4core3ptr98drop_in_place$LT$worktrain_actors..supervisor..retention..*
       .text._ZN4core3ptr99drop_in_place$LT$$u5b$alloc..sync..Arc$LT$worktrain_config*
       .text._ZN4core3ptr99drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..sche*
       .text._ZN4core3ptr99drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$jso*
+      .text._ZN4core3ptr99drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..f*
       .text._ZN4core3ptr99drop_in_place$LT$jsonschema..node..PendingTarget$LT$jsonsc*
       .text._ZN4core3ptr99drop_in_place$LT$worktrain..adapters..forge..rest..api..Ap*
-      .text._ZN4core3str21_$LT$impl$u20$str$GT$*
-      .text._ZN4core3str4iter*
-      .text._ZN4core3str6traits*
-      .text._ZN4core3str7pattern*
-      .text._ZN4core4cell16RefCell$LT$T$GT$*
-      .text._ZN4core4cell4once*
-      .text._ZN4core4hash11BuildHasher*
-      .text._ZN4core4iter6traits*
-      .text._ZN4core4iter8adapters*
-      .text._ZN4core5array40_$LT$impl$u20$$u5b$T$u3b$$u20$N$u5d$$GT$*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$10split_once17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$11starts_with17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$12strip_prefix17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$12strip_suffix17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h*
+      .text._ZN4core3str21_$LT$impl$u20$str$GT$8contains17h*
+      .text._ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back17h*
+      .text._ZN4core3str6traits66_$LT$impl$u20$core..ops..index..Index$LT$I$GT$$u20$*
+      .text._ZN4core3str7pattern13simd_contains28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN4core3str7pattern14TwoWaySearcher4next17h*
+      .text._ZN4core4cell16RefCell$LT$T$GT$4take17h*
+      .text._ZN4core4cell4once17OnceCell$LT$T$GT$8try_init17h*
+      .text._ZN4core4hash11BuildHasher8hash_one17h*
+      .text._ZN4core4hash4Hash10hash_slice17h*
+      .text._ZN4core4iter6traits8iterator8Iterator3all5check28_$u7b$$u7b$closure$u7d*
+      .text._ZN4core4iter6traits8iterator8Iterator3any17h*
+      .text._ZN4core4iter6traits8iterator8Iterator5eq_by17h*
+      .text._ZN4core4iter6traits8iterator8Iterator7collect17h*
+      .text._ZN4core4iter6traits8iterator8Iterator8find_map5check28_$u7b$$u7b$closur*
+      .text._ZN4core4iter8adapters3map12map_try_fold28_$u7b$$u7b$closure$u7d$$u7d$17*
+      .text._ZN4core4iter8adapters3map8map_fold28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN4core4iter8adapters6filter11filter_fold28_$u7b$$u7b$closure$u7d$$u7d$*
+      .text._ZN4core4iter8adapters7flatten17and_then_or_clear17h*
+      .text._ZN4core5array40_$LT$impl$u20$$u5b$T$u3b$$u20$N$u5d$$GT$3map17h*
+      .text._ZN4core5array40_$LT$impl$u20$$u5b$T$u3b$$u20$N$u5d$$GT$7try_map17h*
       .text._ZN4core5array75_$LT$impl$u20$core..default..Default$u20$for$u20$$u5b$T$*
-      .text._ZN4core5error5Error*
-      .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$*
-      .text._ZN4core5slice4sort*
-      .text._ZN4core5slice5index*
-      .text._ZN4core6result19Result$LT$T$C$E$GT$*
-      .text._ZN4http10extensions10Extensions*
-      .text._ZN4http3uri3Uri*
-      .text._ZN4http3uri4path*
-      .text._ZN4http3uri7builder*
-      .text._ZN4http3uri9authority*
-      .text._ZN4http6header3map*
-      .text._ZN4http6header4name*
-      .text._ZN4http6header5value*
-      .text._ZN4http6status10StatusCode*
-      .text._ZN4http7request7Builder*
-      .text._ZN4idna5uts465Uts46*
-      .text._ZN4sha26sha25611compress256*
-      .text._ZN4sha26sha2563x86*
-      .text._ZN4sha26sha2564soft*
-      .text._ZN4time10formatting11formattable*
-      .text._ZN4time10formatting18format_four_digits*
-      .text._ZN4time16offset_date_time14OffsetDateTime*
-      .text._ZN4time18format_description5parse*
-      .text._ZN4toml3ser8document*
+      .text._ZN4core5error5Error5cause17h*
+      .text._ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$13binary_search17h*
+      .text._ZN4core5slice4sort6shared5pivot11median3_rec17h*
+      .text._ZN4core5slice4sort6shared9smallsort11insert_tail17h*
+      .text._ZN4core5slice4sort6shared9smallsort12sort4_stable17h*
+      .text._ZN4core5slice4sort6shared9smallsort12sort8_stable17h*
+      .text._ZN4core5slice4sort6shared9smallsort19bidirectional_merge17h*
+      .text._ZN4core5slice4sort6shared9smallsort25insertion_sort_shift_left17h*
+      .text._ZN4core5slice4sort6stable14driftsort_main17h*
+      .text._ZN4core5slice4sort6stable5drift4sort17h*
+      .text._ZN4core5slice4sort6stable9quicksort9quicksort17h*
+      .text._ZN4core5slice4sort8unstable7ipnsort17h*
+      .text._ZN4core5slice4sort8unstable9quicksort9quicksort17h*
+      .text._ZN4core5slice5index5range17h*
+      .text._ZN4core6option15Option$LT$T$GT$3map17h*
+      .text._ZN4core6result19Result$LT$T$C$E$GT$3map17h*
+      .text._ZN4http10extensions10Extensions3get17h*
+      .text._ZN4http10extensions10Extensions6insert17h*
+      .text._ZN4http10extensions10Extensions6remove17h*
+      .text._ZN4http10extensions10Extensions7get_mut17h*
+      .text._ZN4http3uri3Uri10from_parts17h*
+      .text._ZN4http3uri3Uri11from_shared17h*
+      .text._ZN4http3uri4path12PathAndQuery11from_shared17h*
+      .text._ZN4http3uri4path19scan_path_and_query17h*
+      .text._ZN4http3uri7builder7Builder3map17h*
+      .text._ZN4http3uri7builder7Builder5build17h*
+      .text._ZN4http3uri9authority24validate_authority_bytes17h*
+      .text._ZN4http3uri9authority4host17h*
+      .text._ZN4http3uri9authority9Authority4port17h*
+      .text._ZN4http6header3map15hash_elem_using17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$10try_append17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$10try_entry217h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$10try_insert17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$10value_iter17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$12contains_key17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$13with_capacity17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$15try_reserve_one17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$16try_insert_entry17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$20try_insert_phase_two17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$3get17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$5entry17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$6append17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$6insert17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$6remove17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$7get_all17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$7reserve17h*
+      .text._ZN4http6header3map18HeaderMap$LT$T$GT$8try_grow17h*
+      .text._ZN4http6header3map20VacantEntry$LT$T$GT$10try_insert17h*
+      .text._ZN4http6header3map20VacantEntry$LT$T$GT$12insert_entry17h*
+      .text._ZN4http6header3map20VacantEntry$LT$T$GT$6insert17h*
+      .text._ZN4http6header4name10HeaderName10from_bytes17h*
+      .text._ZN4http6header4name10HeaderName6as_str17h*
+      .text._ZN4http6header4name14StandardHeader10from_bytes17h*
+      .text._ZN4http6header4name7HdrName10from_bytes17h*
+      .text._ZN4http6header4name9parse_hdr17h*
+      .text._ZN4http6header5value11HeaderValue16try_from_generic17h*
+      .text._ZN4http6header5value11HeaderValue17from_maybe_shared17h*
+      .text._ZN4http6header5value11HeaderValue27from_maybe_shared_unchecked17h*
+      .text._ZN4http6status10StatusCode16canonical_reason17h*
+      .text._ZN4http7request7Builder8and_then17h*
+      .text._ZN4idna5uts465Uts4617process_innermost17h*
+      .text._ZN4sha26sha25611compress25617h*
+      .text._ZN4sha26sha2563x8611shani_cpuid8init_get10init_inner11cpuid_count17h*
+      .text._ZN4sha26sha2563x8611shani_cpuid8init_get10init_inner17h*
+      .text._ZN4sha26sha2563x8611shani_cpuid8init_get10init_inner5cpuid17h*
+      .text._ZN4sha26sha2564soft22sha256_digest_round_x217h*
+      .text._ZN4sha26sha2564soft8schedule17h*
+      .text._ZN4time10formatting11formattable142_$LT$impl$u20$time..formatting..form*
+      .text._ZN4time10formatting18format_four_digits17h*
+      .text._ZN4time16offset_date_time14OffsetDateTime6format17h*
+      .text._ZN4time18format_description5parse11format_item4Year14with_modifiers17h*
+      .text._ZN4time18format_description5parse9lexer_ast13parse_generic17h*
+      .text._ZN4time18format_description5parse9lexer_ast18Lexer$LT$_$C$_$GT$17consum*
+      .text._ZN4toml3ser8document3map22SerializeDocumentTable3end17h*
+      .text._ZN4toml3ser8document6buffer6Buffer18recycle_allocation17h*
       .text._ZN4toml5table121_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$to*
-      .text._ZN4uuid2v428_$LT$impl$u20$uuid..Uuid$GT$*
-      .text._ZN4want3new*
-      .text._ZN4want5Giver9poll_want*
-      .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$10write_char*
-      .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$9write_fmt*
-      .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$9write_str*
+      .text._ZN4want3new17h*
+      .text._ZN4want5Giver9poll_want17h*
+      .text._ZN4zmij10to_decimal17h*
+      .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$10write_char17h*
+      .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$9write_fmt17h*
+      .text._ZN50_$LT$$RF$mut$u20$W$u20$as$u20$core..fmt..Write$GT$9write_str17h*
       .text._ZN50_$LT$T$u20$as$u20$alloc..string..SpecExtendStr$GT$16spec_extend_int*
-      .text._ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into*
-      .text._ZN50_$LT$u64$u20$as$u20$tracing_core..field..Value$GT$6record*
+      .text._ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into17h*
+      .text._ZN50_$LT$u64$u20$as$u20$tracing_core..field..Value$GT$6record17h*
       .text._ZN52_$LT$I$u20$as$u20$atoi..FromRadix10SignedChecked$GT$28from_radix_10*
-      .text._ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent*
+      .text._ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent17h*
       .text._ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contai*
-      .text._ZN53_$LT$http..uri..Uri$u20$as$u20$core..clone..Clone$GT$5clone*
-      .text._ZN53_$LT$http..uri..Uri$u20$as$u20$core..fmt..Display$GT$3fmt*
+      .text._ZN53_$LT$http..uri..Uri$u20$as$u20$core..clone..Clone$GT$5clone17h*
+      .text._ZN53_$LT$http..uri..Uri$u20$as$u20$core..fmt..Display$GT$3fmt17h*
       .text._ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$10index_into*
       .text._ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$14index_into*
-      .text._ZN56_$LT$uuid..fmt..Simple$u20$as$u20$core..fmt..Display$GT$3fmt*
-      .text._ZN57_$LT$uuid..fmt..Simple$u20$as$u20$core..fmt..LowerHex$GT$3fmt*
-      .text._ZN58_$LT$fancy_regex..Expr$u20$as$u20$core..cmp..PartialEq$GT$2eq*
+      .text._ZN57_$LT$http..method..Method$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
+      .text._ZN58_$LT$fancy_regex..Expr$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
       .text._ZN59_$LT$char$u20$as$u20$regex_syntax..hir..interval..Bound$GT$9decreme*
-      .text._ZN5ahash12random_state11RandomState*
-      .text._ZN5ahash13fallback_hash13write_over_16*
-      .text._ZN5ahash8hash_map21AHashMap$LT$K$C$V$GT$*
-      .text._ZN5ahash8hash_map25AHashMap$LT$K$C$V$C$S$GT$*
-      .text._ZN5alloc11collections5btree*
-      .text._ZN5alloc11collections9vec_deque*
-      .text._ZN5alloc2rc15Rc$LT$T$C$A$GT$*
-      .text._ZN5alloc3str17join_generic_copy*
-      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$*
-      .text._ZN5alloc3vec6splice*
-      .text._ZN5alloc3vec9from_elem*
-      .text._ZN5alloc3vec9into_iter*
-      .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$*
-      .text._ZN5alloc4sync17Weak$LT$T$C$A$GT$*
-      .text._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$*
-      .text._ZN5alloc5boxed16Box$LT$T$C$A$GT$*
-      .text._ZN5alloc6borrow12Cow$LT$B$GT$*
-      .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$*
-      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$*
-      .text._ZN5bytes3buf8buf_impl*
-      .text._ZN5bytes5bytes11shared_drop*
-      .text._ZN5bytes5bytes11static_drop*
-      .text._ZN5bytes5bytes12shared_clone*
-      .text._ZN5bytes5bytes12static_clone*
-      .text._ZN5bytes5bytes14release_shared*
-      .text._ZN5bytes5bytes16free_boxed_slice*
-      .text._ZN5bytes5bytes17shallow_clone_vec*
-      .text._ZN5bytes5bytes20promotable_even_drop*
-      .text._ZN5bytes5bytes21promotable_even_clone*
-      .text._ZN5bytes5bytes5Bytes*
-      .text._ZN5bytes9bytes_mut13shared_v_drop*
-      .text._ZN5bytes9bytes_mut14release_shared*
-      .text._ZN5bytes9bytes_mut14shared_v_clone*
-      .text._ZN5bytes9bytes_mut8BytesMut*
-      .text._ZN5flume13Chan$LT$T$GT$12pull_pending*
-      .text._ZN5flume15Sender$LT$T$GT$4send*
-      .text._ZN5flume15Shared$LT$T$GT$14disconnect_all*
-      .text._ZN5flume15Shared$LT$T$GT$4recv*
-      .text._ZN5flume17Hook$LT$T$C$S$GT$4lock*
-      .text._ZN5flume17Hook$LT$T$C$S$GT$4slot*
-      .text._ZN5flume17Hook$LT$T$C$S$GT$9fire_send*
-      .text._ZN5flume5async16RecvFut$LT$T$GT$*
-      .text._ZN5flume5async16SendFut$LT$T$GT$*
-      .text._ZN5hyper4body4chan*
-      .text._ZN5hyper4body8incoming*
-      .text._ZN5hyper5proto2h1*
-      .text._ZN5hyper5proto43MessageHead$LT$http..status..StatusCode$GT$*
-      .text._ZN5hyper6client8dispatch*
-      .text._ZN5hyper7headers14te_is_trailers*
-      .text._ZN5hyper7headers20connection_any_close*
-      .text._ZN5hyper7headers24content_length_parse_all*
-      .text._ZN5ipnet6parser6Parser*
-      .text._ZN5serde7private2de*
-      .text._ZN5tokio2io12poll_evented*
-      .text._ZN5tokio2io4util*
-      .text._ZN5tokio3net3tcp*
-      .text._ZN5tokio3net4unix*
-      .text._ZN5tokio4sync15batch_semaphore*
-      .text._ZN5tokio4sync4mpsc*
-      .text._ZN5tokio4sync4task*
-      .text._ZN5tokio4sync5mutex*
-      .text._ZN5tokio4sync5watch*
-      .text._ZN5tokio4sync6notify*
-      .text._ZN5tokio4sync7oneshot*
-      .text._ZN5tokio4sync9once_cell*
-      .text._ZN5tokio4sync9semaphore*
-      .text._ZN5tokio4task8join_set*
-      .text._ZN5tokio4time5clock*
-      .text._ZN5tokio4time5sleep*
-      .text._ZN5tokio4time7instant*
-      .text._ZN5tokio4time7timeout*
-      .text._ZN5tokio4util11linked_list*
-      .text._ZN5tokio4util17idle_notified_set*
-      .text._ZN5tokio4util4rand*
-      .text._ZN5tokio4util9wake_list*
-      .text._ZN5tokio6signal11make_future*
-      .text._ZN5tokio6signal12reusable_box*
-      .text._ZN5tokio6signal4unix*
-      .text._ZN5tokio6signal8RxFuture*
-      .text._ZN5tokio6signal8registry*
-      .text._ZN5tokio7process3imp*
-      .text._ZN5tokio7process5Child*
-      .text._ZN5tokio7process7Command*
-      .text._ZN5tokio7runtime2io*
-      .text._ZN5tokio7runtime4park*
-      .text._ZN5tokio7runtime4task*
-      .text._ZN5tokio7runtime4time*
-      .text._ZN5tokio7runtime5Timer*
-      .text._ZN5tokio7runtime6driver*
-      .text._ZN5tokio7runtime6handle*
-      .text._ZN5tokio7runtime6signal*
-      .text._ZN5tokio7runtime7builder*
-      .text._ZN5tokio7runtime7context*
-      .text._ZN5tokio7runtime7metrics*
-      .text._ZN5tokio7runtime8blocking*
-      .text._ZN5tokio7runtime9scheduler*
+      .text._ZN5ahash12random_state11RandomState3new17h*
+      .text._ZN5ahash12random_state11RandomState9from_keys17h*
+      .text._ZN5ahash13fallback_hash13write_over_1617h*
+      .text._ZN5ahash8hash_map21AHashMap$LT$K$C$V$GT$3new17h*
+      .text._ZN5ahash8hash_map25AHashMap$LT$K$C$V$C$S$GT$3get17h*
+      .text._ZN5alloc11collections5btree3fix178_$LT$impl$u20$alloc..collections..btr*
+      .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$12remove_entr*
+      .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$27bulk_build_*
+      .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$3get17h*
+      .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$5entry17h*
+      .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
+      .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next1*
+      .text._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12in*
+      .text._ZN5alloc11collections5btree3set21BTreeSet$LT$T$C$A$GT$6insert17h*
+      .text._ZN5alloc11collections5btree4node115NodeRef$LT$alloc..collections..btree*
+      .text._ZN5alloc11collections5btree4node119NodeRef$LT$alloc..collections..btree*
+      .text._ZN5alloc11collections5btree4node121NodeRef$LT$alloc..collections..btree*
+      .text._ZN5alloc11collections5btree4node125NodeRef$LT$alloc..collections..btree*
+      .text._ZN5alloc11collections5btree4node210Handle$LT$alloc..collections..btree.*
+      .text._ZN5alloc11collections5btree4node214Handle$LT$alloc..collections..btree.*
+      .text._ZN5alloc11collections5btree4node29BalancingContext$LT$K$C$V$GT$15bulk_s*
+      .text._ZN5alloc11collections5btree6remove259_$LT$impl$u20$alloc..collections..*
+      .text._ZN5alloc11collections5btree6search142_$LT$impl$u20$alloc..collections..*
+      .text._ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..b*
+      .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$10insert_mut17h*
+      .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17*
+      .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h*
+      .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9pop_front17h*
+      .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9wrap_copy17h*
+      .text._ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow17h*
+      .text._ZN5alloc3str17join_generic_copy17h*
+      .text._ZN5alloc3str21_$LT$impl$u20$str$GT$7replace17h*
+      .text._ZN5alloc3vec10partial_eq117_$LT$impl$u20$core..cmp..PartialEq$LT$alloc.*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$10retain_mut17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$11extend_with17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$13shrink_to_fit17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$16into_boxed_slice17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$4push17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$6remove17h*
+      .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$8dedup_by17h*
+      .text._ZN5alloc3vec6splice55_$LT$impl$u20$alloc..vec..drain..Drain$LT$T$C$A$GT*
+      .text._ZN5alloc3vec9from_elem17h*
+      .text._ZN5alloc3vec9into_iter21IntoIter$LT$T$C$A$GT$32forget_allocation_drop_r*
+      .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$8make_mut17h*
+      .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9downgrade17h*
+      .text._ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow17h*
+      .text._ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade17h*
+      .text._ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$18allocate_for_slice17h*
+      .text._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_uninit_in17h*
+      .text._ZN5alloc5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$11sort_by_key28_$u7b$$u7b$*
+      .text._ZN5alloc6borrow12Cow$LT$B$GT$10into_owned17h*
+      .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10grow_exact17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$13reserve_exact17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16shrink_unchecked17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$17try_reserve_exact17h*
+      .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17*
+      .text._ZN5bytes3buf8buf_impl3Buf13has_remaining17h*
+      .text._ZN5bytes5bytes11shared_drop17h*
+      .text._ZN5bytes5bytes11static_drop17h*
+      .text._ZN5bytes5bytes12shared_clone17h*
+      .text._ZN5bytes5bytes12static_clone17h*
+      .text._ZN5bytes5bytes14release_shared17h*
+      .text._ZN5bytes5bytes16free_boxed_slice17h*
+      .text._ZN5bytes5bytes17shallow_clone_vec17h*
+      .text._ZN5bytes5bytes20promotable_even_drop17h*
+      .text._ZN5bytes5bytes21promotable_even_clone17h*
+      .text._ZN5bytes5bytes5Bytes15copy_from_slice17h*
+      .text._ZN5bytes5bytes5Bytes5slice17h*
+      .text._ZN5bytes5bytes5Bytes8split_to17h*
+      .text._ZN5bytes9bytes_mut13shared_v_drop17h*
+      .text._ZN5bytes9bytes_mut14release_shared17h*
+      .text._ZN5bytes9bytes_mut14shared_v_clone17h*
+      .text._ZN5bytes9bytes_mut8BytesMut13reserve_inner17h*
+      .text._ZN5bytes9bytes_mut8BytesMut17advance_unchecked17h*
+      .text._ZN5bytes9bytes_mut8BytesMut17promote_to_shared17h*
+      .text._ZN5bytes9bytes_mut8BytesMut8split_to17h*
+      .text._ZN5flume13Chan$LT$T$GT$12pull_pending17h*
+      .text._ZN5flume15Sender$LT$T$GT$4send17h*
+      .text._ZN5flume15Shared$LT$T$GT$14disconnect_all17h*
+      .text._ZN5flume15Shared$LT$T$GT$4recv17h*
+      .text._ZN5flume17Hook$LT$T$C$S$GT$4lock17h*
+      .text._ZN5flume17Hook$LT$T$C$S$GT$4slot17h*
+      .text._ZN5flume17Hook$LT$T$C$S$GT$9fire_send17h*
+      .text._ZN5flume5async16RecvFut$LT$T$GT$10reset_hook17h*
+      .text._ZN5flume5async16SendFut$LT$T$GT$10reset_hook17h*
+      .text._ZN5hyper4body4chan6Sender10poll_ready17h*
+      .text._ZN5hyper4body4chan6Sender13try_send_data17h*
+      .text._ZN5hyper4body8incoming8Incoming11new_channel17h*
+      .text._ZN5hyper5proto2h12io12ReadStrategy6record17h*
+      .text._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$10can_buffer17h*
+      .text._ZN5hyper5proto2h12io17WriteBuf$LT$B$GT$3new17h*
+      .text._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$10poll_flush17h*
+      .text._ZN5hyper5proto2h12io21Buffered$LT$T$C$B$GT$17poll_read_from_io17h*
+      .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$12maybe_notify17h*
+      .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$13force_io_read17h*
+      .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$14poll_read_body17h*
+      .text._ZN5hyper5proto2h14conn5State11close_write17h*
+      .text._ZN5hyper5proto2h14conn5State14try_keep_alive17h*
+      .text._ZN5hyper5proto2h14role13parse_headers17h*
+      .text._ZN5hyper5proto2h14role13write_headers17h*
+      .text._ZN5hyper5proto2h14role21record_header_indices17h*
+      .text._ZN5hyper5proto2h18dispatch32Dispatcher$LT$D$C$Bs$C$I$C$T$GT$10poll_flus*
+      .text._ZN5hyper5proto2h18dispatch32Dispatcher$LT$D$C$Bs$C$I$C$T$GT$10poll_writ*
+      .text._ZN5hyper5proto43MessageHead$LT$http..status..StatusCode$GT$13into_respo*
+      .text._ZN5hyper6client8dispatch19Sender$LT$T$C$U$GT$10poll_ready17h*
+      .text._ZN5hyper6client8dispatch21Callback$LT$T$C$U$GT$13poll_canceled17h*
+      .text._ZN5hyper6client8dispatch21Callback$LT$T$C$U$GT$4send17h*
+      .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$10poll_close17h*
+      .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$5close17h*
+      .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$9poll_recv17h*
+      .text._ZN5hyper6client8dispatch7channel17h*
+      .text._ZN5hyper7headers14te_is_trailers17h*
+      .text._ZN5hyper7headers20connection_any_close17h*
+      .text._ZN5hyper7headers24content_length_parse_all17h*
+      .text._ZN5ipnet6parser6Parser11read_number17h*
+      .text._ZN5ipnet6parser6Parser14read_ipv4_addr17h*
+      .text._ZN5ipnet6parser6Parser19read_ipv6_addr_impl11read_groups17h*
+      .text._ZN5ipnet6parser6Parser9read_char17h*
+      .text._ZN5regex5regex6string5Regex11replace_all17h*
+      .text._ZN5regex5regex6string5Regex13captures_iter17h*
+      .text._ZN5regex5regex6string5Regex3new17h*
+      .text._ZN5regex5regex6string5Regex8captures17h*
+      .text._ZN5regex5regex6string5Regex8is_match17h*
+      .text._ZN5regex8builders6string12RegexBuilder5build17h*
+      .text._ZN5regex8builders7Builder3new17h*
+      .text._ZN5serde7private2de19flat_map_take_entry17h*
+      .text._ZN5serde7private2de7content18content_unexpected17h*
+      .text._ZN5serde7private2de7content24MapDeserializer$LT$E$GT$3end17h*
+      .text._ZN5serde7private2de7content28ContentDeserializer$LT$E$GT$17deserialize_*
+      .text._ZN5serde7private2de7content28ContentDeserializer$LT$E$GT$19deserialize_*
+      .text._ZN5serde7private2de7content31ContentRefDeserializer$LT$E$GT$12invalid_t*
+      .text._ZN5serde7private2de7content31ContentRefDeserializer$LT$E$GT$19deseriali*
+      .text._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$14poll_read_pipe17h*
+      .text._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$17new_with_interest17h*
+      .text._ZN5tokio2io12poll_evented20PollEvented$LT$E$GT$3new17h*
+      .text._ZN5tokio2io4util20vec_with_initialized19into_read_buf_parts17h*
+      .text._ZN5tokio2io4util20vec_with_initialized27VecWithInitialized$LT$V$GT$14ap*
+      .text._ZN5tokio3net3tcp6socket9TcpSocket7connect28_$u7b$$u7b$closure$u7d$$u7d$*
+      .text._ZN5tokio3net3tcp6stream9TcpStream11set_nodelay17h*
+      .text._ZN5tokio3net3tcp6stream9TcpStream12shutdown_std17h*
+      .text._ZN5tokio3net3tcp6stream9TcpStream14poll_read_priv17h*
+      .text._ZN5tokio3net3tcp8listener11TcpListener10local_addr17h*
+      .text._ZN5tokio3net3tcp8listener11TcpListener4bind28_$u7b$$u7b$closure$u7d$$u7*
+      .text._ZN5tokio3net3tcp8listener11TcpListener6accept28_$u7b$$u7b$closure$u7d$$*
+      .text._ZN5tokio3net3tcp8listener11TcpListener9bind_addr17h*
+      .text._ZN5tokio3net4unix8listener12UnixListener6accept28_$u7b$$u7b$closure$u7d*
+      .text._ZN5tokio4sync15batch_semaphore9Semaphore18add_permits_locked17h*
+      .text._ZN5tokio4sync15batch_semaphore9Semaphore5close17h*
+      .text._ZN5tokio4sync15batch_semaphore9Semaphore7release17h*
+      .text._ZN5tokio4sync4mpsc4chan15Rx$LT$T$C$S$GT$4recv17h*
+      .text._ZN5tokio4sync4mpsc4chan7channel17h*
+      .text._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$3pop17h*
+      .text._ZN5tokio4sync4mpsc4list11Rx$LT$T$GT$7try_pop17h*
+      .text._ZN5tokio4sync4mpsc4list11Tx$LT$T$GT$10find_block17h*
+      .text._ZN5tokio4sync4mpsc5block14Block$LT$T$GT$3new17h*
+      .text._ZN5tokio4sync4mpsc9unbounded24UnboundedSender$LT$T$GT$4send17h*
+      .text._ZN5tokio4sync4task12atomic_waker11AtomicWaker15register_by_ref17h*
+      .text._ZN5tokio4sync5mutex14Mutex$LT$T$GT$4lock28_$u7b$$u7b$closure$u7d$$u7d$1*
+      .text._ZN5tokio4sync5mutex14Mutex$LT$T$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7*
+      .text._ZN5tokio4sync5watch10big_notify9BigNotify8notified17h*
+      .text._ZN5tokio4sync5watch15Sender$LT$T$GT$3new17h*
+      .text._ZN5tokio4sync5watch17Receiver$LT$T$GT$6borrow17h*
+      .text._ZN5tokio4sync5watch7channel17h*
+      .text._ZN5tokio4sync6notify11NotifyGuard14notify_waiters17h*
+      .text._ZN5tokio4sync6notify15NotifiedProject13drop_notified17h*
+      .text._ZN5tokio4sync6notify15NotifiedProject13poll_notified17h*
+      .text._ZN5tokio4sync6notify18AtomicNotification4load17h*
+      .text._ZN5tokio4sync6notify6Notify14notify_waiters17h*
+      .text._ZN5tokio4sync6notify6Notify20notify_with_strategy17h*
+      .text._ZN5tokio4sync7oneshot14Inner$LT$T$GT$5close17h*
+      .text._ZN5tokio4sync7oneshot14Inner$LT$T$GT$8complete17h*
+      .text._ZN5tokio4sync7oneshot15Sender$LT$T$GT$4send17h*
+      .text._ZN5tokio4sync7oneshot7channel17h*
+      .text._ZN5tokio4sync9once_cell17OnceCell$LT$T$GT$9set_value17h*
+      .text._ZN5tokio4sync9semaphore9Semaphore3new17h*
+      .text._ZN5tokio4task8join_set16JoinSet$LT$T$GT$14poll_join_next17h*
+      .text._ZN5tokio4task8join_set16JoinSet$LT$T$GT$3new17h*
+      .text._ZN5tokio4task8join_set16JoinSet$LT$T$GT$5spawn17h*
+      .text._ZN5tokio4task8join_set16JoinSet$LT$T$GT$6insert17h*
+      .text._ZN5tokio4task8join_set16JoinSet$LT$T$GT$9join_next28_$u7b$$u7b$closure$*
+      .text._ZN5tokio4time5clock5Clock3now17h*
+      .text._ZN5tokio4time5sleep5Sleep11new_timeout17h*
+      .text._ZN5tokio4time5sleep5sleep17h*
+      .text._ZN5tokio4time7instant7Instant3now17h*
+      .text._ZN5tokio4time7instant7Instant7elapsed17h*
+      .text._ZN5tokio4time7timeout10poll_delay17h*
+      .text._ZN5tokio4time7timeout7timeout17h*
+      .text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$10push_front17h*
+      .text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$6remove17h*
+      .text._ZN5tokio4util11linked_list26GuardedLinkedList$LT$L$GT$8pop_back17h*
+      .text._ZN5tokio4util17idle_notified_set14Lists$LT$T$GT$4lock17h*
+      .text._ZN5tokio4util17idle_notified_set16drop_entry_waker17h*
+      .text._ZN5tokio4util17idle_notified_set16move_to_new_list17h*
+      .text._ZN5tokio4util17idle_notified_set17clone_entry_waker17h*
+      .text._ZN5tokio4util17idle_notified_set24IdleNotifiedSet$LT$T$GT$3new17h*
+      .text._ZN5tokio4util17idle_notified_set24IdleNotifiedSet$LT$T$GT$5drain17h*
+      .text._ZN5tokio4util17idle_notified_set24IdleNotifiedSet$LT$T$GT$5drain23AllEn*
+      .text._ZN5tokio4util4rand2rt16RngSeedGenerator9next_seed17h*
+      .text._ZN5tokio4util4rand7RngSeed3new17h*
+      .text._ZN5tokio4util9wake_list8WakeList8wake_all17h*
+      .text._ZN5tokio6signal11make_future28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN5tokio6signal12reusable_box26ReusableBoxFuture$LT$T$GT$3new17h*
+      .text._ZN5tokio6signal4unix18signal_with_handle17h*
+      .text._ZN5tokio6signal4unix6signal17h*
+      .text._ZN5tokio6signal8RxFuture9poll_recv17h*
+      .text._ZN5tokio6signal8registry7globals17h*
+      .text._ZN5tokio7process3imp15set_nonblocking17h*
+      .text._ZN5tokio7process3imp17GlobalOrphanQueue12reap_orphans17h*
+      .text._ZN5tokio7process3imp5Child9std_child17h*
+      .text._ZN5tokio7process3imp6orphan18drain_orphan_queue17h*
+      .text._ZN5tokio7process5Child2id17h*
+      .text._ZN5tokio7process5Child4wait28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN5tokio7process5Child8try_wait17h*
+      .text._ZN5tokio7process7Command11build_child17h*
+      .text._ZN5tokio7process7Command3env17h*
+      .text._ZN5tokio7process7Command4envs17h*
+      .text._ZN5tokio7process7Command9env_clear17h*
+      .text._ZN5tokio7runtime2io12registration12Registration10poll_ready17h*
+      .text._ZN5tokio7runtime2io12registration12Registration15clear_readiness17h*
+      .text._ZN5tokio7runtime2io12registration12Registration7poll_io17h*
+      .text._ZN5tokio7runtime2io12registration12Registration9readiness28_$u7b$$u7b$c*
+      .text._ZN5tokio7runtime2io12scheduled_io11ScheduledIo4wake17h*
+      .text._ZN5tokio7runtime2io16registration_set15RegistrationSet10deregister17h*
+      .text._ZN5tokio7runtime2io16registration_set15RegistrationSet6remove17h*
+      .text._ZN5tokio7runtime2io16registration_set15RegistrationSet8allocate17h*
+      .text._ZN5tokio7runtime2io6driver6Driver4turn17h*
+      .text._ZN5tokio7runtime2io6driver6Handle6unpark17h*
+      .text._ZN5tokio7runtime4park10ParkThread3new17h*
+      .text._ZN5tokio7runtime4park10drop_waker17h*
+      .text._ZN5tokio7runtime4park11wake_by_ref17h*
+      .text._ZN5tokio7runtime4park16CachedParkThread4park17h*
+      .text._ZN5tokio7runtime4park16CachedParkThread5waker17h*
+      .text._ZN5tokio7runtime4park4wake17h*
+      .text._ZN5tokio7runtime4park5Inner12park_timeout17h*
+      .text._ZN5tokio7runtime4park5Inner4park17h*
+      .text._ZN5tokio7runtime4park5Inner6unpark17h*
+      .text._ZN5tokio7runtime4park5clone17h*
+      .text._ZN5tokio7runtime4task20UnownedTask$LT$S$GT$3run17h*
+      .text._ZN5tokio7runtime4task3raw15try_read_output17h*
+      .text._ZN5tokio7runtime4task3raw17drop_abort_handle17h*
+      .text._ZN5tokio7runtime4task3raw21drop_join_handle_slow17h*
+      .text._ZN5tokio7runtime4task3raw4poll17h*
+      .text._ZN5tokio7runtime4task3raw7dealloc17h*
+      .text._ZN5tokio7runtime4task3raw8schedule17h*
+      .text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h*
+      .text._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h*
+      .text._ZN5tokio7runtime4task5state5State18transition_to_idle17h*
+      .text._ZN5tokio7runtime4task5state5State21transition_to_running17h*
+      .text._ZN5tokio7runtime4task5state5State22transition_to_complete17h*
+      .text._ZN5tokio7runtime4task5state5State22transition_to_terminal17h*
+      .text._ZN5tokio7runtime4task5state5State33transition_to_join_handle_dropped17h*
+      .text._ZN5tokio7runtime4task5waker10drop_waker17h*
+      .text._ZN5tokio7runtime4task5waker11clone_waker17h*
+      .text._ZN5tokio7runtime4task5waker11wake_by_ref17h*
+      .text._ZN5tokio7runtime4task5waker11wake_by_val17h*
+      .text._ZN5tokio7runtime4task7harness11cancel_task17h*
+      .text._ZN5tokio7runtime4task7harness14set_join_waker17h*
+      .text._ZN5tokio7runtime4task7harness15can_read_output17h*
+      .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$7dealloc17h*
+      .text._ZN5tokio7runtime4task7harness20Harness$LT$T$C$S$GT$8complete17h*
+      .text._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw.*
+      .text._ZN5tokio7runtime4task7harness9wake_join17h*
+      .text._ZN5tokio7runtime4time54_$LT$impl$u20$tokio..runtime..time..handle..Hand*
+      .text._ZN5tokio7runtime4time5entry1_91_$LT$impl$u20$core..ops..drop..Drop$u20$*
+      .text._ZN5tokio7runtime4time5wheel5Wheel11set_elapsed17h*
+      .text._ZN5tokio7runtime4time5wheel5Wheel15next_expiration17h*
+      .text._ZN5tokio7runtime4time5wheel5Wheel6remove17h*
+      .text._ZN5tokio7runtime4time6Driver13park_internal17h*
+      .text._ZN5tokio7runtime4time6Driver19park_thread_timeout17h*
+      .text._ZN5tokio7runtime4time6source10TimeSource16deadline_to_tick17h*
+      .text._ZN5tokio7runtime5Timer4init17h*
+      .text._ZN5tokio7runtime6driver6Driver12park_timeout17h*
+      .text._ZN5tokio7runtime6driver6Driver3new17h*
+      .text._ZN5tokio7runtime6driver6Driver4park17h*
+      .text._ZN5tokio7runtime6driver6Driver8shutdown17h*
+      .text._ZN5tokio7runtime6driver7IoStack12park_timeout17h*
+      .text._ZN5tokio7runtime6driver7IoStack4park17h*
+      .text._ZN5tokio7runtime6driver8IoHandle6unpark17h*
+      .text._ZN5tokio7runtime6handle6Handle5enter17h*
+      .text._ZN5tokio7runtime6signal6Driver7process17h*
+      .text._ZN5tokio7runtime7builder7Builder3new17h*
+      .text._ZN5tokio7runtime7builder7Builder3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN5tokio7runtime7builder7Builder5build17h*
+      .text._ZN5tokio7runtime7context19set_current_task_id17h*
+      .text._ZN5tokio7runtime7context6budget17h*
+      .text._ZN5tokio7runtime7context7current12with_current17h*
+      .text._ZN5tokio7runtime7context7current15try_set_current17h*
+      .text._ZN5tokio7runtime7context7current50_$LT$impl$u20$tokio..runtime..context*
+      .text._ZN5tokio7runtime7context8blocking25try_enter_blocking_region17h*
+      .text._ZN5tokio7runtime7metrics5batch12MetricsBatch30end_processing_scheduled_*
+      .text._ZN5tokio7runtime7metrics6worker13WorkerMetrics13set_thread_id17h*
+      .text._ZN5tokio7runtime8blocking20create_blocking_pool17h*
+      .text._ZN5tokio7runtime8blocking4pool12BlockingPool8shutdown17h*
+      .text._ZN5tokio7runtime8blocking4pool21ThreadManagementState14begin_shutdown17*
+      .text._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task17h*
+      .text._ZN5tokio7runtime8blocking4pool7Spawner10spawn_task28_$u7b$$u7b$closure$*
+      .text._ZN5tokio7runtime8blocking8schedule16BlockingSchedule3new17h*
+      .text._ZN5tokio7runtime9scheduler12multi_thread4idle4Idle16worker_to_notify17h*
+      .text._ZN5tokio7runtime9scheduler12multi_thread4park5Inner11park_driver17h*
+      .text._ZN5tokio7runtime9scheduler12multi_thread4park8Unparker6unpark17h*
+      .text._ZN5tokio7runtime9scheduler12multi_thread5queue14Local$LT$T$GT$21push_ba*
+      .text._ZN5tokio7runtime9scheduler12multi_thread5queue14Local$LT$T$GT$3pop17h*
+      .text._ZN5tokio7runtime9scheduler12multi_thread5stats5Stats30end_processing_sc*
+      .text._ZN5tokio7runtime9scheduler12multi_thread6handle140_$LT$impl$u20$tokio..*
+      .text._ZN5tokio7runtime9scheduler12multi_thread6handle6Handle8shutdown17h*
+      .text._ZN5tokio7runtime9scheduler12multi_thread6worker4Core11maintenance17h*
+      .text._ZN5tokio7runtime9scheduler12multi_thread6worker4Core12pre_shutdown17h*
+      .text._ZN5tokio7runtime9scheduler12multi_thread6worker73_$LT$impl$u20$tokio..r*
+      .text._ZN5tokio7runtime9scheduler12multi_thread6worker7Context13park_internal1*
+      .text._ZN5tokio7runtime9scheduler12multi_thread6worker7Context8run_task17h*
+      .text._ZN5tokio7runtime9scheduler5defer5Defer4wake17h*
+      .text._ZN5tokio7runtime9scheduler6Handle7current17h*
       .text._ZN60_$LT$serde_core..format..Buf$u20$as$u20$core..fmt..Write$GT$9write_*
+      .text._ZN61_$LT$$u5b$V$u5d$$u20$as$u20$alloc..slice..Concat$LT$T$GT$$GT$6conca*
       .text._ZN62_$LT$T$u20$as$u20$alloc..vec..spec_from_elem..SpecFromElem$GT$9from*
       .text._ZN63_$LT$A$u20$as$u20$core..slice..cmp..SlicePartialEq$LT$B$GT$$GT$17eq*
       .text._ZN63_$LT$once_cell..imp..Guard$u20$as$u20$core..ops..drop..Drop$GT$4dro*
+      .text._ZN63_$LT$regex_syntax..hir..Hir$u20$as$u20$core..cmp..PartialEq$GT$2eq1*
+      .text._ZN63_$LT$serde_json..value..Value$u20$as$u20$core..fmt..Display$GT$3fmt*
       .text._ZN63_$LT$url..host..Host$LT$S$GT$$u20$as$u20$core..fmt..Display$GT$3fmt*
       .text._ZN64_$LT$regex_syntax..ast..Ast$u20$as$u20$core..ops..drop..Drop$GT$4dr*
       .text._ZN64_$LT$regex_syntax..hir..Hir$u20$as$u20$core..ops..drop..Drop$GT$4dr*
       .text._ZN65_$LT$nu_ansi_term..ansi..Prefix$u20$as$u20$core..fmt..Display$GT$3f*
       .text._ZN65_$LT$nu_ansi_term..ansi..Suffix$u20$as$u20$core..fmt..Display$GT$3f*
+      .text._ZN65_$LT$serde_core..de..Unexpected$u20$as$u20$core..fmt..Display$GT$3f*
+      .text._ZN65_$LT$serde_json..value..Value$u20$as$u20$core..cmp..PartialEq$GT$2e*
       .text._ZN66_$LT$T$u20$as$u20$alloc..ffi..c_str..CString..new..SpecNewImpl$GT$1*
       .text._ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..clone..Clone$GT$5*
       .text._ZN66_$LT$alloc..sync..Arc$LT$T$C$A$GT$$u20$as$u20$core..hash..Hash$GT$4*
       .text._ZN66_$LT$core..option..Option$LT$T$GT$$u20$as$u20$core..fmt..Debug$GT$3*
       .text._ZN66_$LT$fluent_uri..imp..Uri$LT$T$GT$$u20$as$u20$core..hash..Hash$GT$4*
       .text._ZN66_$LT$http..uri..scheme..Scheme$u20$as$u20$core..cmp..PartialEq$GT$2*
+      .text._ZN66_$LT$pulldown_cmark..parse..Item$u20$as$u20$core..clone..Clone$GT$5*
       .text._ZN66_$LT$reqwest..redirect..PolicyKind$u20$as$u20$core..fmt..Debug$GT$3*
+      .text._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$1*
+      .text._ZN66_$LT$serde_json..error..Error$u20$as$u20$serde_core..de..Error$GT$6*
       .text._ZN67_$LT$alloc..boxed..Box$LT$T$C$A$GT$$u20$as$u20$core..hash..Hash$GT$*
       .text._ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$*
       .text._ZN67_$LT$chrono..naive..date..NaiveDate$u20$as$u20$core..fmt..Debug$GT$*
@@ -1844,6 +3230,7 @@ SECTIONS {
       .text._ZN67_$LT$flume..signal..SyncSignal$u20$as$u20$flume..signal..Signal$GT$*
       .text._ZN67_$LT$hyper..body..chan..Sender$u20$as$u20$core..ops..drop..Drop$GT$*
       .text._ZN67_$LT$hyper..body..incoming..Incoming$u20$as$u20$http_body..Body$GT$*
+      .text._ZN67_$LT$sqlx_sqlite..row..SqliteRow$u20$as$u20$sqlx_core..row..Row$GT$*
       .text._ZN67_$LT$std..ffi..os_str..OsStr$u20$as$u20$clap_lex..ext..OsStrExt$GT$*
       .text._ZN68_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..default..Default$GT*
       .text._ZN68_$LT$bytes..bytes_mut..BytesMut$u20$as$u20$core..ops..drop..Drop$GT*
@@ -1856,51 +3243,116 @@ SECTIONS {
       .text._ZN69_$LT$hyper..body..chan..Receiver$u20$as$u20$core..ops..drop..Drop$G*
       .text._ZN69_$LT$regex_syntax..ast..ClassSet$u20$as$u20$core..ops..drop..Drop$G*
       .text._ZN69_$LT$smallvec..SmallVec$LT$A$GT$$u20$as$u20$core..ops..drop..Drop$G*
-      .text._ZN6chrono5naive4date*
-      .text._ZN6chrono5naive4time*
-      .text._ZN6chrono5naive7isoweek*
-      .text._ZN6chrono5naive8datetime*
-      .text._ZN6chrono6format10formatting*
-      .text._ZN6chrono6format5parse*
-      .text._ZN6chrono6format6parsed*
-      .text._ZN6chrono6offset20LocalResult$LT$T$GT$*
-      .text._ZN6chrono6offset3utc*
-      .text._ZN6chrono6offset5local*
-      .text._ZN6ignore9gitignore9Gitignore*
-      .text._ZN6ractor2pg19get_actor_relations*
-      .text._ZN6ractor5actor10actor_cell*
-      .text._ZN6ractor5actor16actor_properties*
-      .text._ZN6ractor5actor19ActorLifecycleGuard*
-      .text._ZN6ractor5actor26ActorRuntime$LT$TActor$GT$*
-      .text._ZN6ractor7message20current_message_span*
-      .text._ZN6ractor7message7Message*
-      .text._ZN6rustix2fs2at*
-      .text._ZN6rustls4msgs5enums*
-      .text._ZN6rustls6client11client_conn*
-      .text._ZN6rustls6client7builder*
-      .text._ZN6rustls6crypto14CryptoProvider*
-      .text._ZN6rustls6crypto9aws_lc_rs*
+      .text._ZN6chrono5naive4date11cycle_to_yo17h*
+      .text._ZN6chrono5naive4date9NaiveDate12from_ymd_opt17h*
+      .text._ZN6chrono5naive4date9NaiveDate16num_days_from_ce17h*
+      .text._ZN6chrono5naive4date9NaiveDate21signed_duration_since17h*
+      .text._ZN6chrono5naive4date9NaiveDate25from_num_days_from_ce_opt17h*
+      .text._ZN6chrono5naive4date9NaiveDate8add_days17h*
+      .text._ZN6chrono5naive4time9NaiveTime22overflowing_add_signed17h*
+      .text._ZN6chrono5naive7isoweek7IsoWeek8from_yof17h*
+      .text._ZN6chrono5naive8datetime13NaiveDateTime18checked_add_offset17h*
+      .text._ZN6chrono5naive8datetime13NaiveDateTime18checked_sub_offset17h*
+      .text._ZN6chrono5naive8datetime13NaiveDateTime18checked_sub_signed17h*
+      .text._ZN6chrono5naive8datetime13NaiveDateTime21signed_duration_since17h*
+      .text._ZN6chrono6format10formatting14write_hundreds17h*
+      .text._ZN6chrono6format4scan10nanosecond17h*
+      .text._ZN6chrono6format4scan15timezone_offset17h*
+      .text._ZN6chrono6format5parse125_$LT$impl$u20$core..str..traits..FromStr$u20$f*
+      .text._ZN6chrono6format5parse14parse_internal17h*
+      .text._ZN6chrono6format5parse21parse_rfc3339_relaxed17h*
+      .text._ZN6chrono6format6parsed6Parsed10set_minute17h*
+      .text._ZN6chrono6format6parsed6Parsed10set_second17h*
+      .text._ZN6chrono6format6parsed6Parsed11to_datetime17h*
+      .text._ZN6chrono6format6parsed6Parsed13to_naive_date12resolve_year17h*
+      .text._ZN6chrono6format6parsed6Parsed13to_naive_date17h*
+      .text._ZN6chrono6format6parsed6Parsed13to_naive_date28_$u7b$$u7b$closure$u7d$$*
+      .text._ZN6chrono6format6parsed6Parsed13to_naive_time17h*
+      .text._ZN6chrono6format6parsed6Parsed7set_day17h*
+      .text._ZN6chrono6format6parsed6Parsed8set_hour17h*
+      .text._ZN6chrono6format6parsed6Parsed8set_year17h*
+      .text._ZN6chrono6format6parsed6Parsed9set_month17h*
+      .text._ZN6chrono6offset20LocalResult$LT$T$GT$6unwrap17h*
+      .text._ZN6chrono6offset20LocalResult$LT$T$GT$8and_then17h*
+      .text._ZN6chrono6offset3utc3Utc3now17h*
+      .text._ZN6chrono6offset5local5Local3now17h*
+      .text._ZN6chrono6offset5local5inner12current_zone17h*
+      .text._ZN6chrono6offset5local5inner6Source3new17h*
+      .text._ZN6chrono6offset5local7tz_info4rule10parse_name17h*
+      .text._ZN6chrono6offset5local7tz_info4rule12parse_hhmmss17h*
+      .text._ZN6chrono6offset5local7tz_info4rule12parse_offset17h*
+      .text._ZN6chrono6offset5local7tz_info4rule14TransitionRule14from_tz_string17h*
+      .text._ZN6chrono6offset5local7tz_info4rule14TransitionRule20find_local_time_ty*
+      .text._ZN6chrono6offset5local7tz_info4rule19parse_signed_hhmmss17h*
+      .text._ZN6chrono6offset5local7tz_info6parser5State3new17h*
+      .text._ZN6chrono6offset5local7tz_info6parser6Cursor17read_optional_tag17h*
+      .text._ZN6chrono6offset5local7tz_info6parser6Cursor8read_int17h*
+      .text._ZN6chrono6offset5local7tz_info8timezone13LocalTimeType3new17h*
+      .text._ZN6chrono6offset5local7tz_info8timezone8TimeZone12from_tz_data17h*
+      .text._ZN6chrono6offset5local7tz_info8timezone8TimeZone13from_posix_tz17h*
+      .text._ZN6chrono6offset5local7tz_info8timezone8TimeZone3new17h*
+      .text._ZN6chrono8datetime5serde116_$LT$impl$u20$serde_core..de..Deserialize$u2*
+      .text._ZN6ignore9gitignore9Gitignore5empty17h*
+      .text._ZN6memchr4arch6x86_644avx26memchr3One13find_raw_avx217h*
+      .text._ZN6memchr4arch6x86_644avx26memchr3One8find_raw17h*
+      .text._ZN6memchr4arch6x86_644avx26memchr5Three13find_raw_avx217h*
+      .text._ZN6memchr4arch6x86_644avx26memchr5Three8find_raw17h*
+      .text._ZN6memchr4arch6x86_646memchr10memchr_raw6detect17h*
+      .text._ZN6memchr4arch6x86_646memchr10memchr_raw9find_avx217h*
+      .text._ZN6memchr4arch6x86_646memchr11memchr3_raw6detect17h*
+      .text._ZN6memchr4arch6x86_646memchr11memchr3_raw9find_avx217h*
+      .text._ZN6ractor2pg19get_actor_relations17h*
+      .text._ZN6ractor3rpc13internal_call17h*
+      .text._ZN6ractor5actor10actor_cell12ActorPortSet18listen_in_priority28_$u7b$$u*
+      .text._ZN6ractor5actor10actor_cell9ActorCell10set_status17h*
+      .text._ZN6ractor5actor10actor_cell9ActorCell17notify_supervisor17h*
+      .text._ZN6ractor5actor10actor_cell9ActorCell4stop17h*
+      .text._ZN6ractor5actor10actor_cell9ActorCell8try_link17h*
+      .text._ZN6ractor5actor10actor_cell9ActorCell9terminate17h*
+      .text._ZN6ractor5actor16actor_properties15ActorProperties11send_signal17h*
+      .text._ZN6ractor5actor16actor_properties15ActorProperties12send_message17h*
+      .text._ZN6ractor5actor16actor_properties15ActorProperties20send_signal_and_wai*
+      .text._ZN6ractor5actor19ActorLifecycleGuard6finish17h*
+      .text._ZN6ractor5actor19ActorLifecycleGuard7cleanup17h*
+      .text._ZN6ractor5actor26ActorRuntime$LT$TActor$GT$13handle_signal17h*
+      .text._ZN6ractor5actor26ActorRuntime$LT$TActor$GT$15processing_loop28_$u7b$$u7*
+      .text._ZN6ractor5actor26ActorRuntime$LT$TActor$GT$5start28_$u7b$$u7b$closure$u*
+      .text._ZN6ractor7message20current_message_span17h*
+      .text._ZN6ractor7message7Message10from_boxed17h*
+      .text._ZN6rustix2fs2at6openat17h*
+      .text._ZN6rustls4msgs5enums92_$LT$impl$u20$core..convert..From$LT$rustls..msgs*
+      .text._ZN6rustls6client11client_conn12ClientConfig21builder_with_provider17h*
+      .text._ZN6rustls6client7builder130_$LT$impl$u20$rustls..builder..ConfigBuilder*
+      .text._ZN6rustls6client7builder140_$LT$impl$u20$rustls..builder..ConfigBuilder*
+      .text._ZN6rustls6crypto14CryptoProvider4fips17h*
+      .text._ZN6rustls6crypto9aws_lc_rs16default_provider17h*
       .text._ZN6rustls7builder55ConfigBuilder$LT$S$C$rustls..builder..WantsVersions$*
-      .text._ZN6rustls8compress16CompressionCache*
-      .text._ZN6subtle9black_box*
+      .text._ZN6rustls8compress16CompressionCache3new17h*
+      .text._ZN6subtle9black_box17h*
       .text._ZN70_$LT$$RF$mio..net..tcp..stream..TcpStream$u20$as$u20$std..io..Read$*
       .text._ZN70_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$*
       .text._ZN70_$LT$clap_builder..builder..arg..Arg$u20$as$u20$core..clone..Clone$*
+      .text._ZN70_$LT$core..option..Option$LT$T$GT$$u20$as$u20$core..cmp..PartialEq$*
       .text._ZN70_$LT$hyper..proto..h1..role..FastWrite$u20$as$u20$core..fmt..Write$*
       .text._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$*
       .text._ZN71_$LT$axum..routing..Endpoint$LT$S$GT$$u20$as$u20$core..clone..Clone*
       .text._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher*
       .text._ZN71_$LT$jsonschema..compiler..NodeCacheKey$u20$as$u20$core..hash..Hash*
+      .text._ZN71_$LT$sharded_slab..tid..REGISTRY$u20$as$u20$core..ops..deref..Deref*
       .text._ZN72_$LT$$RF$mio..net..uds..stream..UnixStream$u20$as$u20$std..io..Writ*
       .text._ZN72_$LT$alloc..sync..Weak$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Dro*
       .text._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Futur*
       .text._ZN72_$LT$http..uri..authority..Authority$u20$as$u20$core..cmp..PartialE*
+      .text._ZN72_$LT$serde_json..error..JsonUnexpected$u20$as$u20$core..fmt..Displa*
       .text._ZN72_$LT$sqlx_core..logger..QueryLogger$u20$as$u20$core..ops..drop..Dro*
       .text._ZN72_$LT$url..parser..SchemeType$u20$as$u20$core..convert..From$LT$T$GT*
       .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValuePars*
+      .text._ZN73_$LT$chrono..datetime..DateTime$LT$Tz$GT$$u20$as$u20$core..hash..Ha*
       .text._ZN73_$LT$indexmap..inner..Core$LT$K$C$V$GT$$u20$as$u20$core..clone..Clo*
       .text._ZN73_$LT$referencing..list..List$LT$T$GT$$u20$as$u20$core..cmp..Partial*
       .text._ZN73_$LT$reqwest..connect..ConnectorService$u20$as$u20$core..clone..Clo*
+      .text._ZN73_$LT$sharded_slab..tid..Registration$u20$as$u20$core..ops..drop..Dr*
+      .text._ZN73_$LT$worktrain_actors..domain..run..Run$u20$as$u20$core..clone..Clo*
       .text._ZN73_$LT$worktrain_config..forge..Credentials$u20$as$u20$core..fmt..Deb*
       .text._ZN74_$LT$T$u20$as$u20$tower..util..boxed_clone_sync..CloneService$LT$R$*
       .text._ZN74_$LT$alloc..sync..Arc$LT$T$GT$$u20$as$u20$core..convert..From$LT$T$*
@@ -1908,6 +3360,10 @@ SECTIONS {
       .text._ZN74_$LT$tokio..runtime..runtime..Runtime$u20$as$u20$core..ops..drop..D*
       .text._ZN74_$LT$tokio..time..sleep..Sleep$u20$as$u20$core..future..future..Fut*
       .text._ZN74_$LT$tracing_core..event..Event$u20$as$u20$tracing_log..NormalizeEv*
+      .text._ZN74_$LT$worktrain_actors..domain..task..Job$u20$as$u20$core..clone..Cl*
+      .text._ZN75_$LT$worktrain_actors..domain..ids..RunId$u20$as$u20$core..fmt..Dis*
+      .text._ZN75_$LT$worktrain_actors..domain..run..Stage$u20$as$u20$core..clone..C*
+      .text._ZN75_$LT$worktrain_actors..domain..task..Task$u20$as$u20$core..clone..C*
       .text._ZN75_$LT$worktrain_config..forge..ForgeSource$u20$as$u20$core..clone..C*
       .text._ZN76_$LT$hashbrown..raw..RawTable$LT$T$C$A$GT$$u20$as$u20$core..clone..*
       .text._ZN76_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..clone..*
@@ -1917,6 +3373,7 @@ SECTIONS {
       .text._ZN76_$LT$walkdir..IntoIter$u20$as$u20$core..iter..traits..iterator..Ite*
       .text._ZN76_$LT$worktrain..cli..Cli$u20$as$u20$clap_builder..derive..CommandFa*
       .text._ZN76_$LT$worktrain..cli..Command$u20$as$u20$clap_builder..derive..Subco*
+      .text._ZN76_$LT$worktrain_actors..domain..task..Job$u20$as$u20$core..cmp..Part*
       .text._ZN76_$LT$worktrain_config..forge..RepositoryName$u20$as$u20$core..fmt..*
       .text._ZN77_$LT$chrono..naive..date..NaiveDate$u20$as$u20$core..str..traits..F*
       .text._ZN77_$LT$hyper_util..rt..tokio..TokioTimer$u20$as$u20$hyper..rt..timer.*
@@ -1924,6 +3381,9 @@ SECTIONS {
       .text._ZN77_$LT$tokio..sync..mutex..Mutex$LT$T$GT$$u20$as$u20$core..default..D*
       .text._ZN77_$LT$tokio..task..coop..RestoreOnPending$u20$as$u20$core..ops..drop*
       .text._ZN77_$LT$url..parser..Input$u20$as$u20$core..iter..traits..iterator..It*
+      .text._ZN77_$LT$worktrain_actors..domain..issue..Issue$u20$as$u20$core..clone.*
+      .text._ZN77_$LT$worktrain_actors..domain..run..Stage$u20$as$u20$core..cmp..Par*
+      .text._ZN77_$LT$worktrain_actors..domain..task..Task$u20$as$u20$core..cmp..Par*
       .text._ZN77_$LT$worktrain_config..models..agent..Agent$u20$as$u20$core..clone.*
       .text._ZN78_$LT$http..header..map..IntoIter$LT$T$GT$$u20$as$u20$core..ops..dro*
       .text._ZN78_$LT$tokio..sync..oneshot..Inner$LT$T$GT$$u20$as$u20$core..ops..dro*
@@ -1940,31 +3400,48 @@ SECTIONS {
       .text._ZN79_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..ops..dr*
       .text._ZN79_$LT$tracing_core..field..DisplayValue$LT$T$GT$$u20$as$u20$core..fm*
       .text._ZN79_$LT$worktrain..cli..controls..RunArg$u20$as$u20$clap_builder..deri*
-      .text._ZN7bit_set15BitSet$LT$B$GT$6insert*
-      .text._ZN7bit_set15BitSet$LT$B$GT$6remove*
-      .text._ZN7bit_set15BitSet$LT$B$GT$8contains*
-      .text._ZN7matchit4tree13Node$LT$T$GT$*
-      .text._ZN7matchit4tree13find_wildcard*
-      .text._ZN7matchit6escape12UnescapedRef*
-      .text._ZN7reqwest10async_impl6client*
-      .text._ZN7reqwest10async_impl7request*
-      .text._ZN7reqwest10async_impl8response*
-      .text._ZN7reqwest3tls12rustls_store*
-      .text._ZN7reqwest4util15replace_headers*
-      .text._ZN7reqwest5retry5never*
-      .text._ZN7reqwest7connect12with_timeout*
-      .text._ZN7reqwest7connect16ConnectorBuilder*
-      .text._ZN7reqwest7connect16ConnectorService*
-      .text._ZN7socket23sys10setsockopt*
-      .text._ZN7socket26socket6Socket*
-      .text._ZN7tracing15__macro_support12__is_enabled*
-      .text._ZN7tracing4span4Span*
-      .text._ZN7walkdir4dent8DirEntry*
-      .text._ZN7walkdir7WalkDir17sort_by_file_name*
-      .text._ZN7walkdir8IntoIter12handle_entry*
-      .text._ZN7walkdir8IntoIter16get_deferred_dir*
-      .text._ZN7walkdir8IntoIter3pop*
-      .text._ZN7walkdir8IntoIter4push*
+      .text._ZN7bit_set15BitSet$LT$B$GT$6insert17h*
+      .text._ZN7bit_set15BitSet$LT$B$GT$6remove17h*
+      .text._ZN7bit_set15BitSet$LT$B$GT$8contains17h*
+      .text._ZN7matchit4tree13Node$LT$T$GT$12insert_route17h*
+      .text._ZN7matchit4tree13Node$LT$T$GT$21update_child_priority17h*
+      .text._ZN7matchit4tree13Node$LT$T$GT$9add_child17h*
+      .text._ZN7matchit4tree13find_wildcard17h*
+      .text._ZN7matchit6escape12UnescapedRef10is_escaped17h*
+      .text._ZN7matchit6escape12UnescapedRef8to_owned17h*
+      .text._ZN7reqwest10async_impl6client13ClientBuilder10user_agent17h*
+      .text._ZN7reqwest10async_impl6client13ClientBuilder3new17h*
+      .text._ZN7reqwest10async_impl6client13ClientBuilder5build10user_agent17h*
+      .text._ZN7reqwest10async_impl6client13ClientBuilder5build17h*
+      .text._ZN7reqwest10async_impl6client13ClientBuilder5retry17h*
+      .text._ZN7reqwest10async_impl6client13ClientBuilder8no_proxy17h*
+      .text._ZN7reqwest10async_impl6client6Client15execute_request17h*
+      .text._ZN7reqwest10async_impl6client6Client7request17h*
+      .text._ZN7reqwest10async_impl7request14RequestBuilder16header_sensitive17h*
+      .text._ZN7reqwest10async_impl7request14RequestBuilder3new17h*
+      .text._ZN7reqwest10async_impl7request14RequestBuilder4send17h*
+      .text._ZN7reqwest10async_impl7request14RequestBuilder6header17h*
+      .text._ZN7reqwest10async_impl7request14RequestBuilder7headers17h*
+      .text._ZN7reqwest10async_impl8response8Response5chunk28_$u7b$$u7b$closure$u7d$*
+      .text._ZN7reqwest3tls12rustls_store17h*
+      .text._ZN7reqwest4util15replace_headers17h*
+      .text._ZN7reqwest5retry5never17h*
+      .text._ZN7reqwest7connect12with_timeout28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN7reqwest7connect16ConnectorBuilder14new_rustls_tls17h*
+      .text._ZN7reqwest7connect16ConnectorService24connect_with_maybe_proxy28_$u7b$$*
+      .text._ZN7socket23sys10setsockopt17h*
+      .text._ZN7socket26socket6Socket7connect17h*
+      .text._ZN7tracing15__macro_support12__is_enabled17h*
+      .text._ZN7tracing4span4Span6record17h*
+      .text._ZN7tracing4span4Span7current17h*
+      .text._ZN7tracing4span4Span9make_with17h*
+      .text._ZN7walkdir4dent8DirEntry10from_entry17h*
+      .text._ZN7walkdir4dent8DirEntry9from_path17h*
+      .text._ZN7walkdir7WalkDir17sort_by_file_name28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN7walkdir8IntoIter12handle_entry17h*
+      .text._ZN7walkdir8IntoIter16get_deferred_dir17h*
+      .text._ZN7walkdir8IntoIter3pop17h*
+      .text._ZN7walkdir8IntoIter4push17h*
       .text._ZN80_$LT$jsonschema_value..types..JsonType$u20$as$u20$core..str..traits*
       .text._ZN80_$LT$serde_core..de..impls..StringVisitor$u20$as$u20$serde_core..de*
       .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..*
@@ -1976,38 +3453,52 @@ SECTIONS {
       .text._ZN80_$LT$worktrain..cli..Command$u20$as$u20$clap_builder..derive..FromA*
       .text._ZN81_$LT$ractor..actor..actor_cell..ActorPortSet$u20$as$u20$core..ops..*
       .text._ZN81_$LT$sqlx_sqlite..value..SqliteValueRef$u20$as$u20$sqlx_core..value*
-      .text._ZN81_$LT$std..io..default_write_fmt..Adapter$LT$T$GT$$u20$as$u20$core..*
       .text._ZN81_$LT$std..thread..lifecycle..Packet$LT$T$GT$$u20$as$u20$core..ops..*
       .text._ZN81_$LT$tokio..process..ChildDropGuard$LT$T$GT$$u20$as$u20$core..ops..*
       .text._ZN81_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..ops..*
       .text._ZN81_$LT$worktrain..cli..lessons..LessonArg$u20$as$u20$clap_builder..de*
       .text._ZN82_$LT$hashbrown..raw..RawIntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops.*
       .text._ZN82_$LT$hyper_util..rt..tokio..TokioSleep$u20$as$u20$core..future..fut*
+      .text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser.*
       .text._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops.*
       .text._ZN82_$LT$tokio..sync..mpsc..chan..Tx$LT$T$C$S$GT$$u20$as$u20$core..ops.*
       .text._ZN82_$LT$tracing_core..metadata..LevelFilter$u20$as$u20$core..str..trai*
+      .text._ZN82_$LT$worktrain_actors..domain..run..work..Branch$u20$as$u20$core..c*
+      .text._ZN82_$LT$worktrain_actors..domain..run..work..Work$u20$as$u20$core..cmp*
       .text._ZN83_$LT$indexmap..map..IndexMap$LT$K$C$V$C$S$GT$$u20$as$u20$core..defa*
       .text._ZN83_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$core..ops*
       .text._ZN83_$LT$worktrain..cli..controls..TriggerArg$u20$as$u20$clap_builder..*
+      .text._ZN83_$LT$worktrain_actors..domain..change..ChangeSize$u20$as$u20$core..*
       .text._ZN83_$LT$worktrain_config..triggers..trigger..Sandbox$u20$as$u20$core..*
       .text._ZN83_$LT$worktrain_config..triggers..trigger..Trigger$u20$as$u20$core..*
+      .text._ZN84_$LT$chrono..datetime..serde..DateTimeVisitor$u20$as$u20$serde_core*
       .text._ZN84_$LT$hyper_util..client..legacy..timer..Timer$u20$as$u20$hyper..rt.*
       .text._ZN84_$LT$miniz_oxide..deflate..buffer..HashBuffers$u20$as$u20$core..def*
       .text._ZN84_$LT$secrecy..SecretBox$LT$str$GT$$u20$as$u20$core..convert..From$L*
+      .text._ZN84_$LT$serde_saphyr..de..key_nodes..KeyFingerprint$u20$as$u20$core..c*
       .text._ZN84_$LT$tokio..sync..mpsc..chan..Chan$LT$T$C$S$GT$$u20$as$u20$core..op*
       .text._ZN84_$LT$tokio_util..codec..framed_impl..ReadFrame$u20$as$u20$core..def*
+      .text._ZN84_$LT$worktrain_actors..domain..run..effect..Effect$u20$as$u20$core.*
+      .text._ZN84_$LT$worktrain_actors..domain..run..work..Rounds$u20$as$u20$core..c*
       .text._ZN84_$LT$worktrain_actors..queue_poller..QueuePoller$u20$as$u20$ractor.*
       .text._ZN85_$LT$hyper..proto..h1..dispatch..SenderDropGuard$u20$as$u20$core..o*
       .text._ZN85_$LT$hyper..proto..h1..role..Client$u20$as$u20$hyper..proto..h1..Ht*
       .text._ZN85_$LT$reqwest..async_impl..client..Pending$u20$as$u20$core..future..*
       .text._ZN85_$LT$sqlx_core..pool..inner..PoolInner$LT$DB$GT$$u20$as$u20$core..o*
+      .text._ZN85_$LT$worktrain_actors..domain..run..effect..Pending$u20$as$u20$core*
+      .text._ZN85_$LT$worktrain_actors..domain..run..work..LeftOut$u20$as$u20$core..*
       .text._ZN85_$LT$worktrain_config..models..agent..ModelSettings$u20$as$u20$core*
       .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..*
       .text._ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..*
       .text._ZN86_$LT$ractor..actor..supervision..SupervisionTree$u20$as$u20$core..d*
+      .text._ZN86_$LT$serde_json..value..ser..SerializeVec$u20$as$u20$serde_core..se*
       .text._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future.*
       .text._ZN86_$LT$tracing_serde..SerdeMapVisitor$LT$S$GT$$u20$as$u20$tracing_cor*
       .text._ZN86_$LT$worktrain..cli..controls..Command$u20$as$u20$clap_builder..der*
+      .text._ZN86_$LT$worktrain_actors..domain..comment..TextHashes$u20$as$u20$core.*
+      .text._ZN86_$LT$worktrain_actors..domain..ids..CommitId$u20$as$u20$core..str..*
+      .text._ZN86_$LT$worktrain_actors..domain..run..effect..Effect$u20$as$u20$core.*
+      .text._ZN86_$LT$worktrain_actors..domain..run..work..Answered$u20$as$u20$core.*
       .text._ZN86_$LT$worktrain_config..forge..RepositoryName$u20$as$u20$core..str..*
       .text._ZN86_$LT$worktrain_config..models..agent_keys..AgentKeys$u20$as$u20$cor*
       .text._ZN86_$LT$worktrain_config..parse..node..NodeVisitor$u20$as$u20$serde_co*
@@ -2016,14 +3507,21 @@ SECTIONS {
       .text._ZN87_$LT$core..future..poll_fn..PollFn$LT$F$GT$$u20$as$u20$core..future*
       .text._ZN87_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyp*
       .text._ZN87_$LT$hyper_util..client..legacy..exec..Exec$u20$as$u20$hyper..rt..E*
-      .text._ZN87_$LT$sqlx_core..transaction..Transaction$LT$DB$GT$$u20$as$u20$core.*
+      .text._ZN87_$LT$regex_syntax..hir..literal..Literal$u20$as$u20$core..convert..*
+      .text._ZN87_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_c*
       .text._ZN87_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core.*
       .text._ZN87_$LT$tokio..time..timeout..Timeout$LT$T$GT$$u20$as$u20$core..future*
+      .text._ZN87_$LT$worktrain_actors..domain..run..approval..Holds$u20$as$u20$core*
+      .text._ZN87_$LT$worktrain_actors..domain..run..effect..Pending$u20$as$u20$core*
       .text._ZN88_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyp*
+      .text._ZN88_$LT$regex..regex..string..Matches$u20$as$u20$core..iter..traits..i*
       .text._ZN88_$LT$serde_saphyr..de..error..DocumentLocationGuard$u20$as$u20$core*
       .text._ZN88_$LT$tokio..runtime..io..registration..Registration$u20$as$u20$core*
       .text._ZN88_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..futur*
       .text._ZN88_$LT$tracing_subscriber..fmt..time..datetime..DateTime$u20$as$u20$c*
+      .text._ZN88_$LT$worktrain..adapters..forge..rest..route..ApiRoute$u20$as$u20$c*
+      .text._ZN88_$LT$worktrain_actors..domain..run..work..Amendments$u20$as$u20$cor*
+      .text._ZN88_$LT$worktrain_actors..run_supervisor..RunSupervisor$u20$as$u20$rac*
       .text._ZN89_$LT$serde_path_to_error..de..MapAccess$LT$X$GT$$u20$as$u20$serde_c*
       .text._ZN89_$LT$sqlx_sqlite..statement..handle..StatementHandle$u20$as$u20$cor*
       .text._ZN89_$LT$std..path..PathBuf$u20$as$u20$core..iter..traits..collect..Fro*
@@ -2031,46 +3529,54 @@ SECTIONS {
       .text._ZN89_$LT$tokio..net..unix..stream..UnixStream$u20$as$u20$tokio..io..asy*
       .text._ZN89_$LT$tracing_core..field..DisplayValue$LT$T$GT$$u20$as$u20$tracing_*
       .text._ZN89_$LT$tracing_subscriber..filter..directive..StaticDirective$u20$as$*
+      .text._ZN89_$LT$worktrain_actors..domain..run..evidence..CiState$u20$as$u20$co*
+      .text._ZN89_$LT$worktrain_actors..domain..run..verdict..Confidence$u20$as$u20$*
       .text._ZN89_$LT$worktrain_actors..policy..queue..pause..PauseState$u20$as$u20$*
       .text._ZN89_$LT$worktrain_config..triggers..trigger..PhaseSettings$u20$as$u20$*
-      .text._ZN8foldhash15hash_bytes_long*
-      .text._ZN8foldhash4seed6global*
-      .text._ZN8hashlink15linked_hash_map35RawEntryBuilderMut$LT$K$C$V$C$S$GT$*
-      .text._ZN8httparse10parse_code*
-      .text._ZN8httparse12parse_reason*
-      .text._ZN8httparse25parse_headers_iter_uninit*
-      .text._ZN8httparse4simd4avx2*
-      .text._ZN8httparse8Response36parse_with_config_and_uninit_headers*
-      .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$*
-      .text._ZN8indexmap3map4iter*
-      .text._ZN8indexmap3map5entry*
-      .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$*
-      .text._ZN8indexmap5inner5entry*
-      .text._ZN8simdutf814implementation3x86*
-      .text._ZN8simdutf814implementation7helpers*
-      .text._ZN8smallvec10infallible*
-      .text._ZN8smallvec17SmallVec$LT$A$GT$21reserve_one_unchecked*
-      .text._ZN8smallvec17SmallVec$LT$A$GT$8try_grow*
-      .text._ZN8tempfile4file12create_named*
-      .text._ZN8tempfile4file13NamedTempFile*
-      .text._ZN8tempfile4file3imp*
-      .text._ZN8tempfile4util7tmpname*
+      .text._ZN8foldhash15hash_bytes_long17h*
+      .text._ZN8foldhash4seed6global10GlobalSeed9init_slow17h*
+      .text._ZN8foldhash4seed6global20generate_global_seed17h*
+      .text._ZN8hashlink15linked_hash_map35RawEntryBuilderMut$LT$K$C$V$C$S$GT$8from_*
+      .text._ZN8httparse10parse_code17h*
+      .text._ZN8httparse12parse_reason17h*
+      .text._ZN8httparse25parse_headers_iter_uninit17h*
+      .text._ZN8httparse4simd4avx227match_header_value_vectored17h*
+      .text._ZN8httparse8Response36parse_with_config_and_uninit_headers17h*
+      .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h*
+      .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11into_values17h*
+      .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$12get_index_of17h*
+      .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$3get17h*
+      .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$6insert17h*
+      .text._ZN8indexmap3map4iter112_$LT$impl$u20$core..iter..traits..collect..IntoI*
+      .text._ZN8indexmap3map5entry18Entry$LT$K$C$V$GT$10or_default17h*
+      .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$10push_entry17h*
+      .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$11insert_full17h*
+      .text._ZN8indexmap5inner5entry58_$LT$impl$u20$indexmap..map..entry..Entry$LT$K*
+      .text._ZN8simdutf814implementation3x864avx220validate_utf8_compat17h*
+      .text._ZN8simdutf814implementation7helpers48memcpy_unaligned_nonoverlapping_in*
+      .text._ZN8smallvec10infallible17h*
+      .text._ZN8smallvec17SmallVec$LT$A$GT$21reserve_one_unchecked17h*
+      .text._ZN8smallvec17SmallVec$LT$A$GT$8try_grow17h*
       .text._ZN90_$LT$alloc..boxed..Box$LT$F$C$A$GT$$u20$as$u20$core..ops..function.*
       .text._ZN90_$LT$bytes..bytes_mut..BytesMut$u20$as$u20$core..convert..From$LT$$*
       .text._ZN90_$LT$nu_ansi_term..display..AnsiGenericString$LT$str$GT$$u20$as$u20*
       .text._ZN90_$LT$percent_encoding..PercentEncode$u20$as$u20$core..iter..traits.*
       .text._ZN90_$LT$tokio..net..tcp..listener..TcpListener$u20$as$u20$axum..serve.*
       .text._ZN90_$LT$tower..retry..Retry$LT$P$C$S$GT$$u20$as$u20$tower_service..Ser*
+      .text._ZN90_$LT$worktrain_actors..domain..run..evidence..Evidence$u20$as$u20$c*
+      .text._ZN90_$LT$worktrain_actors..domain..run..verdict..VerdictName$u20$as$u20*
       .text._ZN90_$LT$worktrain_workflows..definition..StepDefinition$u20$as$u20$cor*
       .text._ZN91_$LT$core..slice..iter..Iter$LT$T$GT$$u20$as$u20$core..iter..traits*
       .text._ZN91_$LT$crossbeam_queue..array_queue..ArrayQueue$LT$T$GT$$u20$as$u20$c*
       .text._ZN91_$LT$http..header..map..Iter$LT$T$GT$$u20$as$u20$core..iter..traits*
       .text._ZN91_$LT$jsonschema_regex..Ecma262Translator$u20$as$u20$regex_syntax..a*
       .text._ZN91_$LT$rustls..crypto..aws_lc_rs..kx..KxGroup$u20$as$u20$rustls..cryp*
+      .text._ZN91_$LT$serde..private..de..FlatStructAccess$LT$E$GT$$u20$as$u20$serde*
       .text._ZN91_$LT$serde_saphyr..de..events..ReplayEvents$u20$as$u20$serde_saphyr*
       .text._ZN91_$LT$sqlx_sqlite..connection..handle..ConnectionHandle$u20$as$u20$c*
       .text._ZN91_$LT$tokio..net..unix..stream..UnixStream$u20$as$u20$tokio..io..asy*
       .text._ZN91_$LT$tracing..instrument..Instrumented$LT$T$GT$$u20$as$u20$core..fu*
+      .text._ZN91_$LT$tracing_subscriber..registry..sharded..CloseGuard$u20$as$u20$c*
       .text._ZN91_$LT$worktrain..servers..control..service..ControlService$u20$as$u2*
       .text._ZN92_$LT$bytes..bytes..Bytes$u20$as$u20$core..convert..From$LT$alloc..v*
       .text._ZN92_$LT$regex_syntax..utf8..Utf8Sequences$u20$as$u20$core..iter..trait*
@@ -2078,10 +3584,13 @@ SECTIONS {
       .text._ZN92_$LT$tokio..process..imp..reap..Reaper$LT$W$C$Q$C$S$GT$$u20$as$u20$*
       .text._ZN92_$LT$tracing_core..callsite..DefaultCallsite$u20$as$u20$tracing_cor*
       .text._ZN92_$LT$tracing_subscriber..fmt..format..escape..EscapingWriter$u20$as*
+      .text._ZN92_$LT$worktrain_actors..domain..issue..IssueKey$u20$as$u20$core..con*
+      .text._ZN92_$LT$worktrain_actors..domain..run..evidence..MergeState$u20$as$u20*
       .text._ZN93_$LT$axum..serve..Serve$LT$L$C$M$C$S$GT$$u20$as$u20$core..future..i*
       .text._ZN93_$LT$http_body_util..combinators..map_err..MapErr$LT$B$C$F$GT$$u20$*
       .text._ZN93_$LT$hyper..proto..h1..io..Buffered$LT$T$C$B$GT$$u20$as$u20$hyper..*
       .text._ZN94_$LT$ahash..random_state..DefaultRandomSource$u20$as$u20$ahash..ran*
+      .text._ZN94_$LT$alloc..collections..btree..set..BTreeSet$LT$T$C$A$GT$$u20$as$u*
       .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u2*
       .text._ZN94_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..convert..From$LT$$u5*
       .text._ZN94_$LT$hyper_util..client..legacy..client..Client$LT$C$C$B$GT$$u20$as*
@@ -2099,6 +3608,7 @@ SECTIONS {
       .text._ZN95_$LT$serde_saphyr..de..spanned_deser..SpannedMapAccess$u20$as$u20$s*
       .text._ZN95_$LT$sqlx_core..pool..connection..PoolConnection$LT$DB$GT$$u20$as$u*
       .text._ZN95_$LT$sqlx_sqlite..connection..SqliteConnection$u20$as$u20$sqlx_core*
+      .text._ZN95_$LT$tracing_subscriber..registry..sharded..DataInner$u20$as$u20$sh*
       .text._ZN95_$LT$worktrain_config..triggers..network..HostPattern$u20$as$u20$co*
       .text._ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$*
       .text._ZN96_$LT$http..header..map..ValueIter$LT$T$GT$$u20$as$u20$core..iter..t*
@@ -2117,11 +3627,14 @@ SECTIONS {
       .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$se*
       .text._ZN97_$LT$tokio..signal..reusable_box..ReusableBoxFuture$LT$T$GT$$u20$as*
       .text._ZN97_$LT$tokio_util..sync..cancellation_token..CancellationToken$u20$as*
+      .text._ZN97_$LT$tracing_subscriber..fmt..format..json..JsonVisitor$u20$as$u20$*
       .text._ZN97_$LT$url..host..Host$LT$S$GT$$u20$as$u20$core..cmp..PartialEq$LT$ur*
       .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$s*
+      .text._ZN98_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$*
       .text._ZN98_$LT$futures_util..future..either..Either$LT$A$C$B$GT$$u20$as$u20$c*
       .text._ZN98_$LT$futures_util..future..select..Select$LT$A$C$B$GT$$u20$as$u20$c*
       .text._ZN98_$LT$rustls..crypto..aws_lc_rs..pq..hybrid..Hybrid$u20$as$u20$rustl*
+      .text._ZN98_$LT$std..collections..hash..map..HashMap$LT$K$C$V$C$S$C$A$GT$$u20$*
       .text._ZN98_$LT$tokio_util..codec..lines_codec..LinesCodec$u20$as$u20$tokio_ut*
       .text._ZN98_$LT$tracing_subscriber..fmt..format..escape..EscapeGuard$LT$T$GT$$*
       .text._ZN98_$LT$worktrain_config..triggers..path_patterns..PathPatterns$u20$as*
@@ -2132,56 +3645,260 @@ SECTIONS {
       .text._ZN99_$LT$http..header..map..HeaderMap$LT$T$GT$$u20$as$u20$core..iter..t*
       .text._ZN99_$LT$reqwest..connect..ConnectorService$u20$as$u20$tower_service..S*
       .text._ZN99_$LT$serde..private..de..content..MapDeserializer$LT$E$GT$$u20$as$u*
-      .text._ZN9aws_lc_rs13try_fips_mode*
-      .text._ZN9bytecount9num_chars*
-      .text._ZN9getrandom8backends27linux_android_with_fallback*
+      .text._ZN9aws_lc_rs13try_fips_mode17h*
+      .text._ZN9bytecount9num_chars17h*
+      .text._ZN9getrandom8backends27linux_android_with_fallback4init17h*
       .text._ZN9hashbrown11rustc_entry62_$LT$impl$u20$hashbrown..map..HashMap$LT$K$C*
-      .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$*
-      .text._ZN9hashbrown3raw13RawTableInner*
-      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$*
-      .text._ZN9hashbrown3raw5inner*
-      .text._ZN9once_cell3imp17OnceCell$LT$T$GT$*
-      .text._ZN9once_cell3imp18initialize_or_wait*
-      .text._ZN9once_cell4race8once_box*
-      .text._ZN9sqlx_core11transaction21Transaction$LT$DB$GT$*
-      .text._ZN9sqlx_core2rt8rt_tokio*
-      .text._ZN9sqlx_core3row3Row*
-      .text._ZN9sqlx_core4pool10connection*
-      .text._ZN9sqlx_core4pool14Pool$LT$DB$GT$*
-      .text._ZN9sqlx_core4pool19deadline_as_timeout*
-      .text._ZN9sqlx_core4pool5inner*
-      .text._ZN9sqlx_core4pool8executor*
-      .text._ZN9sqlx_core4sync14AsyncSemaphore*
+      .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$12contains_key17h*
+      .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert17h*
+      .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove17h*
+      .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6retain17h*
+      .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$7get_mut17h*
+      .text._ZN9hashbrown3raw13RawTableInner13drop_elements17h*
+      .text._ZN9hashbrown3raw13RawTableInner14prepare_resize17h*
+      .text._ZN9hashbrown3raw13RawTableInner16drop_inner_table17h*
+      .text._ZN9hashbrown3raw13RawTableInner17new_uninitialized17h*
+      .text._ZN9hashbrown3raw13RawTableInner22fallible_with_capacity17h*
+      .text._ZN9hashbrown3raw21RawIterRange$LT$T$GT$9next_impl17h*
+      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14insert_no_grow17h*
+      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash17h*
+      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash28_$u7b$$u7b$clo*
+      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$15clone_from_impl17h*
+      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$16with_capacity_in17h*
+      .text._ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$5clear17h*
+      .text._ZN9hashbrown3raw5inner13RawTableInner13with_capacity17h*
+      .text._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize17h*
+      .text._ZN9once_cell3imp17OnceCell$LT$T$GT$10initialize28_$u7b$$u7b$closure$u7d*
+      .text._ZN9once_cell3imp18initialize_or_wait17h*
+      .text._ZN9once_cell4race8once_box16OnceBox$LT$T$GT$4init17h*
+      .text._ZN9sqlx_core2rt8rt_tokio9available17h*
+      .text._ZN9sqlx_core3row3Row7try_get17h*
+      .text._ZN9sqlx_core4pool10connection24PoolConnection$LT$DB$GT$14return_to_pool*
+      .text._ZN9sqlx_core4pool10connection64Floating$LT$DB$C$sqlx_core..pool..connec*
+      .text._ZN9sqlx_core4pool14Pool$LT$DB$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7d$*
+      .text._ZN9sqlx_core4pool19deadline_as_timeout17h*
+      .text._ZN9sqlx_core4pool5inner19PoolInner$LT$DB$GT$7acquire28_$u7b$$u7b$closur*
+      .text._ZN9sqlx_core4pool5inner19PoolInner$LT$DB$GT$7connect28_$u7b$$u7b$closur*
+      .text._ZN9sqlx_core4pool5inner19PoolInner$LT$DB$GT$7release17h*
+      .text._ZN9sqlx_core4pool5inner19PoolInner$LT$DB$GT$8pop_idle17h*
+      .text._ZN9sqlx_core4pool8executor95_$LT$impl$u20$sqlx_core..executor..Executor*
+      .text._ZN9sqlx_core4sync14AsyncSemaphore7acquire28_$u7b$$u7b$closure$u7d$$u7d$*
       .text._ZN9sqlx_core5query80Query$LT$DB$C$$LT$DB$u20$as$u20$sqlx_core..database*
-      .text._ZN9sqlx_core6common15statement_cache*
-      .text._ZN9sqlx_core6logger11QueryLogger*
-      .text._ZN9sqlx_core8executor8Executor*
-      .text._ZN9worktrain3cli3run*
-      .text._ZN9worktrain3cli6daemon*
-      .text._ZN9worktrain4main*
-      .text._ZN9worktrain6daemon12metrics_port*
-      .text._ZN9worktrain6daemon16listen_if_needed*
-      .text._ZN9worktrain6daemon5serve*
-      .text._ZN9worktrain6daemon7logging*
-      .text._ZN9worktrain7servers10monitoring*
-      .text._ZN9worktrain7servers3app*
-      .text._ZN9worktrain7servers7control*
-      .text._ZN9worktrain8adapters11retry_after*
-      .text._ZN9worktrain8adapters11stderr_tail*
-      .text._ZN9worktrain8adapters16workflow_library*
-      .text._ZN9worktrain8adapters3acp*
-      .text._ZN9worktrain8adapters3git*
-      .text._ZN9worktrain8adapters3net*
-      .text._ZN9worktrain8adapters5forge*
-      .text._ZN9worktrain8adapters5model*
-      .text._ZN9worktrain8adapters5store*
-      .text._ZN9worktrain8adapters6procfs*
-      .text._ZN9worktrain8adapters6random*
-      .text._ZN9worktrain8adapters6wiring*
-      .text._ZN9worktrain8adapters7machine*
-      .text._ZN9worktrain8adapters7sandbox*
-      .text._ZN9worktrain8adapters7signals*
-      .text._ZN9worktrain8adapters9home_lock*
+      .text._ZN9sqlx_core6common15statement_cache23StatementCache$LT$T$GT$12contains*
+      .text._ZN9sqlx_core6common15statement_cache23StatementCache$LT$T$GT$7get_mut17*
+      .text._ZN9sqlx_core6logger11QueryLogger3new17h*
+      .text._ZN9sqlx_core8executor8Executor5fetch17h*
+      .text._ZN9sqlx_core8executor8Executor7execute17h*
+      .text._ZN9worktrain3cli3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN9worktrain3cli6daemon3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN9worktrain3cli6daemon5serve28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN9worktrain4main17h*
+      .text._ZN9worktrain6daemon12metrics_port6listen28_$u7b$$u7b$closure$u7d$$u7d$1*
+      .text._ZN9worktrain6daemon16listen_if_needed28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN9worktrain6daemon5serve28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$clo*
+      .text._ZN9worktrain6daemon7logging5start17h*
+      .text._ZN9worktrain6daemon7logging5start28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN9worktrain7servers10monitoring6routes17h*
+      .text._ZN9worktrain7servers3app10AppContext6config17h*
+      .text._ZN9worktrain7servers7control10SocketPath2of17h*
+      .text._ZN9worktrain7servers7control5token5Token4read17h*
+      .text._ZN9worktrain7servers7control5token5Token6ensure17h*
+      .text._ZN9worktrain7servers7control5token5Token7matches17h*
+      .text._ZN9worktrain7servers7control6server6answer28_$u7b$$u7b$closure$u7d$$u7d*
+      .text._ZN9worktrain7servers7control6server8Listener4bind17h*
+      .text._ZN9worktrain7servers7control6server8Listener5serve28_$u7b$$u7b$closure$*
+      .text._ZN9worktrain7servers7control7service14ControlService10open_store28_$u7b*
+      .text._ZN9worktrain7servers7control7service14ControlService10with_store28_$u7b*
+      .text._ZN9worktrain7servers7control7service14ControlService6handle28_$u7b$$u7b*
+      .text._ZN9worktrain7servers7control7service6Status15of_this_process17h*
+      .text._ZN9worktrain8adapters11retry_after5asked17h*
+      .text._ZN9worktrain8adapters11stderr_tail4read28_$u7b$$u7b$closure$u7d$$u7d$17*
+      .text._ZN9worktrain8adapters16workflow_library5cache12CatalogCache3new17h*
+      .text._ZN9worktrain8adapters16workflow_library7loading15check_workflows28_$u7b*
+      .text._ZN9worktrain8adapters16workflow_library7loading16load_with_config28_$u7*
+      .text._ZN9worktrain8adapters16workflow_library7loading4read28_$u7b$$u7b$closur*
+      .text._ZN9worktrain8adapters16workflow_library7loading7folders17h*
+      .text._ZN9worktrain8adapters3acp14ExternalAgents4find28_$u7b$$u7b$closure$u7d$*
+      .text._ZN9worktrain8adapters3git11environment11Environment9inherited17h*
+      .text._ZN9worktrain8adapters3git11environment16absolute_entries17h*
+      .text._ZN9worktrain8adapters3git12Repositories10repository17h*
+      .text._ZN9worktrain8adapters3git12Repositories3new17h*
+      .text._ZN9worktrain8adapters3git12Repositories4open17h*
+      .text._ZN9worktrain8adapters3git14download_cache6shared12SharedCaches16remove_*
+      .text._ZN9worktrain8adapters3git14download_cache6shared12SharedCaches4lock17h*
+      .text._ZN9worktrain8adapters3git14download_cache6shared12SharedCaches5evict17h*
+      .text._ZN9worktrain8adapters3git14download_cache6shared8children17h*
+      .text._ZN9worktrain8adapters3git4port115_$LT$impl$u20$worktrain_actors..ports.*
+      .text._ZN9worktrain8adapters3git5files8name_for17h*
+      .text._ZN9worktrain8adapters3git6origin9origin_of28_$u7b$$u7b$closure$u7d$$u7d*
+      .text._ZN9worktrain8adapters3git7command3Git3arg17h*
+      .text._ZN9worktrain8adapters3git7command3Git3env17h*
+      .text._ZN9worktrain8adapters3git7command3Git3new17h*
+      .text._ZN9worktrain8adapters3git7command3Git4args17h*
+      .text._ZN9worktrain8adapters3git7command3Git4text28_$u7b$$u7b$closure$u7d$$u7d*
+      .text._ZN9worktrain8adapters3git7command3Git5bytes28_$u7b$$u7b$closure$u7d$$u7*
+      .text._ZN9worktrain8adapters3git7command3Git7setting17h*
+      .text._ZN9worktrain8adapters3git7command3Git8settings17h*
+      .text._ZN9worktrain8adapters3git7command7text_of17h*
+      .text._ZN9worktrain8adapters3git8watchdog10GroupGuard5group17h*
+      .text._ZN9worktrain8adapters3git8watchdog10GroupGuard6disarm28_$u7b$$u7b$closu*
+      .text._ZN9worktrain8adapters3git8watchdog10GroupGuard9dedicated28_$u7b$$u7b$cl*
+      .text._ZN9worktrain8adapters3git8watchdog8Watchdog5start28_$u7b$$u7b$closure$u*
+      .text._ZN9worktrain8adapters3git8watchdog8Watchdog6toggle28_$u7b$$u7b$closure$*
+      .text._ZN9worktrain8adapters3net13secret_header17h*
+      .text._ZN9worktrain8adapters3net14client_builder17h*
+      .text._ZN9worktrain8adapters3net16retry_after_wait17h*
+      .text._ZN9worktrain8adapters3net6client17h*
+      .text._ZN9worktrain8adapters3net6header17h*
+      .text._ZN9worktrain8adapters3net7failure17h*
+      .text._ZN9worktrain8adapters3net9read_body28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN9worktrain8adapters5forge4rest10rate_limit12limit_header17h*
+      .text._ZN9worktrain8adapters5forge4rest10rate_limit18until_linear_reset28_$u7b*
+      .text._ZN9worktrain8adapters5forge4rest10rate_limit9RateLimit5check17h*
+      .text._ZN9worktrain8adapters5forge4rest11empty_lists12last_segment17h*
+      .text._ZN9worktrain8adapters5forge4rest12cached_reply11CachedReply2of17h*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api10repository28_$u7b$$u7b$closur*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api14recent_refusal28_$u7b$$u7b$cl*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api22send_within_repository28_$u7b*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api24send_following_redirects28_$u*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api3new17h*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api4list28_$u7b$$u7b$closure$u7d$$*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api4root28_$u7b$$u7b$closure$u7d$$*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api4send28_$u7b$$u7b$closure$u7d$$*
+      .text._ZN9worktrain8adapters5forge4rest3api3Api5pager28_$u7b$$u7b$closure$u7d$*
+      .text._ZN9worktrain8adapters5forge4rest3api5Pager10next_items28_$u7b$$u7b$clos*
+      .text._ZN9worktrain8adapters5forge4rest3api5Pager9next_page28_$u7b$$u7b$closur*
+      .text._ZN9worktrain8adapters5forge4rest4wire12merge_commit17h*
+      .text._ZN9worktrain8adapters5forge4rest4wire141_$LT$impl$u20$core..convert..Fr*
+      .text._ZN9worktrain8adapters5forge4rest4wire147_$LT$impl$u20$core..convert..Fr*
+      .text._ZN9worktrain8adapters5forge4rest4wire1_102_$LT$impl$u20$serde_core..de.*
+      .text._ZN9worktrain8adapters5forge4rest4wire1_103_$LT$impl$u20$serde_core..de.*
+      .text._ZN9worktrain8adapters5forge4rest4wire1_105_$LT$impl$u20$serde_core..de.*
+      .text._ZN9worktrain8adapters5forge4rest4wire5names17h*
+      .text._ZN9worktrain8adapters5forge4rest4wire6logins17h*
+      .text._ZN9worktrain8adapters5forge4rest4wire8nullable17h*
+      .text._ZN9worktrain8adapters5forge4rest5cache5Cache4trim17h*
+      .text._ZN9worktrain8adapters5forge4rest5cache5Cache6remove17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply12json_or_null17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply4json17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply5check17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply7message17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply8describe17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply8location17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply8moved_to17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply9next_page17h*
+      .text._ZN9worktrain8adapters5forge4rest5reply5Reply9page_size17h*
+      .text._ZN9worktrain8adapters5forge4rest5route8ApiRoute16workflow_runs_of17h*
+      .text._ZN9worktrain8adapters5forge4rest5route8ApiRoute2at17h*
+      .text._ZN9worktrain8adapters5forge4rest5route8ApiRoute3new17h*
+      .text._ZN9worktrain8adapters5forge4rest5route8ApiRoute4with17h*
+      .text._ZN9worktrain8adapters5forge4rest5route8ApiRoute5under17h*
+      .text._ZN9worktrain8adapters5forge4rest6client6Client11cache_reply28_$u7b$$u7b*
+      .text._ZN9worktrain8adapters5forge4rest6client6Client18require_own_origin17h*
+      .text._ZN9worktrain8adapters5forge4rest6client6Client18send_authenticated28_$u*
+      .text._ZN9worktrain8adapters5forge4rest6client6Client3new17h*
+      .text._ZN9worktrain8adapters5forge4rest6client6Client4send28_$u7b$$u7b$closure*
+      .text._ZN9worktrain8adapters5forge4rest6client6Client5token28_$u7b$$u7b$closur*
+      .text._ZN9worktrain8adapters5forge4rest6common12issue_number17h*
+      .text._ZN9worktrain8adapters5forge4rest9transport9Transport13send_serially28_$*
+      .text._ZN9worktrain8adapters5forge4rest9transport9Transport4send28_$u7b$$u7b$c*
+      .text._ZN9worktrain8adapters5forge4rest9transport9Transport9send_with28_$u7b$$*
+      .text._ZN9worktrain8adapters5forge6github12oldest_first17h*
+      .text._ZN9worktrain8adapters5forge6github2ci11read_checks28_$u7b$$u7b$closure$*
+      .text._ZN9worktrain8adapters5forge6github4wire5pulls147_$LT$impl$u20$core..con*
+      .text._ZN9worktrain8adapters5forge6github4wire5pulls1_111_$LT$impl$u20$serde_c*
+      .text._ZN9worktrain8adapters5forge6github4wire5pulls9commit_id17h*
+      .text._ZN9worktrain8adapters5forge6github4wire5rules14RequiredChecks5names17h*
+      .text._ZN9worktrain8adapters5forge6github4wire5rules1_117_$LT$impl$u20$serde_c*
+      .text._ZN9worktrain8adapters5forge6github4wire6checks1_117_$LT$impl$u20$serde_*
+      .text._ZN9worktrain8adapters5forge6github4wire6checks7combine28_$u7b$$u7b$clos*
+      .text._ZN9worktrain8adapters5forge6github4wire6checks8CheckRun8to_check17h*
+      .text._ZN9worktrain8adapters5forge6github4wire6checks9RunStatus11is_finished17*
+      .text._ZN9worktrain8adapters5forge6github4wire6checks9RunStatus5state17h*
+      .text._ZN9worktrain8adapters5forge6github6GitHub11fetch_rules28_$u7b$$u7b$clos*
+      .text._ZN9worktrain8adapters5forge6github6GitHub14fetch_identity28_$u7b$$u7b$c*
+      .text._ZN9worktrain8adapters5forge6github6GitHub3new17h*
+      .text._ZN9worktrain8adapters5model12ModelClients3new17h*
+      .text._ZN9worktrain8adapters5store10leadership64_$LT$impl$u20$worktrain..adapt*
+      .text._ZN9worktrain8adapters5store3row3Row16optional_integer17h*
+      .text._ZN9worktrain8adapters5store3row3Row4text17h*
+      .text._ZN9worktrain8adapters5store3row3Row6string17h*
+      .text._ZN9worktrain8adapters5store3row3Row7restore17h*
+      .text._ZN9worktrain8adapters5store4runs114_$LT$impl$u20$worktrain_actors..port*
+      .text._ZN9worktrain8adapters5store4runs14decode_summary17h*
+      .text._ZN9worktrain8adapters5store6schema7version28_$u7b$$u7b$closure$u7d$$u7d*
+      .text._ZN9worktrain8adapters5store6sqlite10SqliteFile4open28_$u7b$$u7b$closure*
+      .text._ZN9worktrain8adapters5store6sqlite10SqliteFile5close28_$u7b$$u7b$closur*
+      .text._ZN9worktrain8adapters5store6sqlite10SqliteFile6writer28_$u7b$$u7b$closu*
+      .text._ZN9worktrain8adapters5store6sqlite10SqliteFile7connect28_$u7b$$u7b$clos*
+      .text._ZN9worktrain8adapters5store6sqlite10check_file28_$u7b$$u7b$closure$u7d$*
+      .text._ZN9worktrain8adapters5store6sqlite7options17h*
+      .text._ZN9worktrain8adapters5store7columns11nanoseconds17h*
+      .text._ZN9worktrain8adapters5store7columns5spend17h*
+      .text._ZN9worktrain8adapters5store7columns8unsigned17h*
+      .text._ZN9worktrain8adapters5store8database13StoreLocation2of17h*
+      .text._ZN9worktrain8adapters5store8database13execute_alone28_$u7b$$u7b$closure*
+      .text._ZN9worktrain8adapters5store8database8SqlStore14fetch_optional28_$u7b$$u*
+      .text._ZN9worktrain8adapters5store8database8SqlStore19check_in_background17h*
+      .text._ZN9worktrain8adapters5store8database8SqlStore3new17h*
+      .text._ZN9worktrain8adapters5store8database8SqlStore4open28_$u7b$$u7b$closure$*
+      .text._ZN9worktrain8adapters5store8database8SqlStore5close28_$u7b$$u7b$closure*
+      .text._ZN9worktrain8adapters5store8database8SqlStore5write28_$u7b$$u7b$closure*
+      .text._ZN9worktrain8adapters5store8database8SqlStore6writer28_$u7b$$u7b$closur*
+      .text._ZN9worktrain8adapters5store8database8SqlStore7failure28_$u7b$$u7b$closu*
+      .text._ZN9worktrain8adapters5store8database8SqlStore7in_file17h*
+      .text._ZN9worktrain8adapters5store8database8SqlStore7open_at28_$u7b$$u7b$closu*
+      .text._ZN9worktrain8adapters5store8database8SqlStore9fetch_all28_$u7b$$u7b$clo*
+      .text._ZN9worktrain8adapters5store9statement9Statement11into_sqlite17h*
+      .text._ZN9worktrain8adapters5store9statement9Statement4bind17h*
+      .text._ZN9worktrain8adapters5store9statement9Statement8bind_key17h*
+      .text._ZN9worktrain8adapters6procfs4read17h*
+      .text._ZN9worktrain8adapters6procfs5field17h*
+      .text._ZN9worktrain8adapters6procfs6number17h*
+      .text._ZN9worktrain8adapters6wiring6Wiring10in_sandbox28_$u7b$$u7b$closure$u7d*
+      .text._ZN9worktrain8adapters6wiring6Wiring11handle_with28_$u7b$$u7b$closure$u7*
+      .text._ZN9worktrain8adapters6wiring6Wiring16separate_tracker17h*
+      .text._ZN9worktrain8adapters6wiring6Wiring3new17h*
+      .text._ZN9worktrain8adapters6wiring6Wiring5forge17h*
+      .text._ZN9worktrain8adapters6wiring6Wiring7context28_$u7b$$u7b$closure$u7d$$u7*
+      .text._ZN9worktrain8adapters6wiring6Wiring7sandbox28_$u7b$$u7b$closure$u7d$$u7*
+      .text._ZN9worktrain8adapters6wiring6Wiring8adapters17h*
+      .text._ZN9worktrain8adapters6wiring6Wiring8assemble17h*
+      .text._ZN9worktrain8adapters6wiring6Wiring8contexts28_$u7b$$u7b$closure$u7d$$u*
+      .text._ZN9worktrain8adapters6wiring6Wiring9notifiers17h*
+      .text._ZN9worktrain8adapters7machine4disk17h*
+      .text._ZN9worktrain8adapters7machine6memory17h*
+      .text._ZN9worktrain8adapters7machine7cgroups10OwnCgroups4read17h*
+      .text._ZN9worktrain8adapters7machine7cgroups10OwnCgroups6folder17h*
+      .text._ZN9worktrain8adapters7machine7cgroups10OwnCgroups9enclosing17h*
+      .text._ZN9worktrain8adapters7sandbox10toolchains12find_program17h*
+      .text._ZN9worktrain8adapters7sandbox10toolchains9locations28_$u7b$$u7b$closure*
+      .text._ZN9worktrain8adapters7sandbox5paths15collect_private17h*
+      .text._ZN9worktrain8adapters7sandbox6limits6cgroup20use_delegated_cgroup17h*
+      .text._ZN9worktrain8adapters7sandbox6policy16resolve_existing17h*
+      .text._ZN9worktrain8adapters7sandbox6policy8FsPolicy12record_links17h*
+      .text._ZN9worktrain8adapters7sandbox6policy8FsPolicy5grant17h*
+      .text._ZN9worktrain8adapters7sandbox6policy8FsPolicy6access17h*
+      .text._ZN9worktrain8adapters7sandbox7Sandbox6choose28_$u7b$$u7b$closure$u7d$$u*
+      .text._ZN9worktrain8adapters7sandbox7mirrors11holds_login17h*
+      .text._ZN9worktrain8adapters7sandbox7mirrors12cargo_config17h*
+      .text._ZN9worktrain8adapters7sandbox7mirrors12uv_variables17h*
+      .text._ZN9worktrain8adapters7sandbox7mirrors14names_a_mirror17h*
+      .text._ZN9worktrain8adapters7sandbox7mirrors15is_npm_registry17h*
+      .text._ZN9worktrain8adapters7sandbox7mirrors15is_safe_to_pass17h*
+      .text._ZN9worktrain8adapters7sandbox7mirrors9variables17h*
+      .text._ZN9worktrain8adapters7sandbox7network5trust9variables10java_store17h*
+      .text._ZN9worktrain8adapters7sandbox7network8Networks3new17h*
+      .text._ZN9worktrain8adapters7sandbox7network8upstream8Upstream3new28_$u7b$$u7b*
+      .text._ZN9worktrain8adapters7sandbox7orphans10ProcessTag7of_home17h*
+      .text._ZN9worktrain8adapters7sandbox7orphans11kill_tagged17h*
+      .text._ZN9worktrain8adapters7sandbox7orphans5sweep17h*
+      .text._ZN9worktrain8adapters7sandbox9variables13path_variable17h*
+      .text._ZN9worktrain8adapters7sandbox9variables9Variables3new28_$u7b$$u7b$closu*
+      .text._ZN9worktrain8adapters7signals11StopSignals4recv28_$u7b$$u7b$closure$u7d*
+      .text._ZN9worktrain8adapters7signals11StopSignals7install17h*
+      .text._ZN9worktrain8adapters9home_lock8HomeLock11try_acquire17h*
+      .text._ZN9worktrain8adapters9home_lock8HomeLock7acquire28_$u7b$$u7b$closure$u7*
     )
   }
 } INSERT BEFORE .text;

@@ -10,13 +10,14 @@ from pathlib import Path
 from tests.bench import pipeline
 from tests.bench.__main__ import KEYS, RELEASE_BINARY
 from tests.bench.github_client import GitHub
+from tests.bench.rows import quota
 from tests.support.env import TestEnv, built_binary
 
 SCRIPT = Path(__file__).resolve().parents[2] / "src/link/startup.ld"
-# A crate, a module and an item. Longer names would go stale sooner, and shorter ones match too much.
-NAME_PARTS = 3
 # A generic type's name can run to a thousand characters.
 MAX_PREFIX_LENGTH = 72
+# Enough for their coordinators to stop.
+WAITING_RUNS = 25
 
 
 def main() -> None:
@@ -41,32 +42,28 @@ def main() -> None:
 def executed_symbols(env: TestEnv) -> set[str]:
     """The sandbox is off, because it would start the daemon's program, which is valgrind here."""
     github, profile = GitHub(env), env.root / "callgrind.out"
+    env.environment |= KEYS
+    quota.fill(env, github, issues=2 * WAITING_RUNS, runs=WAITING_RUNS)
     source = github.source(poll_seconds=1)
     trigger = {"provider": "github_queue_poll", "source": source, "sandbox": {"mode": "off"}}
-    pipeline.configure(env, trigger)
-    env.environment |= KEYS
+    pipeline.configure(env, trigger | {"workOnAll": True, "maxOpenRuns": 2 * WAITING_RUNS})
+    github.exchanges.clear()
     callgrind = ["valgrind", "--tool=callgrind", "--demangle=no", "--compress-strings=no"]
     daemon = [str(env.binary), "daemon", "start", "--foreground"]
     process = env.spawn_program(*callgrind, f"--callgrind-out-file={profile}", *daemon)
 
-    def has_polled_twice() -> bool:
-        return sum(exchange.path == "/issues" for exchange in github.exchanges) >= 2
+    def has_polled() -> bool:
+        return sum(exchange.path == "/issues" for exchange in github.exchanges) >= 5
 
-    process.wait_until("two polls", has_polled_twice)
+    process.wait_until("five polls", has_polled)
     env.command("status")
     process.stop()
     return set(re.findall(r"^fn=([^'\s]+)", profile.read_text(), re.MULTILINE))
 
 
 def prefix_of(symbol: str) -> str:
-    """Each part of a mangled name follows its length. The last part is a hash, which changes."""
-    end = len("_ZN")
-    for _ in range(NAME_PARTS):
-        length = re.match(r"(?!17h[0-9a-f]{16}E)\d+", symbol[end:])
-        if not length:
-            break
-        end += length.end() + int(length[0])
-    return symbol[: min(end, MAX_PREFIX_LENGTH)]
+    """A mangled name ends in a hash, which changes with the compiler and the dependencies."""
+    return re.sub(r"(?<=17h)[0-9a-f]{16}E.*", "", symbol)[:MAX_PREFIX_LENGTH]
 
 
 if __name__ == "__main__":

@@ -16,12 +16,15 @@ pub struct RunSummary {
     pub origin: Origin,
     pub trust: Trust,
     /// The key by which people know the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub issue: Option<IssueKey>,
     pub title: String,
     pub state: RunState,
     pub phase: Activity,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_kind: Option<WaitKind>,
     /// Why the run waits, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
     pub failure_kind: FailureKind,
     pub outcome: Option<PipelineOutcome>,
@@ -30,6 +33,7 @@ pub struct RunSummary {
     pub closed: bool,
     pub branch: Option<String>,
     pub head: Option<CommitId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<u64>,
     /// The pull request is one of GitLab's merge requests.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -40,10 +44,13 @@ pub struct RunSummary {
     pub for_inbox: bool,
     pub is_dismissed: bool,
     /// Set while the run would accept an approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub approval_target: Option<ApprovalTarget>,
     /// Set while the run has a place in its repository's merge order.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub merge_requested_at: Option<Timestamp>,
     /// The run that was started to revert this one's merge.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reverted_by: Option<RunId>,
     /// Why the base needs a person, if it is red and the merge may or may not be the cause.
     #[serde(default, skip_serializing_if = "Option::is_none")]

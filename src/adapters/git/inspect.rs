@@ -84,14 +84,9 @@ impl Repository {
         commit: &CommitId,
         folders: &[&str],
     ) -> Result<Vec<String>, GitError> {
-        let git = self
-            .git("ls-tree")
-            .await?
-            .args(["-z", commit.as_str(), "--"]);
-        let git = folders
-            .iter()
-            .fold(git, |git, folder| git.arg(format!("./{folder}/")));
-        let listing = git.bytes().await?;
+        let mut arguments = vec![commit.to_string(), "--".to_owned()];
+        arguments.extend(folders.iter().map(|folder| format!("./{folder}/")));
+        let listing = self.ls_tree(arguments).await?;
         let path_of_blob = |entry: String| {
             let (details, path) = entry.split_once('\t')?;
             details.contains(" blob ").then(|| path.to_owned())

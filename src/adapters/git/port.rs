@@ -41,10 +41,16 @@ impl GitRepo for GitCliRepo {
         let path = self.worktree(run).path;
         let folder = files::blocking(&path, |path| {
             // A folder that cannot be read still exists, and its permissions are restored before use.
-            if !files::has_entries(path).unwrap_or(true) {
+            // This runs before each of an agent's actions, and one entry is cheaper than a listing.
+            let has_git = files::exists(&path.join(".git")).unwrap_or(true);
+            if !has_git && !files::has_entries(path).unwrap_or(true) {
                 return Ok(WorktreeFolder::Missing);
             }
-            let created_at = path.symlink_metadata()?.created().ok();
+            let found = path.symlink_metadata()?;
+            if !found.is_dir() {
+                return Ok(WorktreeFolder::Missing);
+            }
+            let created_at = found.created().ok();
             Ok(WorktreeFolder::Present { created_at })
         });
         let unreadable = WorktreeFolder::Present { created_at: None };

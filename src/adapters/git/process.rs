@@ -33,11 +33,14 @@ where
 {
     let mut child = command
         .process_group(watch.group())
-        .stdin(Stdio::piped())
+        .stdin(match input {
+            [] => Stdio::null(),
+            _ => Stdio::piped(),
+        })
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let stdin = child.stdin.take().expect("it is piped");
+    let stdin = child.stdin.take();
     let stdout = child.stdout.take().expect("it is piped");
     let stderr = child.stderr.take().expect("it is piped");
 
@@ -55,7 +58,10 @@ where
     })
 }
 
-async fn feed(mut stdin: ChildStdin, input: &[u8]) -> io::Result<()> {
+async fn feed(stdin: Option<ChildStdin>, input: &[u8]) -> io::Result<()> {
+    let Some(mut stdin) = stdin else {
+        return Ok(());
+    };
     match stdin.write_all(input).await {
         // The exit status says why the program stopped reading.
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),

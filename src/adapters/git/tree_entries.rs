@@ -1,6 +1,7 @@
 //! Lists all the files and submodules of a commit.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use worktrain_actors::domain::CommitId;
 use worktrain_actors::ports::GitError;
@@ -10,6 +11,9 @@ use super::names::Name;
 use super::repository::Repository;
 
 pub const SUBMODULE_MODE: &str = "160000";
+
+/// About 2,500 files. A longer listing would keep much of an idle daemon's memory.
+const MAX_CACHED_BYTES: usize = 256 << 10;
 
 pub type Entries = BTreeMap<Name, Entry>;
 
@@ -27,12 +31,25 @@ impl Entry {
 
 impl Repository {
     pub async fn entries(&self, commit: &CommitId) -> Result<Entries, GitError> {
-        let git = self.git("ls-tree").await?;
-        let git = git.args(["-r", "-z", "--full-tree", commit.as_str()]);
-        let listing = git.bytes().await?;
+        let arguments = ["-r", "--full-tree", commit.as_str()].map(str::to_owned);
+        let listing = self.ls_tree(arguments.into()).await?;
         records(&listing)
             .map(|record| parse_entry(record).ok_or_else(|| unexpected_output(&text_of(record))))
             .collect()
+    }
+
+    /// The output of `git ls-tree -z`. The arguments must name a commit by its id.
+    pub async fn ls_tree(&self, arguments: Vec<String>) -> Result<Arc<[u8]>, GitError> {
+        if let Some(listing) = self.tree_listings.lock().await.get(&arguments) {
+            return Ok(listing.clone());
+        }
+        let git = self.git("ls-tree").await?.arg("-z").args(&arguments);
+        let listing: Arc<[u8]> = git.bytes().await?.into();
+        if listing.len() <= MAX_CACHED_BYTES {
+            let mut listings = self.tree_listings.lock().await;
+            listings.insert(arguments, listing.clone());
+        }
+        Ok(listing)
     }
 
     pub async fn paths(&self, commit: &CommitId) -> Result<Vec<String>, GitError> {

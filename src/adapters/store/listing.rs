@@ -12,6 +12,8 @@ use super::run_queries::page_as_json;
 
 const PAGE_SIZE: usize = 250;
 
+type PageRow<'a> = (Record<ListedRun<'a>>, u64, u64, u64);
+
 /// Some fields of a stored `RunSummary`. Each raw one is a JSON scalar.
 #[derive(Deserialize)]
 pub struct ListedRun<'a> {
@@ -54,30 +56,30 @@ impl SqlStore {
         while left > 0 {
             let size = left.min(PAGE_SIZE);
             let select = page_as_json(last.as_deref(), size);
-            let page = self.fetch_one(select, |row| row.string("page")).await?;
-            let runs = decode_page(&page).map_err(|fault| self.fail(fault))?;
-            runs.iter().try_for_each(&mut visit)?;
-            if runs.len() < size {
+            let page = self.fetch_one(select, |row| row.optional_string("page"));
+            let page = page.await?.unwrap_or_default();
+            let mut ids = Vec::with_capacity(size);
+            for row in serde_json::Deserializer::from_str(&page).into_iter() {
+                let run = decode_run(row).map_err(|fault| self.fail(fault))?;
+                visit(&run)?;
+                ids.push(run.id);
+            }
+            if ids.len() < size {
                 break;
             }
-            (last, left) = (runs.last().map(|run| run.id.to_owned()), left - size);
+            (last, left) = (ids.pop().map(str::to_owned), left - size);
         }
         Ok(())
     }
 }
 
-fn decode_page(page: &str) -> Result<Vec<ListedRun<'_>>, DbError> {
-    let rows: Vec<(Record<ListedRun<'_>>, u64, u64, u64)> = serde_json::from_str(page)?;
-    rows.into_iter()
-        .map(|(summary, microdollars, tokens, unpriced_tokens)| {
-            Ok(ListedRun {
-                spend: Spend {
-                    microdollars,
-                    tokens,
-                    unpriced_tokens,
-                },
-                ..summary.into_value()?
-            })
-        })
-        .collect()
+fn decode_run(row: serde_json::Result<PageRow<'_>>) -> Result<ListedRun<'_>, DbError> {
+    let (summary, microdollars, tokens, unpriced_tokens) = row?;
+    let mut run = summary.into_value()?;
+    run.spend = Spend {
+        microdollars,
+        tokens,
+        unpriced_tokens,
+    };
+    Ok(run)
 }

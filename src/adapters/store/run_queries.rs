@@ -66,16 +66,16 @@ macro_rules! page_after {
 macro_rules! as_json {
     ($summaries:expr) => {
         concat!(
-            "SELECT concat('[', string_agg(concat(
+            "SELECT string_agg(concat(
                  '[', summary, ',', COALESCE(microdollars, 0), ',', COALESCE(tokens, 0), ',',
                  COALESCE(unpriced_tokens, 0), ']'
-             ), ','), ']') AS page FROM (", $summaries, ") AS summaries"
+             ), '') AS page FROM (", $summaries, ") AS summaries"
         )
     };
 }
 
-/// A page of the newest runs after the run `id`, as a JSON array in the column `page`. Each element
-/// is an array of the summary's record and the three amounts that the run has spent.
+/// A page of the newest runs after the run `id`, in the column `page`, which is NULL if there are
+/// none. Each run is a JSON array of its summary's record and the three amounts that it has spent.
 pub(super) fn page_as_json(id: Option<&str>, limit: usize) -> Statement {
     let select = match id {
         Some(id) => page_after!(as_json).bind(id),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use backon::{ConstantBuilder, Retryable};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, SqliteConnection, SqlitePool};
+use sqlx::{ConnectOptions, Connection, Executor, SqliteConnection, SqlitePool};
 use tempfile::NamedTempFile;
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 use worktrain_config::Home;
@@ -89,6 +89,8 @@ impl SqliteFile {
             let mut tx = writer.begin_with("BEGIN IMMEDIATE").await?;
             schema::migrate(&mut tx).await?;
             tx.commit().await?;
+            // Each command would otherwise read a large migration's log until a daemon has run.
+            writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").await?;
         }
         Ok(Self {
             path: path.to_owned(),

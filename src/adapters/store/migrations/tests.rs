@@ -37,7 +37,7 @@ fn assert_migrates<T: Serialize + DeserializeOwned>(samples: &Value, rules: &[Ru
 fn assert_no_field_is_lost(migrated: &Value, encoded: &Value) {
     match migrated {
         Value::Object(fields) => {
-            for (key, field) in fields {
+            for (key, field) in fields.iter().filter(|(_, field)| !field.is_null()) {
                 assert!(encoded.get(key).is_some(), "{key} is not in {encoded}");
                 assert_no_field_is_lost(field, &encoded[key]);
             }
