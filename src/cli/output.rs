@@ -2,7 +2,9 @@
 //! colour.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
@@ -84,13 +86,19 @@ fn data(text: &str) -> io::Result<()> {
 
 /// Standard output for JSON that is printed in pieces. Each write must be whole characters.
 pub struct DataWriter {
+    /// `io::Stdout` would split each write at its last line break.
+    file: File,
     is_terminal: bool,
 }
 
 impl DataWriter {
-    pub fn buffered() -> io::BufWriter<Self> {
-        let is_terminal = io::stdout().is_terminal();
-        io::BufWriter::with_capacity(64 << 10, Self { is_terminal })
+    pub fn buffered() -> io::Result<io::BufWriter<Self>> {
+        let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let is_terminal = file.is_terminal();
+        Ok(io::BufWriter::with_capacity(
+            64 << 10,
+            Self { file, is_terminal },
+        ))
     }
 }
 
@@ -98,15 +106,15 @@ impl Write for DataWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.is_terminal {
             let text = render(&String::from_utf8_lossy(bytes), false);
-            io::stdout().write_all(text.as_bytes())?;
+            self.file.write_all(text.as_bytes())?;
         } else {
-            io::stdout().write_all(bytes)?;
+            self.file.write_all(bytes)?;
         }
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
+        self.file.flush()
     }
 }
 

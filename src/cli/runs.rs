@@ -1,10 +1,10 @@
 //! The `runs` command: lists the runs.
 
 use std::io::{self, Write};
+use std::mem;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde::ser::{SerializeSeq, Serializer};
 use worktrain_actors::domain::RunSummary;
 
 use super::output::{self, DataWriter, Style, cell, styled, table};
@@ -45,20 +45,25 @@ pub async fn run(args: Args, app: &AppContext) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Prints each run as it is read. Errors become I/O errors, so that a closed pipe is recognised.
+/// Prints each run on one line as it is read. Errors become I/O errors, so that a closed pipe is
+/// recognised.
 async fn print_json(store: Option<&SqlStore>, limit: usize) -> Result<()> {
-    let mut serializer = serde_json::Serializer::pretty(DataWriter::buffered());
-    let mut list = serializer.serialize_seq(None).map_err(io::Error::from)?;
+    let mut writer = DataWriter::buffered()?;
+    let mut is_first = true;
+    writer.write_all(b"[")?;
     if let Some(store) = store {
         let printed = store.for_each_run(limit, |run| -> Result<()> {
-            let printed = list.serialize_element(&ListedRunView::from(run));
+            writer.write_all(if mem::take(&mut is_first) {
+                b"\n"
+            } else {
+                b",\n"
+            })?;
+            let printed = serde_json::to_writer(&mut writer, &ListedRunView::from(run));
             Ok(printed.map_err(io::Error::from)?)
         });
         printed.await?;
     }
-    list.end().map_err(io::Error::from)?;
-    let mut writer = serializer.into_inner();
-    writeln!(writer)?;
+    writer.write_all(if is_first { b"]\n" } else { b"\n]\n" })?;
     Ok(writer.flush()?)
 }
 

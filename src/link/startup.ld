@@ -940,6 +940,7 @@ SECTIONS {
       .text._ZN16worktrain_actors12queue_poller10ended_runs60_$LT$impl$u20$worktrain*
       .text._ZN16worktrain_actors12queue_poller11corrections7Scanner11merged_runs28_*
       .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext11query_mat*
+      .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext12knows_aut*
       .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext13issue_ver*
       .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext13queue_ver*
       .text._ZN16worktrain_actors12queue_poller11eligibility60_$LT$impl$u20$worktrai*
@@ -956,8 +957,8 @@ SECTIONS {
       .text._ZN16worktrain_actors14run_supervisor5State12stop_if_idle17h*
       .text._ZN16worktrain_actors14run_supervisor5State13enqueue_start17h*
       .text._ZN16worktrain_actors14run_supervisor5State5start28_$u7b$$u7b$closure$u7*
-      .text._ZN16worktrain_actors14run_supervisor5State5watch17h*
       .text._ZN16worktrain_actors14run_supervisor5State7forward17h*
+      .text._ZN16worktrain_actors14run_supervisor5State9passivate17h*
       .text._ZN16worktrain_actors20pipeline_coordinator12pull_watcher11PullWatcher11*
       .text._ZN16worktrain_actors20pipeline_coordinator12pull_watcher11PullWatcher3n*
       .text._ZN16worktrain_actors20pipeline_coordinator5State13step_and_save28_$u7b$*
@@ -1385,6 +1386,7 @@ SECTIONS {
       .text._ZN4core3ptr100drop_in_place$LT$tokio..loom..std..mutex..Mutex$LT$tokio.*
       .text._ZN4core3ptr100drop_in_place$LT$worktrain..adapters..wiring..Wiring..bui*
       .text._ZN4core3ptr100drop_in_place$LT$worktrain_actors..queue_poller..correcti*
+      .text._ZN4core3ptr100drop_in_place$LT$worktrain_actors..run_supervisor..State.*
       .text._ZN4core3ptr101drop_in_place$LT$$u5b$$LP$sqlx_sqlite..connection..worker*
       .text._ZN4core3ptr101drop_in_place$LT$$u5b$core..option..Option$LT$alloc..vec.*
       .text._ZN4core3ptr101drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$hyper_util.*
@@ -1490,6 +1492,7 @@ SECTIONS {
       .text._ZN4core3ptr110drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr111drop_in_place$LT$$u5b$alloc..sync..Arc$LT$alloc..vec..Vec*
       .text._ZN4core3ptr111drop_in_place$LT$alloc..boxed..Box$LT$$u5b$tokio..runtime*
+      .text._ZN4core3ptr111drop_in_place$LT$alloc..boxed..Box$LT$worktrain_actors..p*
       .text._ZN4core3ptr111drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..St*
       .text._ZN4core3ptr111drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$alloc*
       .text._ZN4core3ptr111drop_in_place$LT$ignore..walk..WalkBuilder..build..$u7b$$*
@@ -1598,7 +1601,6 @@ SECTIONS {
       .text._ZN4core3ptr129drop_in_place$LT$sqlx_core..pool..inner..PoolInner$LT$sql*
       .text._ZN4core3ptr129drop_in_place$LT$tracing_subscriber..fmt..fmt_layer..Form*
       .text._ZN4core3ptr129drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
-      .text._ZN4core3ptr129drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr130drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$a*
       .text._ZN4core3ptr130drop_in_place$LT$tokio..util..idle_notified_set..IdleNoti*
       .text._ZN4core3ptr131drop_in_place$LT$hyper..client..conn..http1..Connection$L*
@@ -1648,6 +1650,7 @@ SECTIONS {
       .text._ZN4core3ptr140drop_in_place$LT$worktrain_actors..supervisor..spawn$LT$w*
       .text._ZN4core3ptr141drop_in_place$LT$$LT$worktrain_actors..queue_poller..Queu*
       .text._ZN4core3ptr141drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$a*
+      .text._ZN4core3ptr141drop_in_place$LT$hashlink..lru_cache..LruCache$LT$alloc..*
       .text._ZN4core3ptr141drop_in_place$LT$indexmap..map..IndexMap$LT$alloc..borrow*
       .text._ZN4core3ptr141drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr142drop_in_place$LT$alloc..vec..Vec$LT$$LP$worktrain_workflo*
@@ -1685,6 +1688,7 @@ SECTIONS {
       .text._ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT*
       .text._ZN4core3ptr149drop_in_place$LT$core..option..Option$LT$alloc..vec..into*
       .text._ZN4core3ptr149drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr149drop_in_place$LT$sqlx_core..pool..inner..PoolInner$LT$sql*
       .text._ZN4core3ptr149drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$flume*
       .text._ZN4core3ptr149drop_in_place$LT$tokio..sync..oneshot..Sender$LT$core..re*
       .text._ZN4core3ptr149drop_in_place$LT$worktrain..adapters..store..database..Sq*
@@ -1730,6 +1734,7 @@ SECTIONS {
       .text._ZN4core3ptr158drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr159drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr159drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
+      .text._ZN4core3ptr160drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..*
       .text._ZN4core3ptr160drop_in_place$LT$hyper_util..client..legacy..connect..htt*
       .text._ZN4core3ptr160drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr160drop_in_place$LT$worktrain..adapters..store..database..Sq*
@@ -1744,7 +1749,6 @@ SECTIONS {
       .text._ZN4core3ptr162drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr162drop_in_place$LT$std..collections..hash..map..HashMap$LT$*
       .text._ZN4core3ptr162drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
-      .text._ZN4core3ptr162drop_in_place$LT$worktrain_actors..queue_poller..eligibil*
       .text._ZN4core3ptr163drop_in_place$LT$$LP$worktrain..adapters..forge..rest..ro*
       .text._ZN4core3ptr163drop_in_place$LT$$LT$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr163drop_in_place$LT$$LT$worktrain..adapters..machine..LocalM*
@@ -1775,6 +1779,7 @@ SECTIONS {
       .text._ZN4core3ptr169drop_in_place$LT$sqlx_core..ext..async_stream..TryAsyncSt*
       .text._ZN4core3ptr169drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr169drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
+      .text._ZN4core3ptr169drop_in_place$LT$worktrain_actors..queue_poller..eligibil*
       .text._ZN4core3ptr169drop_in_place$LT$worktrain_actors..runtime..worktree_remo*
       .text._ZN4core3ptr170drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
       .text._ZN4core3ptr170drop_in_place$LT$worktrain_actors..queue_poller..sources.*
@@ -1806,7 +1811,6 @@ SECTIONS {
       .text._ZN4core3ptr1765drop_in_place$LT$hyper_util..client..legacy..lazy..Inner*
       .text._ZN4core3ptr176drop_in_place$LT$$u5b$alloc..sync..Arc$LT$flume..Hook$LT$*
       .text._ZN4core3ptr176drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
-      .text._ZN4core3ptr176drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr176drop_in_place$LT$tokio..runtime..task..core..Cell$LT$axum*
       .text._ZN4core3ptr176drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr177drop_in_place$LT$hyper_util..client..legacy..client..Clie*
@@ -1871,6 +1875,7 @@ SECTIONS {
       .text._ZN4core3ptr202drop_in_place$LT$worktrain_actors..pipeline_coordinator..*
       .text._ZN4core3ptr203drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr204drop_in_place$LT$$LP$core..result..Result$LT$core..net..s*
+      .text._ZN4core3ptr204drop_in_place$LT$sqlx_core..pool..connection..Floating$LT*
       .text._ZN4core3ptr205drop_in_place$LT$core..option..Option$LT$alloc..boxed..Bo*
       .text._ZN4core3ptr205drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$r*
       .text._ZN4core3ptr205drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
@@ -1889,7 +1894,6 @@ SECTIONS {
       .text._ZN4core3ptr211drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..*
       .text._ZN4core3ptr211drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr211drop_in_place$LT$worktrain..adapters..store..runs..$LT$im*
-      .text._ZN4core3ptr212drop_in_place$LT$core..result..Result$LT$core..result..Re*
       .text._ZN4core3ptr212drop_in_place$LT$hashlink..lru_cache..LruCache$LT$worktra*
       .text._ZN4core3ptr212drop_in_place$LT$tokio..runtime..task..core..Stage$LT$wor*
       .text._ZN4core3ptr213drop_in_place$LT$alloc..collections..vec_deque..VecDeque$*
@@ -1960,7 +1964,6 @@ SECTIONS {
       .text._ZN4core3ptr262drop_in_place$LT$worktrain..adapters..git..process..wait.*
       .text._ZN4core3ptr264drop_in_place$LT$core..option..Option$LT$core..iter..adap*
       .text._ZN4core3ptr265drop_in_place$LT$$LT$hyper_rustls..connector..HttpsConnec*
-      .text._ZN4core3ptr265drop_in_place$LT$alloc..vec..Vec$LT$$LP$worktrain..adapte*
       .text._ZN4core3ptr266drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$hyper*
       .text._ZN4core3ptr266drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$hyper..cl*
       .text._ZN4core3ptr266drop_in_place$LT$tokio..sync..mpsc..chan..Tx$LT$hyper..cl*
@@ -2005,6 +2008,7 @@ SECTIONS {
       .text._ZN4core3ptr321drop_in_place$LT$tokio..runtime..task..core..Cell$LT$toki*
       .text._ZN4core3ptr322drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr323drop_in_place$LT$sqlx_sqlite..connection..executor..$LT$i*
+      .text._ZN4core3ptr323drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr325drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr326drop_in_place$LT$alloc..collections..btree..dedup_sorted_*
       .text._ZN4core3ptr327drop_in_place$LT$tokio..runtime..task..core..Cell$LT$ract*
@@ -2020,7 +2024,6 @@ SECTIONS {
       .text._ZN4core3ptr341drop_in_place$LT$tokio..time..timeout..Timeout$LT$worktra*
       .text._ZN4core3ptr342drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr344drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
-      .text._ZN4core3ptr348drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr349drop_in_place$LT$sqlx_core..pool..executor..$LT$impl$u20$*
       .text._ZN4core3ptr352drop_in_place$LT$alloc..collections..btree..dedup_sorted_*
       .text._ZN4core3ptr354drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
@@ -2030,6 +2033,7 @@ SECTIONS {
       .text._ZN4core3ptr361drop_in_place$LT$futures_util..stream..try_stream..try_co*
       .text._ZN4core3ptr361drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr363drop_in_place$LT$http_body_util..combinators..map_err..Ma*
+      .text._ZN4core3ptr364drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr366drop_in_place$LT$regex_automata..util..pool..PoolGuard$LT*
       .text._ZN4core3ptr366drop_in_place$LT$worktrain..adapters..git..files..blockin*
       .text._ZN4core3ptr368drop_in_place$LT$ractor..rpc..$LT$impl$u20$ractor..actor.*
@@ -2048,7 +2052,6 @@ SECTIONS {
       .text._ZN4core3ptr385drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
       .text._ZN4core3ptr387drop_in_place$LT$alloc..collections..btree..node..Handle$*
       .text._ZN4core3ptr388drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
-      .text._ZN4core3ptr389drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr38drop_in_place$LT$fancy_regex..Expr$GT$17h*
       .text._ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$17h*
       .text._ZN4core3ptr390drop_in_place$LT$tracing..instrument..Instrumented$LT$sql*
@@ -2057,6 +2060,7 @@ SECTIONS {
       .text._ZN4core3ptr395drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr399drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr402drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
+      .text._ZN4core3ptr405drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr40drop_in_place$LT$pulldown_cmark..Tag$GT$17h*
       .text._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$17h*
       .text._ZN4core3ptr40drop_in_place$LT$tracing..span..Span$GT$17h*
@@ -2074,7 +2078,6 @@ SECTIONS {
       .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h*
       .text._ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$17h*
       .text._ZN4core3ptr42drop_in_place$LT$tokio..process..Child$GT$17h*
-      .text._ZN4core3ptr430drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr431drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr432drop_in_place$LT$futures_util..future..try_future..into_f*
       .text._ZN4core3ptr433drop_in_place$LT$futures_util..future..try_future..TryFla*
@@ -2122,6 +2125,7 @@ SECTIONS {
       .text._ZN4core3ptr47drop_in_place$LT$tokio..process..imp..Child$GT$17h*
       .text._ZN4core3ptr480drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr483drop_in_place$LT$core..iter..adapters..map..Map$LT$core..*
+      .text._ZN4core3ptr486drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
       .text._ZN4core3ptr488drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tok*
       .text._ZN4core3ptr48drop_in_place$LT$$u5b$fancy_regex..Expr$u5d$$GT$17h*
       .text._ZN4core3ptr48drop_in_place$LT$regex_syntax..ast..ClassSet$GT$17h*
@@ -2153,7 +2157,6 @@ SECTIONS {
       .text._ZN4core3ptr50drop_in_place$LT$tokio..sync..notify..Notified$GT$17h*
       .text._ZN4core3ptr510drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr511drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
-      .text._ZN4core3ptr511drop_in_place$LT$tokio..runtime..task..core..Cell$LT$trac*
       .text._ZN4core3ptr513drop_in_place$LT$alloc..vec..Vec$LT$tower..util..boxed..l*
       .text._ZN4core3ptr51drop_in_place$LT$clap_builder..mkeymap..MKeyMap$GT$17h*
       .text._ZN4core3ptr51drop_in_place$LT$fancy_regex..analyze..Analyzer$GT$17h*
@@ -2376,7 +2379,6 @@ SECTIONS {
       .text._ZN4core3ptr66drop_in_place$LT$alloc..vec..Vec$LT$regex_syntax..ast..Ast*
       .text._ZN4core3ptr66drop_in_place$LT$alloc..vec..Vec$LT$regex_syntax..hir..Hir*
       .text._ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMat*
-      .text._ZN4core3ptr66drop_in_place$LT$ractor..actor..actor_properties..MuxedMes*
       .text._ZN4core3ptr66drop_in_place$LT$referencing..registry..index..IndexedReso*
       .text._ZN4core3ptr66drop_in_place$LT$regex_automata..dfa..onepass..InternalBui*
       .text._ZN4core3ptr66drop_in_place$LT$regex_automata..nfa..thompson..builder..S*
@@ -2495,6 +2497,7 @@ SECTIONS {
       .text._ZN4core3ptr71drop_in_place$LT$worktrain_config..triggers..trigger..Phas*
       .text._ZN4core3ptr71drop_in_place$LT$worktrain_workflows..catalog..source..Wor*
       .text._ZN4core3ptr725drop_in_place$LT$futures_util..future..future..Map$LT$fut*
+      .text._ZN4core3ptr726drop_in_place$LT$futures_util..stream..try_stream..try_fi*
       .text._ZN4core3ptr72drop_in_place$LT$$u5b$rustls_pki_types..server_name..Serve*
       .text._ZN4core3ptr72drop_in_place$LT$$u5b$serde_saphyr..de..key_nodes..Pending*
       .text._ZN4core3ptr72drop_in_place$LT$nu_ansi_term..display..AnsiGenericString$*
@@ -2515,6 +2518,7 @@ SECTIONS {
       .text._ZN4core3ptr73drop_in_place$LT$regex_automata..nfa..thompson..range_trie*
       .text._ZN4core3ptr73drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$$*
       .text._ZN4core3ptr73drop_in_place$LT$tokio..runtime..blocking..schedule..Block*
+      .text._ZN4core3ptr73drop_in_place$LT$worktrain..adapters..store..group_commit.*
       .text._ZN4core3ptr73drop_in_place$LT$worktrain..servers..control..service..Con*
       .text._ZN4core3ptr73drop_in_place$LT$worktrain_actors..policy..queue..label_lo*
       .text._ZN4core3ptr73drop_in_place$LT$worktrain_actors..queue_poller..correctio*
@@ -2525,6 +2529,7 @@ SECTIONS {
       .text._ZN4core3ptr74drop_in_place$LT$tokio..runtime..scheduler..multi_thread..*
       .text._ZN4core3ptr74drop_in_place$LT$tracing_subscriber..filter..env..directiv*
       .text._ZN4core3ptr74drop_in_place$LT$worktrain_actors..policy..pipeline..event*
+      .text._ZN4core3ptr74drop_in_place$LT$worktrain_actors..runtime..worktree_relea*
       .text._ZN4core3ptr75drop_in_place$LT$$u5b$worktrain_config..triggers..trigger.*
       .text._ZN4core3ptr75drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..ast..R*
       .text._ZN4core3ptr75drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder.*
@@ -2583,7 +2588,6 @@ SECTIONS {
       .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$ractor..actor..actor_c*
       .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..forg*
-      .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..forge..github..wire.*
       .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..forge..rest..cached_*
       .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..model..credentials..*
       .text._ZN4core3ptr80drop_in_place$LT$worktrain_actors..policy..pull_request..c*
@@ -2619,7 +2623,6 @@ SECTIONS {
       .text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..p*
       .text._ZN4core3ptr84drop_in_place$LT$core..option..Option$LT$granit_parser..sc*
       .text._ZN4core3ptr84drop_in_place$LT$std..collections..hash..set..HashSet$LT$u*
-      .text._ZN4core3ptr84drop_in_place$LT$worktrain..adapters..forge..github..wire.*
       .text._ZN4core3ptr84drop_in_place$LT$worktrain_actors..pipeline_coordinator..p*
       .text._ZN4core3ptr85drop_in_place$LT$$u5b$core..option..Option$LT$alloc..vec..*
       .text._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..d*
@@ -2665,7 +2668,6 @@ SECTIONS {
       .text._ZN4core3ptr89drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..d*
       .text._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$serde_saphyr..de.*
       .text._ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$worktrain_config.*
-      .text._ZN4core3ptr902drop_in_place$LT$futures_util..stream..try_stream..try_fi*
       .text._ZN4core3ptr904drop_in_place$LT$core..iter..adapters..chain..Chain$LT$co*
       .text._ZN4core3ptr90drop_in_place$LT$aho_corasick..packed..teddy..builder..x86*
       .text._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
@@ -2674,6 +2676,7 @@ SECTIONS {
       .text._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..mode*
       .text._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$worktrain_config.*
       .text._ZN4core3ptr90drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$ractor.*
+      .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..f*
       .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..pars*
       .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..d*
@@ -2731,7 +2734,6 @@ SECTIONS {
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..Str*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$serde_saphyr..de..live*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$tracing_subscriber..fi*
-      .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..f*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..poli*
       .text._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..bui*
@@ -2982,7 +2984,6 @@ SECTIONS {
       .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$12maybe_notify17h*
       .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$13force_io_read17h*
       .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$14poll_read_body17h*
-      .text._ZN5hyper5proto2h14conn5State11close_write17h*
       .text._ZN5hyper5proto2h14conn5State14try_keep_alive17h*
       .text._ZN5hyper5proto2h14role13parse_headers17h*
       .text._ZN5hyper5proto2h14role13write_headers17h*
@@ -2993,8 +2994,6 @@ SECTIONS {
       .text._ZN5hyper6client8dispatch19Sender$LT$T$C$U$GT$10poll_ready17h*
       .text._ZN5hyper6client8dispatch21Callback$LT$T$C$U$GT$13poll_canceled17h*
       .text._ZN5hyper6client8dispatch21Callback$LT$T$C$U$GT$4send17h*
-      .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$10poll_close17h*
-      .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$5close17h*
       .text._ZN5hyper6client8dispatch21Receiver$LT$T$C$U$GT$9poll_recv17h*
       .text._ZN5hyper6client8dispatch7channel17h*
       .text._ZN5hyper7headers14te_is_trailers17h*
@@ -3025,7 +3024,6 @@ SECTIONS {
       .text._ZN5tokio2io4util20vec_with_initialized27VecWithInitialized$LT$V$GT$14ap*
       .text._ZN5tokio3net3tcp6socket9TcpSocket7connect28_$u7b$$u7b$closure$u7d$$u7d$*
       .text._ZN5tokio3net3tcp6stream9TcpStream11set_nodelay17h*
-      .text._ZN5tokio3net3tcp6stream9TcpStream12shutdown_std17h*
       .text._ZN5tokio3net3tcp6stream9TcpStream14poll_read_priv17h*
       .text._ZN5tokio3net3tcp8listener11TcpListener10local_addr17h*
       .text._ZN5tokio3net3tcp8listener11TcpListener4bind28_$u7b$$u7b$closure$u7d$$u7*
@@ -3130,6 +3128,7 @@ SECTIONS {
       .text._ZN5tokio7runtime4task3raw4poll17h*
       .text._ZN5tokio7runtime4task3raw7dealloc17h*
       .text._ZN5tokio7runtime4task3raw8schedule17h*
+      .text._ZN5tokio7runtime4task3raw8shutdown17h*
       .text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9set_stage17h*
       .text._ZN5tokio7runtime4task4list19OwnedTasks$LT$S$GT$10bind_inner17h*
       .text._ZN5tokio7runtime4task5state5State18transition_to_idle17h*
@@ -3475,7 +3474,6 @@ SECTIONS {
       .text._ZN84_$LT$hyper_util..client..legacy..timer..Timer$u20$as$u20$hyper..rt.*
       .text._ZN84_$LT$miniz_oxide..deflate..buffer..HashBuffers$u20$as$u20$core..def*
       .text._ZN84_$LT$secrecy..SecretBox$LT$str$GT$$u20$as$u20$core..convert..From$L*
-      .text._ZN84_$LT$serde_saphyr..de..key_nodes..KeyFingerprint$u20$as$u20$core..c*
       .text._ZN84_$LT$tokio..sync..mpsc..chan..Chan$LT$T$C$S$GT$$u20$as$u20$core..op*
       .text._ZN84_$LT$tokio_util..codec..framed_impl..ReadFrame$u20$as$u20$core..def*
       .text._ZN84_$LT$worktrain_actors..domain..run..effect..Effect$u20$as$u20$core.*
@@ -3677,6 +3675,7 @@ SECTIONS {
       .text._ZN9sqlx_core4pool10connection64Floating$LT$DB$C$sqlx_core..pool..connec*
       .text._ZN9sqlx_core4pool14Pool$LT$DB$GT$7acquire28_$u7b$$u7b$closure$u7d$$u7d$*
       .text._ZN9sqlx_core4pool19deadline_as_timeout17h*
+      .text._ZN9sqlx_core4pool5inner19PoolInner$LT$DB$GT$27min_connections_maintenan*
       .text._ZN9sqlx_core4pool5inner19PoolInner$LT$DB$GT$7acquire28_$u7b$$u7b$closur*
       .text._ZN9sqlx_core4pool5inner19PoolInner$LT$DB$GT$7connect28_$u7b$$u7b$closur*
       .text._ZN9sqlx_core4pool5inner19PoolInner$LT$DB$GT$7release17h*
@@ -3690,6 +3689,7 @@ SECTIONS {
       .text._ZN9sqlx_core8executor8Executor5fetch17h*
       .text._ZN9sqlx_core8executor8Executor7execute17h*
       .text._ZN9worktrain3cli3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
+      .text._ZN9worktrain3cli4main17h*
       .text._ZN9worktrain3cli6daemon3run28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN9worktrain3cli6daemon5serve28_$u7b$$u7b$closure$u7d$$u7d$17h*
       .text._ZN9worktrain4main17h*

@@ -23,7 +23,7 @@ pub(super) enum Passivation {
     Requested,
 }
 
-/// With the start of the wait that it was set for.
+/// The timer that releases the worktree, with the start of the wait that it was set for.
 pub(super) type ReleaseTimer = (Timestamp, Arc<OwnedTask>);
 
 /// What a stopped coordinator leaves for the run's next one.

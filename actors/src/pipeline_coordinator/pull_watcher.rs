@@ -60,7 +60,7 @@ impl PullWatcher {
         self.schedule.record_read(updated_at);
     }
 
-    /// Polls for a passivated run. An outage does not end the wait, since a read would fail too.
+    /// Polls for a passive run. An outage does not end the wait, since a read would fail too.
     pub async fn wait_until_due(&mut self) {
         loop {
             match self.is_read_due().await {
