@@ -1,28 +1,14 @@
-"""Cuts a worker off from the servers in mid-session, and later joins it again. Run it as root.
-
-The servers, the daemon and two workers each have a network namespace. Every machine has a model on
-its own loopback, so the worker that is cut off could go on spending, and that would be seen.
-"""
+"""Cuts a worker off from the servers in mid-session, and later joins it again. Run it as root."""
 
 import argparse
-import os
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from urllib.parse import urlsplit
 
-from tests.interop.network import SERVERS_ADDRESS, Network, forward
-from tests.support import daemon, merge_test, model_script, phases, postgres, temporal, worker
-from tests.support.env import TestEnv, built_binary
+from tests.interop.cluster import DAEMON, WORKERS, Cluster, bash, port_of, require, running
+from tests.support import merge_test, phases, worker
+from tests.support.env import built_binary
 from tests.support.model_script import Call, Gate, Turn
-from tests.support.process import Failure, Process
 
-DAEMON = "daemon"
-WORKERS = ["worker-1", "worker-2"]
-# All machines must name the same address for the model.
-MODEL_PORT = 8080
 STALE = "from-the-stale-worker"
 
 
@@ -52,48 +38,8 @@ class Script:
         return bash("echo again >> greeting.txt")
 
 
-def bash(command: str) -> Call:
-    return Call("Bash", {"command": command})
-
-
-def port_of(url: str) -> int:
-    port = urlsplit(url).port
-    assert port
-    return port
-
-
-def start(env: TestEnv, network: Network, script: Script) -> Process:
-    """Starts everything, and gives the daemon. The caller is in the daemon's namespace."""
-
-    def start_model(machine: str) -> None:
-        forward(MODEL_PORT, port_of(model_script.serve(env, partial(script.reply, machine))))
-
-    with network.servers.entered():
-        env.environment |= {
-            "WORKTRAIN_DATABASE_URL": env.enter(postgres.running(SERVERS_ADDRESS)),
-            "WORKTRAIN_TEMPORAL_ADDRESS": env.enter(temporal.running(SERVERS_ADDRESS, "0.0.0.0")),
-        }
-    env.environment |= {"PATH": merge_test.SYSTEM_PATH, "ANTHROPIC_API_KEY": model_script.KEY}
-    env.environment["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{MODEL_PORT}"
-    start_model(DAEMON)
-    merge_test.configure(env, {"stallTimeoutSeconds": 3600}, sandbox={})
-    process = daemon.start(env)
-    for name in WORKERS:
-        with network.machines[name].entered():
-            start_model(name)
-            worker.start(env, name, 2)
-    return process
-
-
-def check(env: TestEnv, network: Network, only_database: bool) -> None:
-    script = Script()
-    process = start(env, network, script)
-
-    def until(what: str, condition: Callable[[], object]) -> None:
-        began = time.monotonic()
-        process.wait_until(what, condition, pause=0.2, timeout=merge_test.DEADLINE_SECONDS)
-        print(f"Waited {time.monotonic() - began:.1f} s for {what}.")
-
+def check(cluster: Cluster, script: Script, only_database: bool) -> None:
+    env, network, until = cluster.env, cluster.network, cluster.until
     env.queue_issue("greet", phases.GREETING_ISSUE)
     until("the session's first edit", lambda: script.before_cut.arrivals)
     lost = script.requests[0][0]
@@ -102,7 +48,7 @@ def check(env: TestEnv, network: Network, only_database: bool) -> None:
 
     cut, heal = partial(network.cut, lost), partial(network.heal, lost)
     if only_database:
-        port = port_of(env.environment["WORKTRAIN_DATABASE_URL"])
+        port = port_of(cluster.database.address)
         cut, heal = partial(network.cut_port, lost, port), partial(network.heal_port, lost, port)
     cut()
     cut_at = len(script.machines)
@@ -130,11 +76,6 @@ def check(env: TestEnv, network: Network, only_database: bool) -> None:
     require("commits on main", git("rev-list", "--count", "--first-parent", "main"), "2\n")
 
 
-def require(what: str, found: object, expected: object) -> None:
-    if found != expected:
-        raise Failure(f"{what}: expected {expected!r}, found {found!r}")
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=built_binary)
@@ -142,12 +83,9 @@ def main() -> int:
         "--only-database", action="store_true", help="the worker still reaches Temporal"
     )
     arguments = parser.parse_args()
-    binary: Path = arguments.binary
-    if sys.platform != "linux" or os.geteuid() != 0:
-        parser.error("it needs Linux and root, to make network namespaces")
-    network = Network([DAEMON, *WORKERS])
-    with network.machines[DAEMON].entered(), TestEnv(binary) as env:
-        check(env, network, arguments.only_database)
+    script = Script()
+    with running(arguments.binary, script.reply) as cluster:
+        check(cluster, script, arguments.only_database)
     print("The issue merged once. The worker that was cut off wrote nothing and spent nothing.")
     return 0
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tests.support.process import TIMEOUT_SECONDS, Failure, Process
+from tests.support.server import Server
 
 Json = dict[str, Any]
 
@@ -60,8 +61,8 @@ class TestEnv:
         """What the spawned processes have written to standard error."""
         return self._log.read_text(errors="replace")
 
-    def enter(self, server: AbstractContextManager[str]) -> str:
-        """Starts a server that outlasts the processes started after it, and gives its address."""
+    def enter(self, server: AbstractContextManager[Server]) -> Server:
+        """Starts a server that outlasts the processes started after it."""
         return self._cleanup.enter_context(server)
 
     def stop_at_exit(self, process: Process) -> None:

@@ -21,8 +21,8 @@ NOBODY = 65534
 
 
 @contextmanager
-def running(host: str = "127.0.0.1", *, fsync: bool = False) -> Iterator[str]:
-    """Gives the URL of an empty database, whose user may create others."""
+def running(host: str = "127.0.0.1", *, fsync: bool = False) -> Iterator[server.Server]:
+    """Its address is the URL of an empty database, whose user may create others."""
     programs = server.installed("WORKTRAIN_TEST_POSTGRES", "the folder with initdb and postgres")
     user = NOBODY if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="postgres") as scratch:
@@ -37,8 +37,13 @@ def running(host: str = "127.0.0.1", *, fsync: bool = False) -> Iterator[str]:
         }
         options = [f"--{name}={value}" for name, value in settings.items()]
         command = [str(programs / "postgres"), "-D", "data", *options]
-        with server.serving(command, folder, lambda log: "ready to accept" in log, {}, user):
-            yield f"postgres://{USER}:{PASSWORD}@{host}:{port}/postgres"
+        url = f"postgres://{USER}:{PASSWORD}@{host}:{port}/postgres"
+        with server.Server(url, command, folder, is_ready, {}, user) as started:
+            yield started
+
+
+def is_ready(log: str) -> bool:
+    return "ready to accept" in log
 
 
 def initialise(programs: Path, folder: Path, user: int | None) -> None:
@@ -63,8 +68,8 @@ def initialise(programs: Path, folder: Path, user: int | None) -> None:
 
 
 def main() -> int:
-    with running() as url:
-        environment = os.environ | {"WORKTRAIN_TEST_DATABASE_URL": url}
+    with running() as database:
+        environment = os.environ | {"WORKTRAIN_TEST_DATABASE_URL": database.address}
         return subprocess.run(sys.argv[1:], env=environment, check=False).returncode
 
 

@@ -3,9 +3,10 @@
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from tests.support.process import Failure, Process
 
@@ -18,38 +19,55 @@ def installed(variable: str, what: str) -> Path:
     return Path(path).resolve()
 
 
-@contextmanager
-def serving(
-    command: list[str],
-    folder: Path,
-    is_ready: Callable[[str], bool],
-    environment: dict[str, str],
-    user: int | None = None,
-) -> Iterator[None]:
-    """Runs the server in `folder`. `is_ready` is given its output so far."""
-    log = folder / "server.log"
-    with log.open("wb") as output:
-        child = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            user=user,
-            group=user,
-            extra_groups=None if user is None else [],
-        )
-    process = Process(child)
-    try:
-        process.wait_until(
-            f"{command[0]} to start", lambda: is_ready(log.read_text()), timeout=START_SECONDS
-        )
-        yield
-    except Failure as failure:
-        failure.add_note(f"The end of the log of {command[0]}:\n{log.read_text()[-3000:]}")
-        raise
-    finally:
-        # After SIGTERM alone, PostgreSQL would wait for its clients to leave.
-        child.send_signal(signal.SIGINT)
-        process.stop()
+@dataclass
+class Server:
+    """Runs in `folder` inside a `with` block. `is_ready` is given its output so far."""
+
+    address: str
+    command: list[str]
+    folder: Path
+    is_ready: Callable[[str], bool]
+    environment: dict[str, str]
+    user: int | None = None
+    _process: Process | None = None
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def restart(self) -> None:
+        self._stop()
+        self._start()
+
+    def _start(self) -> None:
+        log, name = self.folder / "server.log", self.command[0]
+        with log.open("wb") as output:
+            child = subprocess.Popen(
+                self.command,
+                cwd=self.folder,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                user=self.user,
+                group=self.user,
+                extra_groups=None if self.user is None else [],
+            )
+        self._process = Process(child)
+        try:
+            self._process.wait_until(
+                f"{name} to start", lambda: self.is_ready(log.read_text()), timeout=START_SECONDS
+            )
+        except Failure as failure:
+            self._stop()
+            failure.add_note(f"The end of the log of {name}:\n{log.read_text()[-3000:]}")
+            raise
+
+    def _stop(self) -> None:
+        if self._process:
+            # After SIGTERM alone, PostgreSQL would wait for its clients to leave.
+            self._process.child.send_signal(signal.SIGINT)
+            self._process.stop()

@@ -10,8 +10,10 @@ from tests.support.env import free_port
 
 
 @contextmanager
-def running(host: str = "127.0.0.1", listen_address: str = "127.0.0.1") -> Iterator[str]:
-    """Gives the server's address. It calls itself at 127.0.0.1, so it must listen there too."""
+def running(
+    host: str = "127.0.0.1", listen_address: str = "127.0.0.1", *, durable: bool = False
+) -> Iterator[server.Server]:
+    """The server calls itself at 127.0.0.1, so it must listen there too."""
     program = server.installed("WORKTRAIN_TEST_TEMPORAL", "the `temporal` program")
     with tempfile.TemporaryDirectory(prefix="temporal") as scratch:
         port = free_port()
@@ -20,5 +22,12 @@ def running(host: str = "127.0.0.1", listen_address: str = "127.0.0.1") -> Itera
         # This option and the variable stop the server from asking its makers for a newer version.
         command += ["--dynamic-config-value=frontend.enableServerVersionCheck=false"]
         environment = {"HOME": scratch, "TEMPORAL_VERSION_CHECK_DISABLED": "1"}
-        with server.serving(command, Path(scratch), lambda log: "Server:" in log, environment):
-            yield f"{host}:{port}"
+        if durable:
+            command.append("--db-filename=temporal.db")
+        address, folder = f"{host}:{port}", Path(scratch)
+        with server.Server(address, command, folder, is_ready, environment) as started:
+            yield started
+
+
+def is_ready(log: str) -> bool:
+    return "Server:" in log

@@ -63,12 +63,19 @@ impl PullWatcher {
     /// Polls for a passive run. An outage does not end the wait, since a read would fail too.
     pub async fn wait_until_due(&mut self) {
         loop {
-            match self.is_read_due().await {
-                Ok(false) => {}
+            let retry_after = match self.is_read_due().await {
+                Ok(false) => None,
                 Ok(true) | Err(OpError::Permanent(_)) => return,
-                Err(error) => tracing::debug!(%error, "open pull requests cannot be listed yet"),
-            }
-            tokio::time::sleep(self.context.trigger.poll_interval).await;
+                Err(OpError::Transient {
+                    reason,
+                    retry_after,
+                }) => {
+                    tracing::debug!(reason, "open pull requests cannot be listed yet");
+                    retry_after
+                }
+            };
+            let interval = self.context.trigger.poll_interval;
+            tokio::time::sleep(interval.max(retry_after.unwrap_or_default())).await;
         }
     }
 

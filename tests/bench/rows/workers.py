@@ -51,8 +51,8 @@ def workers(env: TestEnv, scale: float) -> Iterator[Figure]:
     env.add_workflow("steps", load.numbered_steps(1))
     trigger = {"provider": "generic", "workflowId": "steps", "concurrencyMode": "parallel"}
     load.configure(env, model, trigger, sessions)
-    env.environment["WORKTRAIN_DATABASE_URL"] = env.enter(postgres.running(fsync=True))
-    address = env.enter(temporal.running())
+    env.environment["WORKTRAIN_DATABASE_URL"] = env.enter(postgres.running(fsync=True)).address
+    address = env.enter(temporal.running()).address
 
     process = daemon.start(env)
     local = start_delay_ms(env, process, model)

@@ -1,65 +1,14 @@
 //! Traces and metrics over OTLP.
 
 use std::collections::BTreeSet;
-use std::future;
-use std::sync::{Arc, Mutex};
 
-use axum::http::{HeaderMap, StatusCode};
-use axum::routing::post;
-use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use crate::harness::model::{self, Reply};
-use crate::harness::{Phase, Server, TestEnv, assert_mentions, assert_omits, github};
+use crate::harness::{Collector, Phase, TestEnv, assert_mentions, assert_omits, github};
 
 const MARKER: &str = "private-marker";
-const COLLECTOR_KEY: &str = "collector-key-canary";
-
-/// Keeps the requests that come with its key.
-struct Collector {
-    requests: Arc<Mutex<Vec<Value>>>,
-    server: Server,
-}
-
-impl Collector {
-    fn start() -> Self {
-        let requests = Arc::<Mutex<Vec<Value>>>::default();
-        let shared = Arc::clone(&requests);
-        let receive = move |headers: HeaderMap, Json(body): Json<Value>| {
-            let key = headers.get("authorization").and_then(|it| it.to_str().ok());
-            if key != Some(format!("Bearer {COLLECTOR_KEY}").as_str()) {
-                return future::ready(StatusCode::UNAUTHORIZED);
-            }
-            shared.lock().unwrap().push(body);
-            future::ready(StatusCode::OK)
-        };
-        let router = Router::new()
-            .route("/v1/traces", post(receive.clone()))
-            .route("/v1/metrics", post(receive));
-        let server = Server::start(router);
-        Self { requests, server }
-    }
-
-    fn items(&self, pointer: &str) -> Vec<Value> {
-        let requests = self.requests.lock().unwrap();
-        let lists = requests.iter().filter_map(|it| it.pointer(pointer));
-        lists
-            .flat_map(|it| it.as_array().unwrap().clone())
-            .collect()
-    }
-
-    fn spans(&self) -> Vec<Value> {
-        self.items("/resourceSpans/0/scopeSpans/0/spans")
-    }
-
-    fn metrics(&self) -> Vec<Value> {
-        self.items("/resourceMetrics/0/scopeMetrics/0/metrics")
-    }
-
-    fn text(&self) -> String {
-        serde_json::to_string(&*self.requests.lock().unwrap()).unwrap()
-    }
-}
+const COLLECTOR_KEY: &str = Collector::KEY;
 
 /// The attribute's value as text, whatever its type. Empty if the span lacks it.
 fn attribute(span: &Value, name: &str) -> String {
@@ -77,15 +26,10 @@ fn time(span: &Value, field: &str) -> u64 {
 fn a_run_is_one_trace_across_a_kill_and_holds_no_text_or_secret() {
     let collector = Collector::start();
     let mut env = TestEnv::short_route();
-    let dotenv = format!(
-        "OTEL_EXPORTER_OTLP_ENDPOINT={}\n\
-         OTEL_EXPORTER_OTLP_PROTOCOL=http/json\n\
-         OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20{COLLECTOR_KEY}\n\
-         OTEL_SERVICE_NAME=night-shift\n\
-         OTEL_BSP_SCHEDULE_DELAY=100\n\
-         OTEL_METRIC_EXPORT_INTERVAL=500\n",
-        collector.server.url()
-    );
+    let lines = collector
+        .variables()
+        .map(|(name, value)| format!("{name}={value}\n"));
+    let dotenv = lines.concat() + "OTEL_SERVICE_NAME=night-shift\n";
     env.write("home/.env", &dotenv);
     env.set_env("WORKRAIL_LOG_LEVEL", "error");
     env.script_first(

@@ -3,11 +3,12 @@
 
 use serde_json::json;
 
-use super::{assert_merged_once, assert_ran_on, busy_and_idle, merged_file, until_request};
+use super::{assert_merged_once, assert_ran_on, busy_and_idle, merged_file, until, until_request};
 use crate::harness::Phase::{Coding, Fix, Review};
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{
-    GREETING, LivenessProbe, Postgres, Scripted, Servers, TestEnv, assert_mentions, assert_omits,
+    Collector, GREETING, LivenessProbe, Postgres, Scripted, Servers, TestEnv, assert_mentions,
+    assert_omits,
 };
 
 const ADVICE: &str = "Keep the greeting short.";
@@ -33,6 +34,10 @@ fn advice_setup_checks_a_proof_and_fixes_all_run_on_the_worker_that_has_the_work
     env.origin.push_file("main", ".gitignore", "prepared\n");
     env.trigger["setup"] = json!([guard, "pwd >> prepared"]);
     env.trigger["checks"] = json!([guard, "test -s prepared", CHECK]);
+    let collector = Collector::start();
+    for (name, value) in collector.variables() {
+        env.set_env(name, &value);
+    }
     let is_told = Latch::closed();
     script_sessions(&env, &is_told);
     env.start();
@@ -67,6 +72,19 @@ fn advice_setup_checks_a_proof_and_fixes_all_run_on_the_worker_that_has_the_work
         if !turn.is_first() {
             assert_ran_on(&worker, &turn);
         }
+    }
+    assert_one_trace(&env, &collector);
+}
+
+/// The daemon exports the run's span, and the worker those of the tools.
+fn assert_one_trace(env: &TestEnv, collector: &Collector) {
+    let named = |name: &str| collector.spans().into_iter().find(|it| it["name"] == name);
+    until(env, "the spans of the daemon and the worker", || {
+        named("run").is_some() && named("execute_tool Bash").is_some()
+    });
+    let root = named("run").unwrap();
+    for span in collector.spans() {
+        assert_eq!(span["traceId"], root["traceId"], "{span:#}");
     }
 }
 

@@ -19,6 +19,7 @@ pub mod traffic;
 
 mod child_guard;
 mod cluster;
+mod collector;
 mod commands;
 mod daemon;
 mod git;
@@ -44,6 +45,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use child_guard::ChildGuard;
 pub use cluster::Servers;
+pub use collector::Collector;
 pub use commands::Output;
 pub use git::Git;
 pub use inspect::{assert_mentions, assert_omits, snapshot};
