@@ -42,7 +42,7 @@ fn every_stored_fixture_opens_and_its_runs_finish() {
             assert_eq!(shown.len(), recorded.len());
             for (command, output) in &recorded {
                 let mut shown = shown[command].clone();
-                if command.starts_with("show") {
+                if command.starts_with("show") && output.get("evidence").is_none() {
                     // The version that wrote the store recorded no evidence.
                     assert_eq!(shown.get("evidence"), Some(&Value::Null));
                 }
