@@ -28,7 +28,9 @@ fn assert_migrates<T: Serialize + DeserializeOwned>(samples: &Value, rules: &[Ru
         let encoded = serde_json::to_value(decoded).unwrap();
         assert_no_field_is_lost(&record, &encoded);
         for (pointer, new) in case["new"].as_object().unwrap() {
-            assert_eq!(encoded.pointer(pointer), Some(new), "{case}");
+            // A summary leaves out most fields that are null.
+            let found = encoded.pointer(pointer).unwrap_or(&Value::Null);
+            assert_eq!(found, new, "{case}");
         }
     }
 }
