@@ -14,9 +14,12 @@ use super::sqlite::SqliteFile;
 use super::step_writes::{StepResult, StepWrite};
 use super::transaction::Writer;
 
+/// A group's sessions all wake at once. With hundreds of them, `status` would wait for its turn.
+const MAX_GROUP_SIZE: usize = 16;
+
 type Reply = oneshot::Sender<Result<StepResult, StoreError>>;
 
-/// The writes of the next group. While it is not empty, a task is waiting to commit it.
+/// The writes of the next groups. While it is not empty, a task is waiting to commit them.
 #[derive(Default)]
 pub(super) struct WriteQueue(Mutex<Vec<(StepWrite, Reply)>>);
 
@@ -38,33 +41,51 @@ impl SqlStore {
 }
 
 impl WriteQueue {
-    /// Returns whether the write is the first of its group.
+    /// Returns whether the write is the only one in the queue.
     fn push(&self, write: StepWrite, reply: Reply) -> bool {
         let mut queue = lock(&self.0);
         queue.push((write, reply));
         queue.len() == 1
     }
 
-    /// Leaves out the writes whose callers have been cancelled, unless they record a cost.
-    fn take(&self) -> (Vec<StepWrite>, Vec<Reply>) {
-        let queue = std::mem::take(&mut *lock(&self.0)).into_iter();
-        let wanted = queue.filter(|(write, reply)| write.is_settlement() || !reply.is_closed());
-        wanted.unzip()
+    /// Takes the next group. Also returns whether that has emptied the queue.
+    fn take(&self) -> (Vec<(StepWrite, Reply)>, bool) {
+        let mut queue = lock(&self.0);
+        let size = queue.len().min(MAX_GROUP_SIZE);
+        let group = queue.drain(..size).collect();
+        (group, queue.is_empty())
     }
 }
 
 async fn commit_queue(file: Arc<SqliteFile>, failure: Arc<SetOnce<StoreError>>) {
-    let connection = file.writer().await;
-    let (writes, replies) = file.queue.take();
+    loop {
+        let writer = file.writer().await.map(Writer::Sqlite);
+        let (group, is_last) = file.queue.take();
+        commit_and_reply(&file, &failure, writer, group).await;
+        if is_last {
+            return;
+        }
+    }
+}
+
+async fn commit_and_reply(
+    file: &SqliteFile,
+    failure: &SetOnce<StoreError>,
+    writer: Result<Writer<'_>, DbError>,
+    mut group: Vec<(StepWrite, Reply)>,
+) {
+    // A cancelled caller's write is dropped, unless it records a cost.
+    group.retain(|(write, reply)| write.is_settlement() || !reply.is_closed());
+    let (writes, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
     if writes.is_empty() {
         return;
     }
-    let results = match (connection, failure.get()) {
+    let results = match (writer, failure.get()) {
         (_, Some(failure)) => Err(DbError::AlreadyFailed(failure.clone())),
-        (Ok(connection), None) => commit_group(&mut Writer::Sqlite(connection), &writes).await,
+        (Ok(mut writer), None) => commit_group(&mut writer, &writes).await,
         (Err(fault), None) => Err(fault),
     };
-    let results = results.map_err(|fault| record_failure(&failure, fault.explain(&file.path)));
+    let results = results.map_err(|fault| record_failure(failure, fault.explain(&file.path)));
     for (index, reply) in replies.into_iter().enumerate() {
         let result = results.as_ref().map(|results| results[index].clone());
         if reply.send(result.map_err(StoreError::clone)).is_err() {

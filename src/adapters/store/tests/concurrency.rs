@@ -185,3 +185,12 @@ async fn a_cancelled_write_does_not_hold_up_the_next() {
     store.reserve(&kept, &limits).await.unwrap().unwrap();
     assert_eq!(store.spent_on(kept.day).await.unwrap(), tokens(10));
 }
+
+#[tokio::test]
+async fn more_writes_than_one_group_holds_are_all_committed() {
+    let (_database, store) = new_store().await;
+    let (charge, entry) = (charge(&store, 0).await, Entry::OutputLimitReached);
+    let appended = join_all((0..40).map(|_| store.append(&charge.attempt, &entry))).await;
+    assert!(appended.iter().all(Result::is_ok), "{appended:?}");
+    assert_eq!(store.entry_count(&charge.run).await.unwrap(), 40);
+}
