@@ -69,7 +69,7 @@ pub async fn serve<T>(
     let mut supervisor = SupervisorHandle::start(&control_service.handle, mode)
         .await
         .map_err(|error| anyhow!(error))?;
-    let control = match standby_socket {
+    let mut control = match standby_socket {
         Some(socket) => socket,
         None => Listener::bind(home).context("cannot open the control socket")?,
     };

@@ -38,7 +38,7 @@ pub async fn wait_for_lead(
         token: Token::ensure(home).context("cannot make the home's token")?,
         stop: Arc::default(),
     };
-    let control = Listener::bind(home).context("cannot open the control socket")?;
+    let mut control = Listener::bind(home).context("cannot open the control socket")?;
     tokio::select! {
         led = standby.take_lead(home) => led?,
         () = standby.stop.notified() => return Ok(None),

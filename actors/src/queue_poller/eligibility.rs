@@ -9,7 +9,7 @@ use worktrain_config::{Queue, QueuedBy};
 
 use super::poll::Poll;
 use super::preview::Start;
-use crate::domain::{CommitId, Issue, IssueKey, Job, RunId, Task, Trust};
+use crate::domain::{CommitId, Issue, IssueKey, Job, RunId, RunSummary, Task, Trust};
 use crate::policy::pull_request::polling;
 use crate::policy::queue::body_log::BodyLog;
 use crate::policy::queue::eligibility::{self, Eligible, EndedRun, Facts};
@@ -62,17 +62,16 @@ impl Poll {
         }
     }
 
-    /// Whether the issue is an outsider's that nobody has queued or run. That skip is cached.
-    pub(super) async fn is_unapproved(
+    /// Caches the skip of an outsider's issue that nobody has queued or run. Returns whether the
+    /// issue is one.
+    pub(super) async fn skip_if_unapproved(
         &mut self,
         poll_context: &mut PollContext<'_>,
         issue: &Issue,
     ) -> Result<bool, OpError> {
-        if poll_context.is_queued(issue) || !poll_context.is_by_outsider(issue).await? {
-            return Ok(false);
-        }
-        let (scope, key) = (&poll_context.identity.scope, issue.key.as_str());
-        if self.shared.store.claim_holder(scope, key).await?.is_some() {
+        if !poll_context.needs_approval(issue).await?
+            || self.earlier_run(poll_context, issue).await?.is_some()
+        {
             return Ok(false);
         }
         if eligibility::is_settled(issue.updated_at, Utc::now()) {
@@ -80,6 +79,15 @@ impl Poll {
             self.cache.skipped.insert(issue.key.clone(), skip);
         }
         Ok(true)
+    }
+
+    async fn earlier_run(
+        &self,
+        poll_context: &PollContext<'_>,
+        issue: &Issue,
+    ) -> Result<Option<RunSummary>, OpError> {
+        let (scope, key) = (&poll_context.identity.scope, issue.key.as_str());
+        Ok(self.shared.store.claim_holder(scope, key).await?)
     }
 
     pub(super) async fn evaluate(
@@ -94,12 +102,7 @@ impl Poll {
         if let Some(skip) = self.cached_skip(poll_context, issue, version).await? {
             return Ok(Err(skip));
         }
-        let scope = &poll_context.identity.scope;
-        let earlier = self
-            .shared
-            .store
-            .claim_holder(scope, issue.key.as_str())
-            .await?;
+        let earlier = self.earlier_run(poll_context, issue).await?;
         let ended = match earlier.as_ref().map(EndedRun::of).transpose() {
             Ok(ended) => ended,
             Err(skip) => return Ok(Err(skip)),
@@ -132,10 +135,11 @@ impl Poll {
         }
 
         self.cache.skipped.remove(&issue.key);
-        if ended.is_none() && self.is_unapproved(poll_context, issue).await? {
-            return Ok(Err(Skip::Unapproved));
-        }
-        let decision = self.evaluate_history(poll_context, issue, ended).await?;
+        let decision = if ended.is_none() && poll_context.needs_approval(issue).await? {
+            Err(Skip::Unapproved)
+        } else {
+            self.evaluate_history(poll_context, issue, ended).await?
+        };
         if let Err(skip) = &decision
             && eligibility::is_cacheable(skip)
             && is_version_reliable
@@ -376,8 +380,12 @@ impl PollContext<'_> {
         }
     }
 
-    /// A cheap check that can only skip an issue. Starting one needs its `IssueHistory`.
-    async fn is_by_outsider(&mut self, issue: &Issue) -> Result<bool, OpError> {
+    /// Whether the issue is an outsider's, and not in the queue. This cheap check can only skip an
+    /// issue. Starting one needs its `IssueHistory`.
+    async fn needs_approval(&mut self, issue: &Issue) -> Result<bool, OpError> {
+        if self.is_queued(issue) {
+            return Ok(false);
+        }
         let login = author_login(issue);
         if let Some(&is_outsider) = self.outsiders.get(&login) {
             return Ok(is_outsider);

@@ -1,6 +1,7 @@
 //! Implements the `GitRepo` port by delegating to the other modules.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use worktrain_actors::domain::{CommitId, FileChange, RunId, Timestamp};
@@ -38,23 +39,10 @@ impl GitRepo for GitCliRepo {
     }
 
     async fn worktree_folder(&self, run: &RunId) -> WorktreeFolder {
-        let path = self.worktree(run).path;
-        let folder = files::blocking(&path, |path| {
-            // A folder that cannot be read still exists, and its permissions are restored before use.
-            // This runs before each of an agent's actions, and one entry is cheaper than a listing.
-            let has_git = files::exists(&path.join(".git")).unwrap_or(true);
-            if !has_git && !files::has_entries(path).unwrap_or(true) {
-                return Ok(WorktreeFolder::Missing);
-            }
-            let found = path.symlink_metadata()?;
-            if !found.is_dir() {
-                return Ok(WorktreeFolder::Missing);
-            }
-            let created_at = found.created().ok();
-            Ok(WorktreeFolder::Present { created_at })
-        });
-        let unreadable = WorktreeFolder::Present { created_at: None };
-        folder.await.unwrap_or(unreadable)
+        // This runs before each of an agent's actions, and costs less than a move to another thread.
+        let folder = inspect_worktree(&self.worktree(run).path);
+        // A folder that cannot be read still exists, and its permissions are restored before use.
+        folder.unwrap_or(WorktreeFolder::Present { created_at: None })
     }
 
     async fn default_branch(&self) -> Result<String, GitError> {
@@ -376,4 +364,18 @@ impl GitRepo for GitCliRepo {
             None => Ok(false),
         }
     }
+}
+
+fn inspect_worktree(path: &Path) -> io::Result<WorktreeFolder> {
+    // One entry is cheaper to look up than a listing.
+    let has_git = files::exists(&path.join(".git")).unwrap_or(true);
+    if !has_git && !files::has_entries(path).unwrap_or(true) {
+        return Ok(WorktreeFolder::Missing);
+    }
+    let found = path.symlink_metadata()?;
+    if !found.is_dir() {
+        return Ok(WorktreeFolder::Missing);
+    }
+    let created_at = found.created().ok();
+    Ok(WorktreeFolder::Present { created_at })
 }

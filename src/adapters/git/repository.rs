@@ -174,11 +174,10 @@ impl Repository {
         if loose.is_ok_and(|held| held.trim_end() == commit.as_str()) {
             return Ok(());
         }
-        let git = self.git("update-ref").await?;
-        git.args([name, commit.as_str()]).run().await
+        self.set_refs(&[name], commit).await
     }
 
-    pub async fn set_refs(&self, names: &[String], commit: &CommitId) -> Result<(), GitError> {
+    pub async fn set_refs(&self, names: &[&str], commit: &CommitId) -> Result<(), GitError> {
         let updates = names.iter().map(|name| format!("update {name} {commit}\n"));
         let git = self.git("update-ref").await?.arg("--stdin");
         git.input(String::from_iter(updates)).run().await

@@ -250,8 +250,11 @@ impl<'a> RunWorktree<'a> {
         };
         let saved = self.repo.write_unsigned_commit(draft).await?;
         let (_, name) = self.repo.saved_work(self.id);
-        let names = [pin_ref(self.id, &saved), name];
-        self.repo.repository.set_refs(&names, &saved).await?;
+        let pin = pin_ref(self.id, &saved);
+        self.repo
+            .repository
+            .set_refs(&[&pin, &name], &saved)
+            .await?;
         Ok(saved)
     }
 

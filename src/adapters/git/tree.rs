@@ -119,10 +119,11 @@ impl<'a> Tree<'a> {
 
     /// Makes the files those of `commit`, and writes only the ones that differ.
     pub async fn reset(&self, commit: &CommitId) -> Result<(), GitError> {
+        let was_empty = !files::blocking(&self.path, files::has_entries).await?;
         for _ in 0..RESET_PASSES {
             let git = self.git("read-tree").await?;
             git.args(["--reset", "-u", commit.as_str()]).run().await?;
-            if !self.remove_untracked().await? {
+            if was_empty || !self.remove_untracked().await? {
                 return Ok(());
             }
         }

@@ -174,10 +174,7 @@ impl SqlStore {
             Backend::Sqlite(file) => Writer::Sqlite(file.writer().await?),
             Backend::Postgres(server) => Writer::Postgres(server),
         };
-        match self.failure.get() {
-            Some(failure) => Err(DbError::AlreadyFailed(failure.clone())),
-            None => Ok(writer),
-        }
+        unless_failed(&self.failure, writer)
     }
 
     /// Runs one statement between the failpoints of `method`. Returns whether it changed a row.
@@ -339,6 +336,17 @@ async fn read_file<T>(
         values.push(decode(&Row::Sqlite(row))?);
     }
     Ok(values)
+}
+
+/// The store may have failed while the caller waited for the writer.
+pub(super) fn unless_failed<'a>(
+    failure: &SetOnce<StoreError>,
+    writer: Writer<'a>,
+) -> Result<Writer<'a>, DbError> {
+    match failure.get() {
+        Some(failure) => Err(DbError::AlreadyFailed(failure.clone())),
+        None => Ok(writer),
+    }
 }
 
 /// Keeps `error` as the store's failure, if it is the first.

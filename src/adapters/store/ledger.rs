@@ -3,7 +3,6 @@
 //!
 //! Totals change only by relative updates, which lock their rows until the commit. That is correct
 //! under READ COMMITTED isolation too, so the ledger does not depend on SQLite's single writer.
-//! `reserve` in `step_writes.rs` reserves a model call's cost and checks the limits.
 
 use chrono::NaiveDate;
 use worktrain_actors::domain::Spend;
@@ -40,34 +39,42 @@ macro_rules! upsert_totals {
     };
 }
 
+/// The statement for a charge's three accounts. Its rows are always locked in the order of
+/// `accounts`, so two transactions cannot deadlock.
+macro_rules! upsert_accounts {
+    ($returning:literal) => {
+        upsert_totals!(
+            "ledger",
+            "account",
+            "($1, $4, $6, $8), ($2, $4, $6, $8), ($3, $4, $6, $8)",
+            $returning
+        )
+    };
+}
+
 pub(super) fn day_account(day: NaiveDate) -> String {
     format!("day/{day}")
 }
 
-/// Subtracts `released` from the charge's accounts, and adds `added`.
-/// Returns the new totals of the session, the run and the day. The rows are always locked in that
-/// order, so two transactions cannot deadlock.
-pub(super) async fn adjust(
-    tx: &mut Transaction<'_>,
-    charge: &Charge,
-    released: Spend,
-    added: Spend,
-) -> Result<[Spend; 3], DbError> {
-    let accounts = [
+fn accounts(charge: &Charge) -> [String; 3] {
+    [
         format!("session/{}", charge.attempt.session),
         format!("run/{}", charge.run),
         day_account(charge.day),
-    ];
-    let mut upsert = query(upsert_totals!(
-        "ledger",
-        "account",
-        "($1, $4, $6, $8), ($2, $4, $6, $8), ($3, $4, $6, $8)",
+    ]
+}
+
+/// Adds the charge to its accounts. Returns the new totals of the session, the run and the day.
+pub(super) async fn reserve(
+    tx: &mut Transaction<'_>,
+    charge: &Charge,
+) -> Result<[Spend; 3], DbError> {
+    let (accounts, released) = (accounts(charge), Spend::default());
+    let upsert = query(upsert_accounts!(
         "RETURNING account, microdollars, tokens, unpriced_tokens"
     ));
-    for account in &accounts {
-        upsert = upsert.bind(account.as_str());
-    }
-    let upsert = bind_amounts(upsert, released, added);
+    let upsert = accounts.iter().cloned().fold(upsert, Statement::bind);
+    let upsert = bind_amounts(upsert, released, charge.amount);
     let mut totals = [Spend::default(); 3];
     for row in tx.fetch_all(upsert).await? {
         let found = row.string("account")?;
@@ -75,10 +82,32 @@ pub(super) async fn adjust(
             totals[index] = spend(&row)?;
         }
     }
+    adjust_run_costs(tx, charge, released, charge.amount).await?;
+    Ok(totals)
+}
 
+/// Replaces the charge's reserved amount with `actual`.
+pub(super) async fn settle(
+    tx: &mut Transaction<'_>,
+    charge: &Charge,
+    actual: Spend,
+) -> Result<(), DbError> {
+    let upsert = query(upsert_accounts!(""));
+    let upsert = accounts(charge).into_iter().fold(upsert, Statement::bind);
+    tx.execute(bind_amounts(upsert, charge.amount, actual))
+        .await?;
+    adjust_run_costs(tx, charge, charge.amount, actual).await
+}
+
+async fn adjust_run_costs(
+    tx: &mut Transaction<'_>,
+    charge: &Charge,
+    released: Spend,
+    added: Spend,
+) -> Result<(), DbError> {
     // A check of the limits alone must not list a model that was never called.
     if released == added {
-        return Ok(totals);
+        return Ok(());
     }
     let upsert = query(upsert_totals!(
         "run_costs",
@@ -90,7 +119,7 @@ pub(super) async fn adjust(
     .bind(charge.phase.to_string())
     .bind(charge.model.as_str());
     tx.execute(bind_amounts(upsert, released, added)).await?;
-    Ok(totals)
+    Ok(())
 }
 
 /// Binds `$4` to `$10` of `upsert_totals!`. Each column gets the value for a new row, and the

@@ -8,6 +8,7 @@ mod costs;
 mod database;
 mod error;
 mod group_commit;
+mod grouped_write;
 mod leadership;
 mod ledger;
 mod listing;
@@ -22,7 +23,6 @@ mod schema;
 mod sessions;
 mod sqlite;
 mod statement;
-mod step_writes;
 #[cfg(test)]
 mod tests;
 mod transaction;

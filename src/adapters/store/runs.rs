@@ -12,9 +12,10 @@ use worktrain_actors::ports::{Claim, Store, StoreError};
 
 use super::columns::{bigint, encode, nanoseconds, spend, unsigned};
 use super::error::DbError;
+use super::grouped_write::GroupedWrite;
 use super::ledger::day_account;
 use super::row::Row;
-use super::statement::{query, query_by_dialect};
+use super::statement::{Statement, query, query_by_dialect};
 use super::transaction::Transaction;
 use super::{SqlStore, outbox, sessions};
 
@@ -30,7 +31,9 @@ impl Store for SqlStore {
                 tx.rollback().await?;
                 return Ok(false);
             }
-            upsert_run(&mut tx, run).await?;
+            for statement in upsert_run(run)? {
+                tx.execute(statement).await?;
+            }
             tx.commit("create_run").await?;
             Ok(true)
         })
@@ -43,28 +46,17 @@ impl Store for SqlStore {
         journal: &[String],
         messages: &[OutboxMessage],
     ) -> Result<(), StoreError> {
-        self.reporting(|| async {
-            let mut writer = self.writer().await?;
-            let mut tx = writer.begin().await?;
-            // This locks the run's row, so no other writer takes the journal's next number.
-            upsert_run(&mut tx, run).await?;
-            for line in journal {
-                let statement = query(
-                    "INSERT INTO journal (run, number, written_at, line)
-                     VALUES ($1, COALESCE((SELECT MAX(number) FROM journal WHERE run = $1), 0) + 1,
-                     $2, $3)",
-                )
-                .bind(run.id().as_str())
-                .bind(nanoseconds(Utc::now()))
-                .bind(line.as_str());
-                tx.execute(statement).await?;
-            }
-            for message in messages {
-                outbox::insert(&mut tx, message).await?;
-            }
-            tx.commit("save_run").await
-        })
-        .await
+        let saved = async {
+            // These lock the run's row, so no other writer takes the journal's next number.
+            let mut statements = Vec::from(upsert_run(run)?);
+            statements.extend(journal.iter().map(|line| add_to_journal(run.id(), line)));
+            let write = GroupedWrite::SaveRun {
+                statements,
+                messages: messages.to_vec(),
+            };
+            self.write_grouped(write).await
+        };
+        saved.await.map(drop).map_err(|fault| self.fail(fault))
     }
 
     async fn run(&self, id: &RunId) -> Result<Option<Run>, StoreError> {
@@ -307,7 +299,17 @@ async fn acquire_claim(
     tx.execute(statement).await
 }
 
-async fn upsert_run(tx: &mut Transaction<'_>, run: &Run) -> Result<(), DbError> {
+fn add_to_journal(run: &RunId, line: &str) -> Statement {
+    query(
+        "INSERT INTO journal (run, number, written_at, line)
+         VALUES ($1, COALESCE((SELECT MAX(number) FROM journal WHERE run = $1), 0) + 1, $2, $3)",
+    )
+    .bind(run.as_str())
+    .bind(nanoseconds(Utc::now()))
+    .bind(line)
+}
+
+fn upsert_run(run: &Run) -> Result<[Statement; 2], DbError> {
     let summary = run.summary();
     let (summary_record, run_record) = (encode(&summary)?, encode(run)?);
     let pull_request = match summary.job {
@@ -315,7 +317,7 @@ async fn upsert_run(tx: &mut Transaction<'_>, run: &Run) -> Result<(), DbError> 
         _ => summary.pull_request,
     };
     // A reopened run gets new transcripts, so its `expired` flag is reset.
-    let statement = query(
+    let upsert_summary = query(
         "INSERT INTO runs (id, trigger_id, repository, issue, pull_request, closed, ever_critical,
                            created_at, ended_at, summary, subject, outcome, for_inbox)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
@@ -338,15 +340,13 @@ async fn upsert_run(tx: &mut Transaction<'_>, run: &Run) -> Result<(), DbError> 
     .bind_key(summary.subject())
     .bind(summary.outcome.as_ref().map(|it| it.kind().name()))
     .bind(i64::from(summary.for_inbox));
-    tx.execute(statement).await?;
-    let statement = query(
+    let upsert_record = query(
         "INSERT INTO run_records (run, record) VALUES ($1, $2)
          ON CONFLICT (run) DO UPDATE SET record = $2",
     )
     .bind(summary.id.as_str())
     .bind(run_record);
-    tx.execute(statement).await?;
-    Ok(())
+    Ok([upsert_summary, upsert_record])
 }
 
 pub(super) fn decode_summary(row: &Row) -> Result<RunSummary, DbError> {

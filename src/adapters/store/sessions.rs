@@ -16,9 +16,9 @@ use worktrain_workflows::Workflow;
 use super::SqlStore;
 use super::columns::{bigint, decode, encode, nanoseconds, spend, unsigned};
 use super::error::{DbError, stale_unless};
+use super::grouped_write::{GroupedWrite, WriteResult, is_current};
 use super::row::Row;
 use super::statement::{Statement, query};
-use super::step_writes::{StepResult, StepWrite, is_current};
 
 /// The part of a session's summary that never changes.
 #[derive(Serialize, Deserialize)]
@@ -126,8 +126,11 @@ impl SessionStore for SqlStore {
     }
 
     async fn append(&self, attempt: &Attempt, entry: &Entry) -> Result<(), WriteError> {
-        let written = async { self.write_step(StepWrite::append(attempt, entry)?).await };
-        self.fenced(written.await.and_then(StepResult::into_result))
+        let written = async {
+            self.write_grouped(GroupedWrite::append(attempt, entry)?)
+                .await
+        };
+        self.fenced(written.await.and_then(WriteResult::into_result))
             .map(drop)
     }
 
@@ -148,8 +151,8 @@ impl SessionStore for SqlStore {
         charge: &Charge,
         limits: &SpendLimits,
     ) -> Result<Result<(), Exceeded>, WriteError> {
-        let written = self.write_step(StepWrite::Reserve(charge.clone(), *limits));
-        self.fenced(written.await.and_then(StepResult::into_result))
+        let written = self.write_grouped(GroupedWrite::Reserve(charge.clone(), *limits));
+        self.fenced(written.await.and_then(WriteResult::into_result))
     }
 
     async fn settle(
@@ -159,10 +162,10 @@ impl SessionStore for SqlStore {
         entry: &Entry,
     ) -> Result<(), WriteError> {
         let written = async {
-            self.write_step(StepWrite::settle(charge, actual, entry)?)
+            self.write_grouped(GroupedWrite::settle(charge, actual, entry)?)
                 .await
         };
-        self.fenced(written.await.and_then(StepResult::into_result))
+        self.fenced(written.await.and_then(WriteResult::into_result))
             .map(drop)
     }
 }

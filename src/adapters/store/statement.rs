@@ -15,12 +15,14 @@ const MAX_KEY_BYTES: usize = 1000;
 
 pub type PostgresQuery = Query<'static, Postgres, PgArguments>;
 
+#[derive(Clone)]
 pub struct Statement {
     sqlite: &'static str,
     postgres: &'static str,
     parameters: Vec<Parameter>,
 }
 
+#[derive(Clone)]
 pub enum Parameter {
     Integer(Option<i64>),
     Text(Option<String>),

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
 use serde_json::value::RawValue;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{UnixListener, UnixStream};
@@ -15,6 +17,7 @@ use worktrain_config::Home;
 use super::{Answer, Envelope, MAX_MESSAGE_BYTES, Request, SOCKET_FILE, SocketPath, Token};
 
 const READ_DEADLINE: Duration = Duration::from_secs(10);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// What answers on the socket: a daemon, or a standby.
 #[async_trait]
@@ -28,6 +31,8 @@ pub trait RequestHandler: Clone + Send + Sync + 'static {
 pub struct Listener {
     socket: UnixListener,
     path: PathBuf,
+    /// The connections outlast a call of `serve`, so that a standby's are answered as it takes over.
+    connections: FuturesUnordered<BoxFuture<'static, ()>>,
 }
 
 impl Listener {
@@ -41,19 +46,33 @@ impl Listener {
         Ok(Self {
             socket: UnixListener::bind(&SocketPath::of(home)?.path)?,
             path,
+            connections: FuturesUnordered::new(),
         })
     }
 
-    pub async fn serve(&self, handler: &impl RequestHandler) -> std::convert::Infallible {
+    /// Reads requests and answers a status on the caller's thread. A task would wait its turn behind
+    /// every busy session, at each of its reads and writes.
+    pub async fn serve(&mut self, handler: &impl RequestHandler) -> std::convert::Infallible {
         loop {
-            match self.socket.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(answer(stream, handler.clone()))),
-                Err(error) => {
-                    tracing::warn!(%error, "a control connection was not accepted");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
+            tokio::select! {
+                accepted = self.socket.accept() => match accepted {
+                    Ok((stream, _)) => self.connections.push(Box::pin(handle(stream, handler.clone()))),
+                    Err(error) => {
+                        tracing::warn!(%error, "a control connection was not accepted");
+                        self.wait_after_error().await;
+                    }
+                },
+                Some(()) = self.connections.next() => {}
             }
         }
+    }
+
+    /// The open connections go on meanwhile, since their end may free the descriptors that are lacking.
+    async fn wait_after_error(&mut self) {
+        let mut delay = std::pin::pin!(tokio::time::sleep(ACCEPT_RETRY_DELAY));
+        let connections = self.connections.by_ref().take_until(&mut delay);
+        connections.collect::<()>().await;
+        delay.await;
     }
 }
 
@@ -65,8 +84,19 @@ impl Drop for Listener {
     }
 }
 
-async fn answer(mut stream: UnixStream, handler: impl RequestHandler) {
-    let request = read(&mut stream, &handler).await;
+async fn handle(mut stream: UnixStream, handler: impl RequestHandler) {
+    match read(&mut stream, &handler).await {
+        status @ Ok(Request::Status) => answer(stream, handler, status).await,
+        // A command may take long or hold a lock, so it must go on while nothing calls `serve`.
+        other => drop(tokio::spawn(answer(stream, handler, other))),
+    }
+}
+
+async fn answer(
+    mut stream: UnixStream,
+    handler: impl RequestHandler,
+    request: Result<Request, String>,
+) {
     let stops = matches!(request, Ok(Request::Stop));
     let answer: Answer<_> = match request {
         Ok(request) => handler

@@ -135,8 +135,8 @@ impl Poll {
             };
             *lookups_left = left;
         }
-        match self.is_unapproved(poll_context, issue).await {
-            Ok(is_unapproved) => !is_unapproved,
+        match self.skip_if_unapproved(poll_context, issue).await {
+            Ok(is_skipped) => !is_skipped,
             // The runs must be synced first. The issue's evaluation then reports the error.
             Err(error) => {
                 tracing::debug!(%error, "an issue's author cannot be looked up");

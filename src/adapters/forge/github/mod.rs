@@ -10,8 +10,6 @@ mod tests;
 mod typed_routes;
 mod wire;
 
-use std::collections::HashSet;
-
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, StatusCode};
@@ -32,7 +30,7 @@ use worktrain_config::ForgeSource;
 use super::rest::api::{self, Api};
 use super::rest::attachment;
 use super::rest::client::Client;
-use super::rest::common::{self, is_wanted, issue_number};
+use super::rest::common::{self, distinct_issues, is_wanted, issue_number};
 use super::rest::job_log;
 use super::rest::route::ApiRoute;
 use super::rest::transport::Call;
@@ -125,7 +123,7 @@ impl GitHub {
     }
 }
 
-/// A new item then changes only the last of the cached pages.
+/// Sorts a list so that a new item changes only the last of its cached pages.
 fn oldest_first(route: ApiRoute) -> ApiRoute {
     route.with("sort", "created").with("direction", "asc")
 }
@@ -170,11 +168,8 @@ impl Accounts for GitHub {
 #[async_trait]
 impl Tracker for GitHub {
     async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError> {
-        let mut issues: Vec<Issue> = self.issue_pages(filter).try_concat().await?;
+        let mut issues = distinct_issues(self.issue_pages(filter)).await?;
         issues.reverse();
-        // An issue added during pagination makes another appear on two pages.
-        let mut seen = HashSet::new();
-        issues.retain(|issue| seen.insert(issue.id));
         Ok(issues)
     }
 
@@ -324,7 +319,7 @@ impl Forge for GitHub {
             PullFilter::Open => {
                 let keep = |pull: wire::Pull| Some(Pull::from(pull));
                 let route = oldest_first(in_state("open"));
-                let mut pulls = self.api.list_filter_map(route, keep).await?;
+                let mut pulls = self.api.stream_filter_map(route, keep).try_concat().await?;
                 pulls.reverse();
                 return Ok(pulls);
             }

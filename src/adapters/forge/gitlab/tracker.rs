@@ -1,9 +1,7 @@
 //! The tracker port on a GitLab project's issues.
 
-use std::collections::HashSet;
-
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use http::Method;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
@@ -16,7 +14,7 @@ use worktrain_actors::ports::{ForgeError, IssueFilter, IssuePages, NamesToCheck,
 use super::notes::{self, Note};
 use super::{GitLab, escape, post_note, uploads, wire};
 use crate::adapters::forge::rest::attachment;
-use crate::adapters::forge::rest::common::issue_number;
+use crate::adapters::forge::rest::common::{distinct_issues, issue_number};
 use crate::adapters::forge::rest::route::ApiRoute;
 use crate::adapters::net;
 
@@ -37,11 +35,7 @@ impl GitLab {
 impl Tracker for GitLab {
     /// Confidential issues are left out, because a merge request would publish their text.
     async fn issues(&self, filter: IssueFilter<'_>) -> Result<Vec<Issue>, ForgeError> {
-        let mut issues: Vec<Issue> = self.issue_pages(filter).try_concat().await?;
-        // An issue opened during pagination makes another appear on two pages.
-        let mut seen = HashSet::new();
-        issues.retain(|issue| seen.insert(issue.id));
-        Ok(issues)
+        distinct_issues(self.issue_pages(filter)).await
     }
 
     fn issue_pages<'a>(&'a self, filter: IssueFilter<'a>) -> IssuePages<'a> {

@@ -109,24 +109,12 @@ impl Api {
         &self,
         route: ApiRoute,
     ) -> Result<Vec<T>, ForgeError> {
-        self.list_filter_map::<T, T>(route, Some).await
+        self.stream_filter_map::<T, T>(route, Some)
+            .try_concat()
+            .await
     }
 
-    /// Converts each page as it arrives, so that a long list is held only in its final form.
-    pub async fn list_filter_map<Wire: DeserializeOwned + Send, T: Send>(
-        &self,
-        route: ApiRoute,
-        convert: impl Fn(Wire) -> Option<T> + Send + Sync,
-    ) -> Result<Vec<T>, ForgeError> {
-        let mut pager = self.pager(route).await?;
-        let mut items = Vec::new();
-        while let Some(page) = pager.next_items().await? {
-            items.extend(page.into_iter().filter_map(&convert));
-        }
-        Ok(items)
-    }
-
-    /// Like [`Self::list_filter_map`], but reads a page only when the one before has been taken.
+    /// Converts each page as it arrives, and reads the next only when that one has been taken.
     pub fn stream_filter_map<'a, Wire: DeserializeOwned + Send + 'a, T: Send + 'a>(
         &'a self,
         route: ApiRoute,

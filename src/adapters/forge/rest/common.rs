@@ -1,10 +1,15 @@
 //! The parts of the forge port that are the same on GitHub and on Gitea.
 
+use std::collections::HashSet;
+
+use futures::TryStreamExt;
 use http::Method;
 use secrecy::SecretString;
 use serde_json::json;
-use worktrain_actors::domain::{Comment, CommentId, IssueKey, PostedComment, Pull, PullState};
-use worktrain_actors::ports::{ForgeError, GitError, PullEdit, PullFilter};
+use worktrain_actors::domain::{
+    Comment, CommentId, Issue, IssueKey, PostedComment, Pull, PullState,
+};
+use worktrain_actors::ports::{ForgeError, GitError, IssuePages, PullEdit, PullFilter};
 
 use super::api::Api;
 use super::route::ApiRoute;
@@ -19,6 +24,13 @@ pub async fn token(api: &Api) -> Result<SecretString, GitError> {
 pub fn issue_number(issue: &IssueKey) -> Result<u64, ForgeError> {
     let invalid = || ForgeError::Invalid(format!("{issue} is not an issue number"));
     issue.number().ok_or_else(invalid)
+}
+
+/// Joins the pages. An issue that is opened during pagination makes another appear on two of them.
+pub async fn distinct_issues(pages: IssuePages<'_>) -> Result<Vec<Issue>, ForgeError> {
+    let (mut issues, mut seen): (Vec<Issue>, _) = (pages.try_concat().await?, HashSet::new());
+    issues.retain(|issue| seen.insert(issue.id));
+    Ok(issues)
 }
 
 pub async fn add_comment(api: &Api, number: u64, body: &str) -> Result<PostedComment, ForgeError> {

@@ -16,7 +16,23 @@ fn samples() -> Value {
     serde_json::from_str(include_str!("format_3_samples.json")).unwrap()
 }
 
-fn assert_migrates<T: Serialize + DeserializeOwned>(samples: &Value, rules: &[Rule]) {
+/// The fields that a summary leaves out when they are null.
+const OPTIONAL_SUMMARY_FIELDS: &[&str] = &[
+    "issue",
+    "wait_kind",
+    "detail",
+    "pull_request",
+    "approval_target",
+    "merge_requested_at",
+    "reverted_by",
+    "red_base",
+];
+
+fn assert_migrates<T: Serialize + DeserializeOwned>(
+    samples: &Value,
+    rules: &[Rule],
+    optional_fields: &[&str],
+) {
     for case in samples["cases"].as_array().unwrap() {
         let mut record = samples["base"].clone();
         for (pointer, old) in case["old"].as_object().unwrap() {
@@ -25,12 +41,14 @@ fn assert_migrates<T: Serialize + DeserializeOwned>(samples: &Value, rules: &[Ru
         apply(rules, &mut record);
         let decoded: T = serde_json::from_value(record.clone())
             .unwrap_or_else(|error| panic!("{error}: {record}"));
-        let encoded = serde_json::to_value(decoded).unwrap();
+        let mut encoded = serde_json::to_value(decoded).unwrap();
+        for field in optional_fields {
+            let fields = encoded.as_object_mut().unwrap();
+            fields.entry(*field).or_insert(Value::Null);
+        }
         assert_no_field_is_lost(&record, &encoded);
         for (pointer, new) in case["new"].as_object().unwrap() {
-            // A summary leaves out most fields that are null.
-            let found = encoded.pointer(pointer).unwrap_or(&Value::Null);
-            assert_eq!(found, new, "{case}");
+            assert_eq!(encoded.pointer(pointer), Some(new), "{case}");
         }
     }
 }
@@ -39,7 +57,7 @@ fn assert_migrates<T: Serialize + DeserializeOwned>(samples: &Value, rules: &[Ru
 fn assert_no_field_is_lost(migrated: &Value, encoded: &Value) {
     match migrated {
         Value::Object(fields) => {
-            for (key, field) in fields.iter().filter(|(_, field)| !field.is_null()) {
+            for (key, field) in fields {
                 assert!(encoded.get(key).is_some(), "{key} is not in {encoded}");
                 assert_no_field_is_lost(field, &encoded[key]);
             }
@@ -67,13 +85,14 @@ async fn texts(store: &mut SqliteConnection, query: &'static str) -> Vec<String>
 
 #[test]
 fn every_effect_stage_fix_and_wait_of_format_3_decodes() {
-    assert_migrates::<Run>(&samples()["run"], format_4::RUN);
-    assert_migrates::<RunSummary>(&samples()["summary"], format_4::SUMMARY);
+    assert_migrates::<Run>(&samples()["run"], format_4::RUN, &[]);
+    let summary = &samples()["summary"];
+    assert_migrates::<RunSummary>(summary, format_4::SUMMARY, OPTIONAL_SUMMARY_FIELDS);
 }
 
 #[test]
 fn every_entry_of_format_3_decodes() {
-    assert_migrates::<Entry>(&samples()["entry"], format_4::ENTRY);
+    assert_migrates::<Entry>(&samples()["entry"], format_4::ENTRY, &[]);
 }
 
 #[tokio::test]

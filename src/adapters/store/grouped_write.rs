@@ -1,17 +1,22 @@
-//! The writes of an agent's step: a reservation, its settlement, and an entry of the session's log.
+//! The frequent writes, which may share a commit: a run's state, an entry of a session's log, a
+//! reservation and its settlement.
 
 use chrono::Utc;
-use worktrain_actors::domain::{Entry, Exceeded, SessionEnd, Spend, SpendLimits};
+use worktrain_actors::domain::{Entry, Exceeded, OutboxMessage, SessionEnd, Spend, SpendLimits};
 use worktrain_actors::ports::{Attempt, Charge};
 
 use super::columns::{bigint, encode, nanoseconds};
 use super::error::DbError;
-use super::ledger::adjust;
 use super::statement::{Statement, query};
 use super::transaction::Transaction;
+use super::{ledger, outbox};
 
-/// It owns its data, because another task may commit it together with other sessions' writes.
-pub(super) enum StepWrite {
+/// A grouped write owns its data, because another task commits it.
+pub(super) enum GroupedWrite {
+    SaveRun {
+        statements: Vec<Statement>,
+        messages: Vec<OutboxMessage>,
+    },
     Append {
         attempt: Attempt,
         record: String,
@@ -26,14 +31,14 @@ pub(super) enum StepWrite {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum StepResult {
+pub(super) enum WriteResult {
     Written,
     StaleAttempt,
     /// The transaction must be rolled back.
     OverLimit(Exceeded),
 }
 
-impl StepResult {
+impl WriteResult {
     /// Fails for a stale attempt. Only a reservation can exceed a limit.
     pub fn into_result(self) -> Result<Result<(), Exceeded>, DbError> {
         match self {
@@ -44,7 +49,7 @@ impl StepResult {
     }
 }
 
-impl StepWrite {
+impl GroupedWrite {
     pub fn append(attempt: &Attempt, entry: &Entry) -> Result<Self, DbError> {
         Ok(Self::Append {
             attempt: attempt.clone(),
@@ -67,6 +72,7 @@ impl StepWrite {
     /// The store's method, which names the write's failpoints.
     pub fn method(&self) -> &'static str {
         match self {
+            Self::SaveRun { .. } => "save_run",
             Self::Append { .. } => "append",
             Self::Reserve(..) => "reserve",
             Self::Settle { .. } => "settle",
@@ -78,8 +84,20 @@ impl StepWrite {
         matches!(self, Self::Settle { .. })
     }
 
-    pub async fn apply(&self, tx: &mut Transaction<'_>) -> Result<StepResult, DbError> {
+    pub async fn apply(&self, tx: &mut Transaction<'_>) -> Result<WriteResult, DbError> {
         let is_current = match self {
+            Self::SaveRun {
+                statements,
+                messages,
+            } => {
+                for statement in statements {
+                    tx.execute(statement.clone()).await?;
+                }
+                for message in messages {
+                    outbox::insert(tx, message).await?;
+                }
+                return Ok(WriteResult::Written);
+            }
             Self::Append {
                 attempt,
                 record,
@@ -99,13 +117,13 @@ impl StepWrite {
             } => {
                 let is_inserted = insert_entry(tx, &charge.attempt, record).await?;
                 // The ledger comes last, because every session waits for the day's row.
-                adjust(tx, charge, charge.amount, *actual).await?;
+                ledger::settle(tx, charge, *actual).await?;
                 is_inserted
             }
         };
         Ok(match is_current {
-            true => StepResult::Written,
-            false => StepResult::StaleAttempt,
+            true => WriteResult::Written,
+            false => WriteResult::StaleAttempt,
         })
     }
 }
@@ -115,14 +133,14 @@ async fn reserve(
     tx: &mut Transaction<'_>,
     charge: &Charge,
     limits: &SpendLimits,
-) -> Result<StepResult, DbError> {
+) -> Result<WriteResult, DbError> {
     if !is_current(tx, &charge.attempt).await? {
-        return Ok(StepResult::StaleAttempt);
+        return Ok(WriteResult::StaleAttempt);
     }
-    let [_, run, day] = adjust(tx, charge, Spend::default(), charge.amount).await?;
+    let [_, run, day] = ledger::reserve(tx, charge).await?;
     Ok(match limits.check(run, day) {
-        Ok(()) => StepResult::Written,
-        Err(exceeded) => StepResult::OverLimit(exceeded),
+        Ok(()) => WriteResult::Written,
+        Err(exceeded) => WriteResult::OverLimit(exceeded),
     })
 }
 
