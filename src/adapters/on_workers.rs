@@ -10,6 +10,8 @@ use worktrain_actors::ports::{
     ToolSession, Tools, Worktree, WorktreeTool,
 };
 
+use super::tools::worktree_tools;
+
 const REASON: &str = "with WORKTRAIN_TEMPORAL_ADDRESS set, only workers run commands and agents";
 
 pub struct OnWorkers;
@@ -41,8 +43,9 @@ impl Tools for OnWorkers {
 
 #[async_trait]
 impl ToolSession for OnWorkers {
+    /// The daemon writes each session's prompt and permissions for the tools that a worker has.
     fn definitions(&self) -> Vec<WorktreeTool> {
-        Vec::new()
+        worktree_tools()
     }
 
     async fn call(&self, _tool: &str, _arguments: &Value) -> Vec<Content> {

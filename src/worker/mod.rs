@@ -55,7 +55,7 @@ pub fn temporal_settings(config: &Config) -> Result<&TemporalSettings> {
     )
 }
 
-/// Runs the worker until a signal has drained it.
+/// Runs the worker until a signal has drained it, or the store fails.
 pub async fn serve(lock: &HomeLock, config: Config, options: WorkerOptions) -> Result<()> {
     let mut stop = StopSignals::install()?;
     let mut hangup = signal(SignalKind::hangup())?;
@@ -114,6 +114,8 @@ pub async fn serve(lock: &HomeLock, config: Config, options: WorkerOptions) -> R
         () = intake.run(&queues, &identity.name) => {}
         () = drain_on_signal(&mut stop, &worker, &slots) => {}
         () = reloads => {}
+        // A failed store refuses every later write, so only a restart can repair the worker.
+        failure = store.failure() => return Err(failure).context("work has stopped"),
         never = reporter.run(&mut state_file) => match never {},
         never = upkeep::watch_machine(&worker, &slots) => match never {},
         never = upkeep::clean_up(&worker) => match never {},

@@ -333,7 +333,8 @@ pub struct PackRequest<'a> {
 pub enum WorktreeMarker {
     /// The id of the checkpoint up to which the packs have been unpacked.
     Unpacked,
-    /// The id of the checkpoint that the worktree was last restored from or saved to.
+    /// The id of the checkpoint that the worktree was last restored from or saved to. It alone
+    /// outlasts a release.
     Restored,
     /// A digest of the `setup` and the services that have run in it.
     SetUp,

@@ -64,6 +64,8 @@ pub trait ClusterStore: Send + Sync {
         attempt: &RemoteAttempt,
         progress: Option<&str>,
     ) -> Result<(), WriteError>;
+    /// Clears `worker`, so that the effect counts as waiting until its next attempt starts.
+    async fn hand_back_remote_effect(&self, attempt: &RemoteAttempt) -> Result<(), WriteError>;
     async fn finish_remote_effect(
         &self,
         attempt: &RemoteAttempt,

@@ -78,7 +78,7 @@ impl Shared {
     }
 
     /// Does nothing if the wait that began at `since` is over.
-    async fn try_release(
+    pub async fn try_release(
         &self,
         context: &TriggerContext,
         id: &RunId,

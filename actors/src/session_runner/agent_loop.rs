@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use chrono::{Local, Utc};
+use chrono::Utc;
 use ractor::ActorCell;
 use worktrain_config::ModelSettings;
 
@@ -238,7 +238,7 @@ impl Agent {
         Charge {
             run: self.conversation.input.run.clone(),
             attempt: self.attempt.clone(),
-            day: Local::now().date_naive(),
+            day: self.deps.host.today(),
             phase: self.conversation.input.phase,
             model,
             amount,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use chrono::NaiveDate;
 use tokio::sync::watch;
 use worktrain_config::SpendLimit;
 use worktrain_workflows::{Catalog, Workflow};
@@ -56,6 +57,8 @@ pub(crate) trait SessionHost: Send + Sync {
     async fn checkpoint(&self) -> Result<Option<String>, WriteError>;
     /// Whether the worker is stopping, so that another must go on with the session.
     fn is_draining(&self) -> bool;
+    /// The day whose cap a model call counts against.
+    fn today(&self) -> NaiveDate;
     /// Read before each model call, so that a reload that lowers the daily cap applies at once.
     fn spend_limits(&self, run: SpendLimit) -> SpendLimits;
     fn register_status(&self, session: &SessionId, parent: &str, restarts: u32) -> StatusHandle;

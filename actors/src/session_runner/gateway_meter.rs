@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use chrono::Local;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock, watch};
 use worktrain_config::SpendLimit;
 
@@ -96,7 +95,7 @@ impl GatewayMeter {
             return Err(earlier);
         }
         let charge = Charge {
-            day: Local::now().date_naive(),
+            day: self.host.today(),
             model: call.model.clone(),
             amount: maximum_cost(call),
             ..self.empty_charge.clone()

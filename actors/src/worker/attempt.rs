@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use futures::FutureExt;
 use tokio::sync::watch::Sender;
 use tracing::Instrument;
@@ -76,6 +77,10 @@ impl Worker {
             Ok(RemoteResult::SessionParked(_)) | Err(RemoteError::Transient { .. })
         );
         if is_session && has_stopped_early && self.is_draining() {
+            // This worker stays listed while its other effects finish.
+            if let Err(error) = cluster.store.hand_back_remote_effect(&lease.attempt).await {
+                tracing::debug!(%error, "the effect still names this worker");
+            }
             return Err(DRAINING.to_owned());
         }
         Ok(Some(report))
@@ -126,6 +131,7 @@ impl Worker {
             site: Arc::new(Site::on_worker(WorkerSite {
                 lease: lease.clone(),
                 settings: request.session,
+                utc_offset: TimeDelta::seconds(request.utc_offset.into()),
                 is_draining: self.is_draining.clone(),
             })),
             is_read_due: false,

@@ -1,22 +1,22 @@
-//! Frees a worker's disk. The checkpoints have all that a run needs, so nothing is saved.
+//! Frees a worker's disk.
 
 use chrono::Utc;
 
 use super::Worker;
 use crate::domain::{RunId, Timestamp};
-use crate::policy::cluster::affinity;
+use crate::policy::cluster::affinity::{self, CleanUp, WorktreeCopy};
 use crate::ports::StoreError;
 use crate::runtime::checkpoints::Checkpoints;
-use crate::runtime::{OpError, kv, lock};
+use crate::runtime::{OpError, TriggerContext, kv, lock};
 
 impl Worker {
-    /// Removes the worktrees of runs that have ended, moved elsewhere or not been here for an hour,
-    /// and prunes the caches.
+    /// Frees the worktrees of runs that have ended, moved elsewhere or waited long for a person, and
+    /// prunes the caches.
     pub async fn clean_up(&self) {
         match kv::worker_runs(&self.name).get(&self.shared.store).await {
             Ok(runs) => {
                 for (run, used_at) in runs {
-                    if let Err(error) = self.remove_if_unneeded(&run, used_at).await {
+                    if let Err(error) = self.clean_up_run(&run, used_at).await {
                         tracing::warn!(%run, %error, "a worktree could not be removed yet");
                     }
                 }
@@ -40,23 +40,23 @@ impl Worker {
         updated.await.map(drop)
     }
 
-    async fn remove_if_unneeded(&self, run: &RunId, used_at: Timestamp) -> Result<(), OpError> {
+    async fn clean_up_run(&self, run: &RunId, used_at: Timestamp) -> Result<(), OpError> {
         let Ok(_worktrees) = self.run_lock(run).try_lock_owned() else {
             return Ok(self.record_use(run).await?);
         };
-        if let Some(summary) = self.shared.store.summary(run).await? {
-            let cluster = self.cluster().map_err(OpError::Permanent)?;
-            let holder = Checkpoints::last_worker(cluster, run).await?;
-            let is_here = holder.is_none_or(|holder| holder == self.name);
-            if affinity::keeps_worktree(summary.state, is_here, used_at, Utc::now()) {
-                return Ok(());
+        if let Some(run) = self.shared.store.run(run).await? {
+            let context = self.context(&run.trigger, &run.repository).await;
+            let context = context.map_err(OpError::Permanent)?;
+            let copy = self.worktree_copy(&context, &run.id, used_at).await?;
+            let (state, limit) = (run.summary().state, self.shared.limits().idle_worktree);
+            match affinity::clean_up(state, run.waiting_since, copy, limit) {
+                CleanUp::Keep => return Ok(()),
+                CleanUp::Release(_) if !context.repo.has_worktree(&run.id).await => return Ok(()),
+                CleanUp::Release(since) => {
+                    return self.shared.try_release(&context, &run.id, since).await;
+                }
+                CleanUp::Remove => context.repo.forget(&run.id).await?,
             }
-            let context = self.context(&summary.trigger, &summary.repository).await;
-            context
-                .map_err(OpError::Permanent)?
-                .repo
-                .forget(run)
-                .await?;
         }
         let record = kv::worker_runs(&self.name);
         let updated = record.update(&self.shared.store, |runs| {
@@ -64,5 +64,20 @@ impl Worker {
         });
         updated.await?;
         Ok(())
+    }
+
+    async fn worktree_copy(
+        &self,
+        context: &TriggerContext,
+        run: &RunId,
+        used_at: Timestamp,
+    ) -> Result<WorktreeCopy, OpError> {
+        let cluster = self.cluster().map_err(OpError::Permanent)?;
+        let checkpoints = Checkpoints::load(cluster, context, run, None).await?;
+        Ok(WorktreeCopy {
+            is_holder: checkpoints.last_worker().is_none_or(|it| it == self.name),
+            is_current: checkpoints.is_current().await?,
+            unused_for: (Utc::now() - used_at).to_std().unwrap_or_default(),
+        })
     }
 }

@@ -30,7 +30,7 @@ impl SqlStore {
         &self,
         sql: &'static str,
         attempt: &RemoteAttempt,
-        value: &str,
+        value: Option<&str>,
     ) -> Result<(), WriteError> {
         let update = about_attempt(sql, attempt).bind(value);
         let updated = self.execute_without_failpoints(update).await;
@@ -126,7 +126,7 @@ impl ClusterStore for SqlStore {
         attempt: &RemoteAttempt,
         progress: Option<&str>,
     ) -> Result<(), WriteError> {
-        if let Some(progress) = progress {
+        if progress.is_some() {
             let sql = "UPDATE remote_effects SET progress = $3 WHERE id = $1 AND attempt = $2";
             return self.update_effect(sql, attempt, progress).await;
         }
@@ -135,13 +135,18 @@ impl ClusterStore for SqlStore {
         found.await?.ok_or(WriteError::StaleAttempt)
     }
 
+    async fn hand_back_remote_effect(&self, attempt: &RemoteAttempt) -> Result<(), WriteError> {
+        let sql = "UPDATE remote_effects SET worker = $3 WHERE id = $1 AND attempt = $2";
+        self.update_effect(sql, attempt, None).await
+    }
+
     async fn finish_remote_effect(
         &self,
         attempt: &RemoteAttempt,
         result: &str,
     ) -> Result<(), WriteError> {
         let sql = "UPDATE remote_effects SET result = $3 WHERE id = $1 AND attempt = $2";
-        self.update_effect(sql, attempt, result).await
+        self.update_effect(sql, attempt, Some(result)).await
     }
 
     async fn add_checkpoint(

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, from_value, json};
 use worktrain_actors::domain::Content;
-use worktrain_actors::ports::{ToolDefinition, ToolKind};
+use worktrain_actors::ports::{ToolDefinition, ToolKind, WorktreeTool};
 
 use super::error::ToolResult;
 use super::file_access::FileAccess;
@@ -27,6 +27,14 @@ pub(super) enum Handler {
     Blocking(fn(&FileAccess, Value) -> ToolResult),
     /// Like `Blocking`, for a result that may have an image.
     BlockingContent(fn(&FileAccess, Value) -> ToolResult<Vec<Content>>),
+}
+
+pub fn worktree_tools() -> Vec<WorktreeTool> {
+    let described = |tool: &Tool| WorktreeTool {
+        definition: tool.definition.clone(),
+        kind: tool.kind,
+    };
+    TOOLS.iter().map(described).collect()
 }
 
 fn all() -> Vec<Tool> {

@@ -29,6 +29,7 @@ use worktrain_actors::ports::{
 
 use crate::adapters::sandbox::{OutputConsumer, Sandbox};
 use background::BackgroundJobs;
+pub use definitions::worktree_tools;
 use definitions::{Handler, TOOLS};
 use error::{ToolError, ToolResult};
 use file_access::FileAccess;
@@ -99,13 +100,7 @@ struct SandboxedTools {
 #[async_trait]
 impl ToolSession for SandboxedTools {
     fn definitions(&self) -> Vec<WorktreeTool> {
-        TOOLS
-            .iter()
-            .map(|tool| WorktreeTool {
-                definition: tool.definition.clone(),
-                kind: tool.kind,
-            })
-            .collect()
+        worktree_tools()
     }
 
     async fn call(&self, tool: &str, arguments: &Value) -> Vec<Content> {

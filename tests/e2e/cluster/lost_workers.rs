@@ -166,3 +166,32 @@ rm started go; echo two >> tally.txt; pwd";
     assert_eq!(results_by_request(&env, Coding), [0, 1, 2, 3]);
     assert_eq!(merged_file(&env, "tally.txt"), "one\ntwo\nthree");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn a_session_that_a_draining_worker_hands_back_shows_as_waiting() {
+    let servers = Servers::start();
+    let mut env = servers.env();
+    env.trigger["maxConcurrent"] = json!(2);
+    let is_draining = Latch::closed();
+    let held = Reply::bash("true").held_by(&is_draining);
+    // The call that hangs keeps the worker draining, and so listed.
+    env.script_first(Coding, [Reply::hang(), held]);
+    env.start();
+    let mut worker = env.start_worker("only", &["--slots", "2"]);
+    env.queue_issue();
+    env.queue_issue();
+    until_request(&env, "two sessions on the worker", Coding, 1);
+
+    worker.signal(Signal::TERM);
+    until(&env, "status to show that the worker drains", || {
+        env.worker_status("only").unwrap()["paused"].is_string()
+    });
+    is_draining.open();
+
+    until(&env, "one run to wait for a worker", || {
+        env.runs().iter().any(|run| run["waitingFor"] == "worker")
+    });
+    assert_eq!(env.status()["queueDepth"], 1);
+    assert!(env.worker_status("only").is_some());
+}

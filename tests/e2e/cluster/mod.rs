@@ -3,11 +3,13 @@
 //! The tests are ignored unless asked for, since they need WORKTRAIN_TEST_POSTGRES and
 //! WORKTRAIN_TEST_TEMPORAL.
 
+mod idle_worktrees;
 mod lost_workers;
 mod operating;
 mod outages;
 mod pipeline;
 mod postgres;
+mod settings;
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-//! The daemon is killed, and each server is restarted, while sessions run on workers.
+//! The daemon is killed, each server is restarted, or the store fails, while workers run.
 
 use super::{assert_no_stray_refs, merged_file, until, until_done};
 use crate::harness::Phase::{Classify, Coding};
@@ -54,6 +54,17 @@ fn sessions_outlast_the_daemon_and_a_restart_of_each_server() {
     }
     assert_no_stray_refs(&env);
     assert_eq!(env.model.refusals(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn a_worker_exits_when_its_store_fails_so_that_it_is_restarted() {
+    let servers = Servers::start();
+    let mut env = servers.env();
+    env.start();
+    let mut worker = env.start_worker("only", &[]);
+    servers.postgres.execute("DROP TABLE workers");
+    assert_eq!(worker.wait_for_exit().code(), Some(1));
 }
 
 fn task(file: &str) -> String {

@@ -47,6 +47,7 @@ fn advice_setup_checks_a_proof_and_fixes_all_run_on_the_worker_that_has_the_work
     let coded = until_request(&env, "the first command on a worker", Coding, 1);
     let (worker, _idle) = busy_and_idle(workers, &coded);
     assert_omits(&coded.text(), &[Postgres::PASSWORD]);
+    assert_mentions(&coded.system(), &["test -s prepared"]);
     env.origin.push_file("main", "README.md", "# App\nTheirs\n");
     env.on_the_run("tell", &[ADVICE]).success();
     is_told.open();

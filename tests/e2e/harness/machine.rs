@@ -79,6 +79,9 @@ impl Machine {
         Template::read(&env.home.join("workflows")).copy_to(&workflows);
         let triggers = json!({ "triggers": [trigger] });
         env.write(home.join("triggers.yml"), &triggers.to_string());
+        if !env.config.is_null() {
+            env.write(home.join("config.json"), &env.config.to_string());
+        }
         let (webhook_port, reservation) = reserve_port();
         command
             .current_dir(&user)
@@ -92,6 +95,17 @@ impl Machine {
             process: LoggedProcess::new(name, command, log, Signal::KILL),
             _reservation: reservation,
         }
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.disk.join("home")
+    }
+
+    /// Kills a worker, and starts it again with the same disk.
+    #[track_caller]
+    pub fn restart(&mut self) {
+        self.process.stop();
+        self.process.start(|log| log.contains("started"));
     }
 
     /// The first line of a command's output that is a path on this machine, as `pwd` prints it.

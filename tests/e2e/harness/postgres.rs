@@ -8,10 +8,12 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use rustix::process::{Signal, geteuid};
+use sqlx::{Connection, Executor, PgConnection};
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 use walkdir::WalkDir;
 
+use super::client::block_on;
 use super::logged_process::LoggedProcess;
 use super::outage::until_clients_fail;
 use super::reserve_port;
@@ -68,6 +70,13 @@ impl Postgres {
         while_down();
         until_clients_fail("PostgreSQL", self.port);
         self.launch();
+    }
+
+    pub fn execute(&self, sql: &'static str) {
+        block_on(async {
+            let mut connection = PgConnection::connect(&self.url()).await.unwrap();
+            connection.execute(sql).await.unwrap();
+        });
     }
 
     fn launch(&mut self) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chrono::Utc;
+use chrono::{NaiveDate, Utc};
 use ractor::ActorRef;
 use worktrain_config::{Phase, SpendLimit};
 use worktrain_workflows::{Catalog, Contract, Workflow};
@@ -290,6 +290,10 @@ impl SessionHost for DaemonHost {
 
     fn is_draining(&self) -> bool {
         self.site.is_draining()
+    }
+
+    fn today(&self) -> NaiveDate {
+        self.site.today()
     }
 
     fn spend_limits(&self, run: SpendLimit) -> SpendLimits {

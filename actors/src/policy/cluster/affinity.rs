@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use chrono::TimeDelta;
-
 use crate::domain::{RunState, Timestamp};
 use crate::ports::{Placement, WorkerStatus};
 
-const MAX_IDLE_TIME: TimeDelta = TimeDelta::hours(1);
 /// The queue replaces a dead worker well before this.
 const MAX_ABSENCE: Duration = Duration::from_secs(20);
 
@@ -38,14 +35,40 @@ fn can_start(worker: &WorkerStatus, label: Option<&str>) -> bool {
         && worker.running < worker.slots
 }
 
-/// `is_here` is false once another worker has had the run.
-pub(crate) fn keeps_worktree(
+/// A worker's copy of a run's worktree.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct WorktreeCopy {
+    /// False once another worker has had the run.
+    pub is_holder: bool,
+    /// Whether it is that of the newest checkpoint.
+    pub is_current: bool,
+    pub unused_for: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CleanUp {
+    Keep,
+    /// For the wait that began at this time.
+    Release(Timestamp),
+    Remove,
+}
+
+/// A worker frees the worktree of a run that waits for a person, as one machine does. Only a current
+/// copy has files that a session comes back to.
+pub(crate) fn clean_up(
     state: RunState,
-    is_here: bool,
-    used_at: Timestamp,
-    now: Timestamp,
-) -> bool {
-    state != RunState::Ended && is_here && now - used_at < MAX_IDLE_TIME
+    waiting_since: Option<Timestamp>,
+    copy: WorktreeCopy,
+    idle_limit: Duration,
+) -> CleanUp {
+    if state == RunState::Ended || !copy.is_holder {
+        return CleanUp::Remove;
+    }
+    match waiting_since.filter(|_| copy.unused_for >= idle_limit) {
+        None => CleanUp::Keep,
+        Some(since) if copy.is_current => CleanUp::Release(since),
+        Some(_) => CleanUp::Remove,
+    }
 }
 
 /// What a run shows while no worker has its effect.
@@ -65,15 +88,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_worktree_stays_until_its_run_ends_moves_or_idles() {
-        let start = Timestamp::UNIX_EPOCH;
-        let keeps = |state, is_here, minutes| {
-            keeps_worktree(state, is_here, start, start + TimeDelta::minutes(minutes))
+    fn a_worktree_stays_until_its_run_ends_moves_or_waits_long_for_a_person() {
+        let (since, limit) = (Timestamp::UNIX_EPOCH, Duration::from_secs(60));
+        let idle = WorktreeCopy {
+            is_holder: true,
+            is_current: true,
+            unused_for: limit,
         };
-        assert!(keeps(RunState::Waiting, true, 59));
-        assert!(!keeps(RunState::Waiting, true, 60));
-        assert!(!keeps(RunState::Running, false, 0));
-        assert!(!keeps(RunState::Ended, true, 0));
+        let (mut recent, mut outdated, mut moved) = (idle, idle, idle);
+        (recent.unused_for, outdated.is_current, moved.is_holder) = (limit / 2, false, false);
+        let for_person = |copy| clean_up(RunState::Waiting, Some(since), copy, limit);
+        assert_eq!(for_person(recent), CleanUp::Keep);
+        assert_eq!(for_person(idle), CleanUp::Release(since));
+        assert_eq!(for_person(outdated), CleanUp::Remove);
+
+        let otherwise = |state, copy| clean_up(state, None, copy, limit);
+        assert_eq!(otherwise(RunState::Waiting, idle), CleanUp::Keep);
+        assert_eq!(otherwise(RunState::Running, moved), CleanUp::Remove);
+        assert_eq!(otherwise(RunState::Ended, recent), CleanUp::Remove);
     }
 
     fn ready_worker() -> WorkerStatus {

@@ -45,8 +45,12 @@ impl Checkpoints {
         run: &RunId,
         lease: Option<Lease>,
     ) -> Result<Self, OpError> {
+        let mut list = Vec::new();
+        for (number, state) in cluster.store.checkpoints(run).await? {
+            list.push((number, serde_json::from_str(&state).map_err(damaged)?));
+        }
         Ok(Self {
-            list: read_list(cluster, run).await?,
+            list,
             store: cluster.store.clone(),
             repo: context.repo.clone(),
             run: run.clone(),
@@ -56,9 +60,8 @@ impl Checkpoints {
     }
 
     /// The worker that last had the run's worktree or ran its checks.
-    pub async fn last_worker(cluster: &Cluster, run: &RunId) -> Result<Option<String>, OpError> {
-        let list = read_list(cluster, run).await?;
-        Ok(list.into_iter().rev().find_map(|(_, it)| it.worker))
+    pub fn last_worker(&self) -> Option<&str> {
+        self.newest_first().find_map(|it| it.worker.as_deref())
     }
 
     pub fn files(&self) -> Option<&Files> {
@@ -78,12 +81,8 @@ impl Checkpoints {
 
     /// Records that this worker now has the run, and where.
     pub async fn record_arrival(&mut self) -> Result<(), CheckpointError> {
-        let last = self.newest_first().find_map(|it| it.worker.as_ref());
-        if self
-            .lease
-            .as_ref()
-            .is_some_and(|it| last != Some(&it.worker))
-        {
+        let worker = self.lease.as_ref().map(|it| it.worker.as_str());
+        if worker.is_some() && worker != self.last_worker() {
             self.add(Subject::Commits, Vec::new(), &[]).await?;
         }
         Ok(())
@@ -143,12 +142,4 @@ impl Checkpoints {
     async fn mark(&self, marker: WorktreeMarker, value: &str) -> Result<(), GitError> {
         self.repo.set_marker(&self.run, marker, value).await
     }
-}
-
-async fn read_list(cluster: &Cluster, run: &RunId) -> Result<Vec<(u64, Checkpoint)>, OpError> {
-    let mut list = Vec::new();
-    for (number, state) in cluster.store.checkpoints(run).await? {
-        list.push((number, serde_json::from_str(&state).map_err(damaged)?));
-    }
-    Ok(list)
 }

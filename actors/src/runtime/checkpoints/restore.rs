@@ -65,15 +65,16 @@ impl Checkpoints {
 
     /// Whether this machine's worktree lacks the newest files.
     pub async fn is_worktree_behind(&self) -> Result<bool, GitError> {
-        let Some((id, _)) = self.newest_files() else {
-            return Ok(false);
-        };
-        Ok(!self.has_worktree().await?
-            || self
-                .repo
-                .marker(&self.run, WorktreeMarker::Restored)
-                .await?
-                != id)
+        Ok(self.files().is_some() && !(self.has_worktree().await? && self.is_current().await?))
+    }
+
+    /// Whether this machine's worktree, or what its release saved, is that of the newest checkpoint.
+    pub async fn is_current(&self) -> Result<bool, GitError> {
+        let marker = self
+            .repo
+            .marker(&self.run, WorktreeMarker::Restored)
+            .await?;
+        Ok(self.newest_files().is_some_and(|(id, _)| marker == id))
     }
 
     /// Gives the worktree the newest files, if it lacks them. They must have been imported.

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use worktrain_actors::domain::CommitId;
-use worktrain_actors::ports::{FileSource, GitError, ReleaseScope, ReleaseState, RestorePoint};
+use worktrain_actors::ports::{
+    FileSource, GitError, ReleaseScope, ReleaseState, RestorePoint, WorktreeMarker,
+};
 
 use super::RunWorktree;
 use crate::adapters::git::agent_git_dir::{self, HeadState};
@@ -50,7 +52,13 @@ impl RunWorktree<'_> {
             ReleaseScope::KeepScratchFiles => files::blocking(temp, keep_small_files).await?,
             ReleaseScope::KeepTemp => {}
         }
+        // In a cluster, this marker tells whether the saved files are still the newest.
+        let checkpoint = self.marker(WorktreeMarker::Restored).await?;
         self.remove_cache_and_state().await?;
+        if !checkpoint.is_empty() {
+            self.set_marker(WorktreeMarker::Restored, &checkpoint)
+                .await?;
+        }
         Ok(true)
     }
 

@@ -12,7 +12,7 @@ use crate::policy::cluster::protocol::{self, Setup};
 use crate::policy::cluster::relocation::WorktreeOrigin;
 use crate::policy::messages;
 use crate::policy::pipeline::EffectResult;
-use crate::ports::{Checkout, WorktreeMarker};
+use crate::ports::{Checkout, ReleaseState, WorktreeMarker};
 use crate::runtime::checkpoints::{CheckpointError, Checkpoints, Tracked};
 use crate::runtime::services::ServiceData;
 use crate::runtime::{Cluster, OpError};
@@ -94,6 +94,7 @@ impl EffectRunner {
         };
         if phase.is_some() {
             self.discard_outdated_worktree().await?;
+            self.rebuild_if_current(&checkpoints).await?;
             checkpoints.forget_missing_worktree().await?;
         }
         let commits = effects::commits(&self.run);
@@ -160,6 +161,17 @@ impl EffectRunner {
         let marker = repo.marker(id, WorktreeMarker::SetUp).await?;
         if !marker.is_empty() && marker != self.setup_marker() {
             repo.discard_worktree(id).await?;
+        }
+        Ok(())
+    }
+
+    /// A release keeps files that no checkpoint has, such as an external agent's conversation. It is
+    /// of use only if no other machine has changed the worktree since.
+    async fn rebuild_if_current(&self, checkpoints: &Checkpoints) -> Result<(), OpError> {
+        let state = self.context.repo.release_state(&self.run.id).await?;
+        if state == Some(ReleaseState::Released) && checkpoints.is_current().await? {
+            Box::pin(self.rebuild_if_released()).await?;
+            self.mark_set_up().await?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chrono::Utc;
+use chrono::{Local, Utc};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -15,7 +15,6 @@ use crate::policy::pipeline::EffectResult;
 use crate::policy::session::settings;
 use crate::policy::supervision::backoff;
 use crate::ports::{Placement, RemoteEffect, RemoteEffectId, Skill, WorkQueue};
-use crate::runtime::checkpoints::Checkpoints;
 use crate::runtime::{Cluster, OpError, kv};
 
 /// An effect that kills its workers must not be retried for ever.
@@ -108,7 +107,8 @@ impl EffectRunner {
             Effect::Session(it) => Some(settings::resolve(trigger, it.phase, ceiling)),
             _ => None,
         };
-        serde_json::to_value(RemoteRequest::new(trigger, session, setup))
+        let utc_offset = Local::now().offset().local_minus_utc();
+        serde_json::to_value(RemoteRequest::new(trigger, session, setup, utc_offset))
             .map_err(|error| OpError::Permanent(format!("the request cannot be sent: {error}")))
     }
 
@@ -160,7 +160,8 @@ impl EffectRunner {
     async fn placement(&self, cluster: &Cluster, has_affinity: bool) -> Result<Placement, OpError> {
         let mut holder = None;
         if has_affinity && !effects::is_background_session(&self.pending.effect) {
-            holder = Checkpoints::last_worker(cluster, &self.run.id).await?;
+            let checkpoints = self.load_checkpoints(cluster).await?;
+            holder = checkpoints.last_worker().map(str::to_owned);
         }
         let (label, live) = (
             self.context.trigger.worker_label.as_deref(),

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use chrono::{Local, NaiveDate, TimeDelta, Utc};
+
 use crate::domain::SessionSettings;
 use crate::policy::cluster::relocation::WorktreeOrigin;
 use crate::ports::{Checkout, SessionStore, WriteError};
@@ -25,6 +27,8 @@ pub(crate) struct WorkerSite {
     pub lease: Lease,
     /// The daemon's settings, which replace those of the worker's copy of the trigger.
     pub settings: Option<SessionSettings>,
+    /// The offset of the daemon's time zone.
+    pub utc_offset: TimeDelta,
     pub is_draining: Arc<AtomicBool>,
 }
 
@@ -57,6 +61,14 @@ impl Site {
 
     pub fn session_settings(&self) -> Option<SessionSettings> {
         self.worker.as_ref()?.settings.clone()
+    }
+
+    /// The date on the daemon's machine.
+    pub fn today(&self) -> NaiveDate {
+        match &self.worker {
+            Some(worker) => (Utc::now() + worker.utc_offset).date_naive(),
+            None => Local::now().date_naive(),
+        }
     }
 
     pub fn is_draining(&self) -> bool {
