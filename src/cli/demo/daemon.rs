@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 use worktrain_actors::RunMode;
-use worktrain_config::{Config, Home};
+use worktrain_config::{ClusterSettings, Config, Home};
 
 use crate::adapters::home_lock::HomeLock;
 use crate::daemon::{self};
@@ -84,7 +84,9 @@ impl Daemon {
 }
 
 /// Runs the daemon in the child process, until its standard input closes.
-pub async fn serve(config: Config) -> Result<()> {
+pub async fn serve(mut config: Config) -> Result<()> {
+    // A rehearsal has the user's environment, and must not join or lead their cluster.
+    config.cluster = ClusterSettings::default();
     let lock = HomeLock::acquire(&config.home, Duration::ZERO).await?;
     let demo_ended = async {
         let (mut input, mut sink) = (tokio::io::stdin(), tokio::io::sink());

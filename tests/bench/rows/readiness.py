@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tests.bench import load, pipeline
+from tests.bench.github_client import WRITER, GitHub
 from tests.bench.rows.worktree import commit_of
 from tests.bench.sizes import scaled
 from tests.bench.table import Figure, Target
@@ -21,7 +22,7 @@ CLASSIFICATION = phases.HANDOFFS["classify"] | {"openDesign": False, "designsInt
 
 
 def slow_setup(env: TestEnv, scale: float) -> Iterator[Figure]:
-    """Times a trigger's first run, and the next, from the issue's arrival in a local queue."""
+    """Times a trigger's first run, and the next, from the moment that its issue is labelled."""
     files = scaled(20_000, scale)
     env.git("fast-import", "--quiet", folder=env.origin, stdin=commit_of(files))
     calls: dict[str, list[float]] = {"classify": [], "coding": []}
@@ -35,9 +36,10 @@ def slow_setup(env: TestEnv, scale: float) -> Iterator[Figure]:
             gate.hold(turn)
         return complete_step(CLASSIFICATION)
 
+    github = GitHub(env)
     trigger = {
-        "provider": "local_queue_poll",
-        "source": {"dir": str(env.queue), "pollIntervalSeconds": 1},
+        "provider": "github_queue_poll",
+        "source": github.source(poll_seconds=1),
         "mode": "implement",
         "phases": phases.install(env, {"coding": [phases.step("coding")]}),
         "setup": [f"sleep {SETUP_SECONDS}"],
@@ -47,7 +49,7 @@ def slow_setup(env: TestEnv, scale: float) -> Iterator[Figure]:
 
     def begin_run(number: int) -> tuple[float, float]:
         began = wall_ms()
-        env.queue_issue(f"greet-{number}", phases.GREETING_ISSUE)
+        github.open_issue(WRITER, "worktrain")
         load.wait_at(env, process, gate, number + 1)
         return (calls["classify"][-1] - began) / 1000, (calls["coding"][-1] - began) / 1000
 

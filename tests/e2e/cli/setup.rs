@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 use crate::harness::github::{self, Permission};
 use crate::harness::model;
-use crate::harness::{ChildGuard, LivenessProbe, TestEnv, assert_mentions, assert_omits, snapshot};
+use crate::harness::{
+    ChildGuard, LivenessProbe, TestEnv, assert_mentions, assert_omits, reserve_port, snapshot,
+};
 
 /// Sets `TMPDIR` to a new empty folder, and returns that folder.
 fn use_own_temp(env: &mut TestEnv) -> PathBuf {
@@ -60,6 +62,23 @@ fn a_rehearsal_uses_the_triggers_commands_and_writes_only_to_a_copy() {
     assert_mentions(result["diff"].as_str().unwrap(), &["rehearsal.txt"]);
     assert_eq!(snapshot(env.root()), before);
     assert!(env.github.log().is_empty() && env.model.turns().is_empty());
+}
+
+#[test]
+fn a_rehearsal_does_not_use_the_users_cluster() {
+    let mut env = TestEnv::new();
+    let (closed_port, _reservation) = reserve_port();
+    let address = format!("127.0.0.1:{closed_port}");
+    env.set_env(
+        "WORKTRAIN_DATABASE_URL",
+        &format!("postgres://{address}/runs"),
+    );
+    env.set_env("WORKTRAIN_TEMPORAL_ADDRESS", &address);
+    env.write_settings();
+
+    let result = env.cli(&["demo", "--json", "--repo", checkout(&env)]);
+
+    assert_eq!(result.json()["run"]["outcome"]["kind"], "merged");
 }
 
 #[test]
