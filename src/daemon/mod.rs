@@ -15,6 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use worktrain_actors::{RunMode, SupervisorHandle};
@@ -42,13 +43,14 @@ pub async fn serve<T>(
     sandbox::sweep(home.path());
     sandbox::use_delegated_cgroup();
     let store = Arc::new(ControlService::open_store(&config).await?);
-    let mut standby_socket = None;
+    // A stop that a standby accepts as it takes over must still stop the daemon.
+    let (mut standby_socket, stop_request) = (None, Arc::<Notify>::default());
     if let Some(leader) = store.lead_or_find_leader(home.path()).await? {
         if mode != RunMode::Everything {
             return Err(ControlService::led_elsewhere(&leader));
         }
         standby_socket = tokio::select! {
-            socket = standby::wait_for_lead(&store, home, leader) => socket?,
+            socket = standby::wait_for_lead(&store, home, leader, &stop_request) => socket?,
             () = stop.recv() => None,
         };
         if standby_socket.is_none() {
@@ -59,6 +61,7 @@ pub async fn serve<T>(
     }
     let (address, metrics_address) = (config.webhook_address, config.metrics_address);
     let mut control_service = ControlService::with_store(store, config, config_file).await?;
+    control_service.stop = stop_request;
     let mut webhooks = JoinSet::new();
     listen_if_needed(&control_service, mode, address, &mut webhooks).await?;
     let mut metrics = JoinSet::new();
@@ -88,11 +91,8 @@ pub async fn serve<T>(
             Some(ended) = webhooks.join_next() => break Err(anyhow!("the webhook port closed: {ended:?}")),
             Some(ended) = metrics.join_next() => break Err(anyhow!("the metrics port closed: {ended:?}")),
             never = control.serve(&control_service) => match never {},
-            _ = hangup.recv() => {
-                if let Err(error) = control_service.reload().await {
-                    tracing::error!("the settings in force are kept: {error:#}");
-                }
-            }
+            // In a task, because a reload waits for the store, and this loop must go on meanwhile.
+            _ = hangup.recv() => drop(tokio::spawn(reload(control_service.clone()))),
             () = control_service.reloaded.notified() => {
                 if let Err(error) = listen_if_needed(&control_service, mode, address, &mut webhooks).await {
                     tracing::error!("{error:#}");
@@ -113,6 +113,12 @@ pub async fn serve<T>(
     }
     tracing::info!("stopped");
     ending
+}
+
+async fn reload(control_service: ControlService) {
+    if let Err(error) = control_service.reload().await {
+        tracing::error!("the settings in force are kept: {error:#}");
+    }
 }
 
 /// A standby may have waited for long, so it reads the settings again. Its servers stay the same.

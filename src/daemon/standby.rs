@@ -30,13 +30,14 @@ pub async fn wait_for_lead(
     store: &Arc<SqlStore>,
     home: &Home,
     leader: Leader,
+    stop: &Arc<Notify>,
 ) -> Result<Option<Listener>> {
     tracing::info!("waiting as a standby, because {leader} leads");
     let standby = Standby {
         store: Arc::clone(store),
         leader: Arc::new(Mutex::new(leader)),
         token: Token::ensure(home).context("cannot make the home's token")?,
-        stop: Arc::default(),
+        stop: Arc::clone(stop),
     };
     let mut control = Listener::bind(home).context("cannot open the control socket")?;
     tokio::select! {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use tokio::sync::Mutex;
-use worktrain_actors::{TriggerContext, WorkerContexts};
+use worktrain_actors::{Limits, TriggerContext, WorkerContexts};
 use worktrain_config::{Config, Trigger};
 
 use crate::adapters::acp::ExternalAgents;
@@ -29,8 +29,9 @@ impl Contexts {
         Self(Mutex::new(Cache { wiring, built }))
     }
 
-    /// Gives new effects the triggers as the files have them now. On an error, nothing changes.
-    pub async fn reload(&self, config_file: Option<&Path>, labels: &[String]) -> Result<()> {
+    /// Gives new effects the triggers as the files have them now, and returns the files' limits. On an
+    /// error, nothing changes.
+    pub async fn reload(&self, config_file: Option<&Path>, labels: &[String]) -> Result<Limits> {
         let before = self.0.lock().await.wiring.config.clone();
         let config = Config::load(&before.home, &before.env, config_file)?;
         check(&config, labels).await?;
@@ -43,7 +44,7 @@ impl Contexts {
         let mut cache = self.0.lock().await;
         cache.wiring.config = config;
         cache.built.clear();
-        Ok(())
+        Ok(cache.wiring.limits())
     }
 }
 

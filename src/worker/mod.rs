@@ -104,7 +104,10 @@ pub async fn serve(lock: &HomeLock, config: Config, options: WorkerOptions) -> R
                 .reload(options.config_file.as_deref(), &identity.labels)
                 .await
             {
-                Ok(()) => tracing::info!("reloaded"),
+                Ok(limits) => {
+                    worker.set_limits(limits);
+                    tracing::info!("reloaded");
+                }
                 Err(error) => tracing::error!("the settings in force are kept: {error:#}"),
             }
         }

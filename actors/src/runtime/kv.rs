@@ -154,6 +154,11 @@ pub fn daily_limit() -> StateKey<Option<SpendLimit>> {
     state_key("daily-limit".to_owned())
 }
 
+/// The daemon's time zone in seconds east of UTC, since its workers charge its days.
+pub fn utc_offset() -> StateKey<i32> {
+    state_key("utc-offset".to_owned())
+}
+
 /// The runs of which a worker may have worktrees, with the time of their last use.
 pub fn worker_runs(worker: &str) -> StateKey<HashMap<RunId, Timestamp>> {
     state_key(format!("worker-runs/{worker}"))

@@ -108,6 +108,8 @@ impl Worker {
         pending: Pending,
         request: RemoteRequest,
     ) -> Result<RemoteReport, String> {
+        let utc_offset = kv::utc_offset().get(&self.shared.store).await;
+        let utc_offset = utc_offset.map_err(|error| error.to_string())?;
         let relay = Relay::start().await.map_err(|error| error.to_string())?;
         let exchange = Exchange {
             lease,
@@ -131,7 +133,7 @@ impl Worker {
             site: Arc::new(Site::on_worker(WorkerSite {
                 lease: lease.clone(),
                 settings: request.session,
-                utc_offset: TimeDelta::seconds(request.utc_offset.into()),
+                utc_offset: TimeDelta::seconds(utc_offset.into()),
                 is_draining: self.is_draining.clone(),
             })),
             is_read_due: false,

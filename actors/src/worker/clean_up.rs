@@ -4,7 +4,7 @@ use chrono::Utc;
 
 use super::Worker;
 use crate::domain::{RunId, Timestamp};
-use crate::policy::cluster::affinity::{self, CleanUp, WorktreeCopy};
+use crate::policy::cluster::affinity::{self, WorktreeAction, WorktreeCopy};
 use crate::ports::StoreError;
 use crate::runtime::checkpoints::Checkpoints;
 use crate::runtime::{OpError, TriggerContext, kv, lock};
@@ -49,20 +49,33 @@ impl Worker {
             let context = context.map_err(OpError::Permanent)?;
             let copy = self.worktree_copy(&context, &run.id, used_at).await?;
             let (state, limit) = (run.summary().state, self.shared.limits().idle_worktree);
-            match affinity::clean_up(state, run.waiting_since, copy, limit) {
-                CleanUp::Keep => return Ok(()),
-                CleanUp::Release(_) if !context.repo.has_worktree(&run.id).await => return Ok(()),
-                CleanUp::Release(since) => {
-                    return self.shared.try_release(&context, &run.id, since).await;
+            match affinity::worktree_action(state, run.waiting_since, copy, limit) {
+                WorktreeAction::Keep => return Ok(()),
+                WorktreeAction::Release(since) => {
+                    return self.release_once(&context, &run.id, since).await;
                 }
-                CleanUp::Remove => context.repo.forget(&run.id).await?,
+                WorktreeAction::Remove => context.repo.forget(&run.id).await?,
             }
         }
+        lock(&self.released).remove(run);
         let record = kv::worker_runs(&self.name);
         let updated = record.update(&self.shared.store, |runs| {
             runs.remove(run);
         });
         updated.await?;
+        Ok(())
+    }
+
+    async fn release_once(
+        &self,
+        context: &TriggerContext,
+        run: &RunId,
+        since: Timestamp,
+    ) -> Result<(), OpError> {
+        if lock(&self.released).get(run) != Some(&since) {
+            self.shared.try_release(context, run, since).await?;
+            lock(&self.released).insert(run.clone(), since);
+        }
         Ok(())
     }
 
@@ -76,7 +89,7 @@ impl Worker {
         let checkpoints = Checkpoints::load(cluster, context, run, None).await?;
         Ok(WorktreeCopy {
             is_holder: checkpoints.last_worker().is_none_or(|it| it == self.name),
-            is_current: checkpoints.is_current().await?,
+            has_newest_files: checkpoints.has_newest_files().await?,
             unused_for: (Utc::now() - used_at).to_std().unwrap_or_default(),
         })
     }

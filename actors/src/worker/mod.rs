@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::domain::RunId;
+use crate::domain::{RunId, Timestamp};
 use crate::policy::supervision::admission::{self, Shortage};
 use crate::ports::{RemoteEffectId, WORKER_TIMEOUT, WriteError};
 use crate::runtime::{Adapters, Cluster, Lease, Limits, Shared, TriggerContext, lock};
@@ -38,6 +38,8 @@ pub struct Worker {
     is_draining: Arc<AtomicBool>,
     /// A run's lock is held while its worktrees are in use.
     run_locks: Arc<Mutex<HashMap<RunId, Weak<RunLock>>>>,
+    /// The start of the wait for which each run's worktree was released.
+    released: Arc<Mutex<HashMap<RunId, Timestamp>>>,
     /// The caches belong to the home, so any trigger's repository prunes them all.
     last_context: Arc<Mutex<Option<Arc<TriggerContext>>>>,
 }
@@ -58,6 +60,7 @@ impl Worker {
             contexts,
             is_draining: Arc::default(),
             run_locks: Arc::default(),
+            released: Arc::default(),
             last_context: Arc::default(),
         }
     }
@@ -104,6 +107,12 @@ impl Worker {
     /// another worker goes on with them. Other effects run to their end.
     pub fn drain(&self) {
         self.is_draining.store(true, Ordering::SeqCst);
+    }
+
+    /// Applies reloaded limits. The daily cap stays the daemon's.
+    pub fn set_limits(&self, limits: Limits) {
+        let daily = self.shared.limits().daily;
+        self.shared.set_limits(Limits { daily, ..limits });
     }
 
     /// Says what the machine lacks, if it should take no new effect.

@@ -380,14 +380,14 @@ impl<'a> RunWorktree<'a> {
             files::blocking(&self.folders.path, files::remove).await?;
         }
         files::blocking(&self.folders.temp, files::remove).await?;
-        self.remove_cache_and_state().await?;
+        self.remove_cache().await?;
+        files::blocking(&self.state, files::remove).await?;
         files::blocking(&self.release_record(), files::remove).await
     }
 
-    async fn remove_cache_and_state(&self) -> Result<(), GitError> {
+    async fn remove_cache(&self) -> Result<(), GitError> {
         files::blocking(&self.cache_mark(), files::remove).await?;
-        files::blocking(&self.folders.cache, files::remove).await?;
-        files::blocking(&self.state, files::remove).await
+        files::blocking(&self.folders.cache, files::remove).await
     }
 
     fn tree(&self) -> Tree<'a> {

@@ -31,7 +31,7 @@ impl Store for SqlStore {
                 tx.rollback().await?;
                 return Ok(false);
             }
-            for statement in upsert_run(run)? {
+            for statement in run_statements(run)? {
                 tx.execute(statement).await?;
             }
             tx.commit("create_run").await?;
@@ -48,8 +48,8 @@ impl Store for SqlStore {
     ) -> Result<(), StoreError> {
         let saved = async {
             // These lock the run's row, so no other writer takes the journal's next number.
-            let mut statements = Vec::from(upsert_run(run)?);
-            statements.extend(journal.iter().map(|line| add_to_journal(run.id(), line)));
+            let mut statements = Vec::from(run_statements(run)?);
+            statements.extend(journal.iter().map(|line| journal_statement(run.id(), line)));
             let write = GroupedWrite::SaveRun {
                 statements,
                 messages: messages.to_vec(),
@@ -299,7 +299,7 @@ async fn acquire_claim(
     tx.execute(statement).await
 }
 
-fn add_to_journal(run: &RunId, line: &str) -> Statement {
+fn journal_statement(run: &RunId, line: &str) -> Statement {
     query(
         "INSERT INTO journal (run, number, written_at, line)
          VALUES ($1, COALESCE((SELECT MAX(number) FROM journal WHERE run = $1), 0) + 1, $2, $3)",
@@ -309,7 +309,7 @@ fn add_to_journal(run: &RunId, line: &str) -> Statement {
     .bind(line)
 }
 
-fn upsert_run(run: &Run) -> Result<[Statement; 2], DbError> {
+fn run_statements(run: &Run) -> Result<[Statement; 2], DbError> {
     let summary = run.summary();
     let (summary_record, run_record) = (encode(&summary)?, encode(run)?);
     let pull_request = match summary.job {

@@ -87,7 +87,7 @@ impl Drop for Listener {
 async fn handle(mut stream: UnixStream, handler: impl RequestHandler) {
     match read(&mut stream, &handler).await {
         status @ Ok(Request::Status) => answer(stream, handler, status).await,
-        // A command may take long or hold a lock, so it must go on while nothing calls `serve`.
+        // A command's work would delay the statuses on this thread.
         other => drop(tokio::spawn(answer(stream, handler, other))),
     }
 }

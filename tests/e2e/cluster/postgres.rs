@@ -1,5 +1,6 @@
 //! PostgreSQL without Temporal: a standby, and moving a home's store.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{
@@ -84,6 +85,23 @@ fn a_copied_store_has_the_same_history_and_its_waiting_run_goes_on() {
     assert_eq!(env.only_run()["outcome"]["kind"], "merged");
     env.unset_env(DATABASE_URL);
     assert_eq!(history(&env), before, "the home's own store has changed");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_daemon_answers_after_a_sighup_during_an_outage() {
+    let mut postgres = Postgres::start();
+    let mut env = TestEnv::short_pipeline();
+    env.set_env(DATABASE_URL, &postgres.url());
+    env.start();
+    postgres.restart(|| {
+        env.signal(Signal::HUP);
+        // The daemon may take the first request before the signal.
+        for _ in 0..2 {
+            assert!(env.status()["storeOutage"].is_string());
+        }
+    });
+    assert_merged_once(&env, env.queue_issue());
 }
 
 /// What the commands show of the only run.

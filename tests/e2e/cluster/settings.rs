@@ -1,10 +1,12 @@
-//! A worker whose settings or time zone differ from the daemon's.
+//! A worker whose settings, secrets or time zone differ from the daemon's.
 
 use chrono::{Timelike, Utc};
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::{assert_merged_once, until};
+use crate::harness::Phase::Coding;
+use crate::harness::model::Reply;
 use crate::harness::{Machine, Output, Servers, TestEnv, assert_mentions};
 
 #[test]
@@ -52,6 +54,23 @@ fn a_worker_with_another_date_charges_the_daemons_day() {
     let tokens = &env.only_run()["tokens"];
     assert!(tokens.as_u64().unwrap() > 0);
     assert_eq!(&env.actors("Supervisor")[0]["tokens"], tokens);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn a_secret_that_only_the_worker_knows_is_not_pushed() {
+    let servers = Servers::start();
+    let mut env = servers.env();
+    let leak = "echo only-the-worker-$(echo has)-this > notes.txt";
+    env.script_first(Coding, [Reply::bash(leak), Reply::bash("touch later.txt")]);
+    env.start();
+    env.set_env("OPENAI_API_KEY", "only-the-worker-has-this");
+    let _worker = env.start_worker("only", &[]);
+    env.queue_issue();
+
+    let outcome = env.until_ended(1)[0]["outcome"].to_string();
+    assert_mentions(&outcome, &["one of a worker's secrets at notes.txt:1"]);
+    assert_eq!(env.origin.branches(), ["main"]);
 }
 
 fn cli_on(env: &mut TestEnv, machine: &Machine, arguments: &[&str]) -> Output {

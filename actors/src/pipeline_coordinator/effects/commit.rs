@@ -134,9 +134,14 @@ impl EffectRunner {
             return Ok(None);
         }
         let (repo, secrets) = (&self.context.repo, self.context.secrets.clone());
-        let rules = RuleMatcher::new();
+        let (rules, of_workers) = (RuleMatcher::new(), self.workers_secret_lines().await?);
         let secret = move |path: &str, line: &str| {
-            secrets.kind_in(line).or_else(|| rules.kind_in(path, line))
+            let kind = secrets.kind_in(line).or_else(|| rules.kind_in(path, line));
+            kind.or_else(|| {
+                of_workers
+                    .contains(line)
+                    .then_some("one of a worker's secrets")
+            })
         };
         let found = repo.find_added_line(before, commit, &secret).await?;
         Ok(found.map(Box::new))

@@ -40,34 +40,33 @@ fn can_start(worker: &WorkerStatus, label: Option<&str>) -> bool {
 pub(crate) struct WorktreeCopy {
     /// False once another worker has had the run.
     pub is_holder: bool,
-    /// Whether it is that of the newest checkpoint.
-    pub is_current: bool,
+    pub has_newest_files: bool,
     pub unused_for: Duration,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum CleanUp {
+pub(crate) enum WorktreeAction {
     Keep,
     /// For the wait that began at this time.
     Release(Timestamp),
     Remove,
 }
 
-/// A worker frees the worktree of a run that waits for a person, as one machine does. Only a current
-/// copy has files that a session comes back to.
-pub(crate) fn clean_up(
+/// A worker frees the worktree of a run that waits for a person, as one machine does. A session never
+/// comes back to a copy that lacks the newest files.
+pub(crate) fn worktree_action(
     state: RunState,
     waiting_since: Option<Timestamp>,
     copy: WorktreeCopy,
     idle_limit: Duration,
-) -> CleanUp {
+) -> WorktreeAction {
     if state == RunState::Ended || !copy.is_holder {
-        return CleanUp::Remove;
+        return WorktreeAction::Remove;
     }
     match waiting_since.filter(|_| copy.unused_for >= idle_limit) {
-        None => CleanUp::Keep,
-        Some(since) if copy.is_current => CleanUp::Release(since),
-        Some(_) => CleanUp::Remove,
+        None => WorktreeAction::Keep,
+        Some(since) if copy.has_newest_files => WorktreeAction::Release(since),
+        Some(_) => WorktreeAction::Remove,
     }
 }
 
@@ -92,20 +91,24 @@ mod tests {
         let (since, limit) = (Timestamp::UNIX_EPOCH, Duration::from_secs(60));
         let idle = WorktreeCopy {
             is_holder: true,
-            is_current: true,
+            has_newest_files: true,
             unused_for: limit,
         };
         let (mut recent, mut outdated, mut moved) = (idle, idle, idle);
-        (recent.unused_for, outdated.is_current, moved.is_holder) = (limit / 2, false, false);
-        let for_person = |copy| clean_up(RunState::Waiting, Some(since), copy, limit);
-        assert_eq!(for_person(recent), CleanUp::Keep);
-        assert_eq!(for_person(idle), CleanUp::Release(since));
-        assert_eq!(for_person(outdated), CleanUp::Remove);
+        (
+            recent.unused_for,
+            outdated.has_newest_files,
+            moved.is_holder,
+        ) = (limit / 2, false, false);
+        let for_person = |copy| worktree_action(RunState::Waiting, Some(since), copy, limit);
+        assert_eq!(for_person(recent), WorktreeAction::Keep);
+        assert_eq!(for_person(idle), WorktreeAction::Release(since));
+        assert_eq!(for_person(outdated), WorktreeAction::Remove);
 
-        let otherwise = |state, copy| clean_up(state, None, copy, limit);
-        assert_eq!(otherwise(RunState::Waiting, idle), CleanUp::Keep);
-        assert_eq!(otherwise(RunState::Running, moved), CleanUp::Remove);
-        assert_eq!(otherwise(RunState::Ended, recent), CleanUp::Remove);
+        let otherwise = |state, copy| worktree_action(state, None, copy, limit);
+        assert_eq!(otherwise(RunState::Waiting, idle), WorktreeAction::Keep);
+        assert_eq!(otherwise(RunState::Running, moved), WorktreeAction::Remove);
+        assert_eq!(otherwise(RunState::Ended, recent), WorktreeAction::Remove);
     }
 
     fn ready_worker() -> WorkerStatus {

@@ -39,6 +39,10 @@ pub(crate) struct Files {
     pub tracked: CommitId,
     /// As found on the machine where the session ended, the only one that has these files.
     pub uncommittable: Option<Uncommittable>,
+    /// The digests of the new lines that hold one of the worker's secrets, such as an agent's login.
+    /// The daemon scans each commit, and does not know those secrets.
+    #[serde(default)]
+    pub secret_lines: Vec<String>,
 }
 
 /// A run's worktree and `TMPDIR` on one machine.

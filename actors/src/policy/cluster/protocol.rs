@@ -22,8 +22,6 @@ pub(crate) struct RemoteRequest {
     settings: String,
     pub session: Option<SessionSettings>,
     pub setup: Option<Setup>,
-    /// The daemon's time zone, in seconds east of UTC, since the daily cap counts the daemon's days.
-    pub utc_offset: i32,
 }
 
 /// The worker's part of `Effect::Prepare`, whose run may have no branch yet.
@@ -34,18 +32,12 @@ pub(crate) struct Setup {
 }
 
 impl RemoteRequest {
-    pub fn new(
-        trigger: &Trigger,
-        session: Option<SessionSettings>,
-        setup: Option<Setup>,
-        utc_offset: i32,
-    ) -> Self {
+    pub fn new(trigger: &Trigger, session: Option<SessionSettings>, setup: Option<Setup>) -> Self {
         Self {
             version: VERSION.to_owned(),
             settings: shared_settings(trigger),
             session,
             setup,
-            utc_offset,
         }
     }
 
@@ -225,7 +217,7 @@ mod tests {
     #[test]
     fn a_worker_refuses_another_version_or_other_settings() {
         let trigger = samples::trigger("");
-        let input = serde_json::to_string(&RemoteRequest::new(&trigger, None, None, 0)).unwrap();
+        let input = serde_json::to_string(&RemoteRequest::new(&trigger, None, None)).unwrap();
         assert!(RemoteRequest::accept(&input, &trigger).is_ok());
 
         let older = RemoteRequest::accept(r#"{"version": "0.0.1"}"#, &trigger);
@@ -245,7 +237,7 @@ mod tests {
 
         let mut session = settings::resolve(&trigger, Phase::Coding, None);
         let accept = |session: &SessionSettings| {
-            let request = RemoteRequest::new(&trigger, Some(session.clone()), None, 0);
+            let request = RemoteRequest::new(&trigger, Some(session.clone()), None);
             RemoteRequest::accept(&serde_json::to_string(&request).unwrap(), &trigger)
         };
         session.agent.model.name = "another-model".to_owned();

@@ -104,7 +104,7 @@ impl Secrets {
         }
     }
 
-    fn occurs_in(&self, text: &str) -> bool {
+    pub(crate) fn occurs_in(&self, text: &str) -> bool {
         self.0.iter().any(|secret| text.contains(secret))
     }
 

@@ -6,6 +6,7 @@ mod error;
 mod logs;
 mod restore;
 mod save;
+mod secret_lines;
 
 use std::sync::Arc;
 
@@ -15,11 +16,13 @@ use uuid::Uuid;
 
 pub(crate) use error::CheckpointError;
 pub(crate) use save::Tracked;
+pub(crate) use secret_lines::SecretLines;
 
 use super::{Cluster, Lease, OpError, TriggerContext};
 use crate::domain::{CommitId, RunId};
 use crate::policy::cluster::checkpoint::{Checkpoint, Files, Folders, Subject};
 use crate::policy::cluster::relocation::PathTranslator;
+use crate::policy::text::secrets::Secrets;
 use crate::ports::{ClusterStore, GitError, GitRepo, WorktreeMarker};
 use error::damaged;
 
@@ -29,6 +32,7 @@ const MAX_PACK_MIB: usize = 128;
 pub(crate) struct Checkpoints {
     store: Arc<dyn ClusterStore>,
     repo: Arc<dyn GitRepo>,
+    secrets: Secrets,
     run: RunId,
     /// `None` on a daemon.
     lease: Option<Lease>,
@@ -53,6 +57,7 @@ impl Checkpoints {
             list,
             store: cluster.store.clone(),
             repo: context.repo.clone(),
+            secrets: context.secrets.clone(),
             run: run.clone(),
             lease,
             has_unpacked: false,

@@ -65,11 +65,12 @@ impl Checkpoints {
 
     /// Whether this machine's worktree lacks the newest files.
     pub async fn is_worktree_behind(&self) -> Result<bool, GitError> {
-        Ok(self.files().is_some() && !(self.has_worktree().await? && self.is_current().await?))
+        Ok(self.files().is_some()
+            && !(self.has_worktree().await? && self.has_newest_files().await?))
     }
 
     /// Whether this machine's worktree, or what its release saved, is that of the newest checkpoint.
-    pub async fn is_current(&self) -> Result<bool, GitError> {
+    pub async fn has_newest_files(&self) -> Result<bool, GitError> {
         let marker = self
             .repo
             .marker(&self.run, WorktreeMarker::Restored)

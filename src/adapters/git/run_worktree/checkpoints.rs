@@ -82,7 +82,7 @@ impl RunWorktree<'_> {
         files::blocking(&path, move |path| files::replace(path, value.as_bytes())).await
     }
 
-    fn marker_file(&self, marker: WorktreeMarker) -> PathBuf {
+    pub(super) fn marker_file(&self, marker: WorktreeMarker) -> PathBuf {
         self.state.join(match marker {
             WorktreeMarker::Unpacked => "unpacked",
             WorktreeMarker::Restored => "restored",

@@ -52,13 +52,10 @@ impl RunWorktree<'_> {
             ReleaseScope::KeepScratchFiles => files::blocking(temp, keep_small_files).await?,
             ReleaseScope::KeepTemp => {}
         }
+        self.remove_cache().await?;
         // In a cluster, this marker tells whether the saved files are still the newest.
-        let checkpoint = self.marker(WorktreeMarker::Restored).await?;
-        self.remove_cache_and_state().await?;
-        if !checkpoint.is_empty() {
-            self.set_marker(WorktreeMarker::Restored, &checkpoint)
-                .await?;
-        }
+        let marker = self.marker_file(WorktreeMarker::Restored);
+        files::blocking(&self.state, move |state| remove_all_but(state, &marker)).await?;
         Ok(true)
     }
 
@@ -89,7 +86,7 @@ impl RunWorktree<'_> {
         }
     }
 
-    /// Beside the state folder, which a release removes.
+    /// Beside the state folder, which a release clears.
     pub(super) fn release_record(&self) -> PathBuf {
         self.state.with_extension("released")
     }
@@ -139,6 +136,20 @@ impl RunWorktree<'_> {
         })
         .await
     }
+}
+
+/// Removes the folder, or all that it holds except `kept` if that exists.
+fn remove_all_but(folder: &Path, kept: &Path) -> io::Result<()> {
+    if !files::exists(kept)? {
+        return files::remove(folder);
+    }
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path != kept {
+            files::remove(&path)?;
+        }
+    }
+    Ok(())
 }
 
 /// The text files among `names` that fit in [`SCRATCH_BYTES`], those nearest to the root first.

@@ -94,7 +94,7 @@ impl EffectRunner {
         };
         if phase.is_some() {
             self.discard_outdated_worktree().await?;
-            self.rebuild_if_current(&checkpoints).await?;
+            self.rebuild_from_release(&checkpoints).await?;
             checkpoints.forget_missing_worktree().await?;
         }
         let commits = effects::commits(&self.run);
@@ -167,9 +167,9 @@ impl EffectRunner {
 
     /// A release keeps files that no checkpoint has, such as an external agent's conversation. It is
     /// of use only if no other machine has changed the worktree since.
-    async fn rebuild_if_current(&self, checkpoints: &Checkpoints) -> Result<(), OpError> {
+    async fn rebuild_from_release(&self, checkpoints: &Checkpoints) -> Result<(), OpError> {
         let state = self.context.repo.release_state(&self.run.id).await?;
-        if state == Some(ReleaseState::Released) && checkpoints.is_current().await? {
+        if state == Some(ReleaseState::Released) && checkpoints.has_newest_files().await? {
             Box::pin(self.rebuild_if_released()).await?;
             self.mark_set_up().await?;
         }

@@ -18,7 +18,7 @@ use super::EffectRunner;
 use crate::policy::cluster::checkpoint;
 use crate::policy::pipeline::EffectResult;
 use crate::ports::Checkout;
-use crate::runtime::checkpoints::Checkpoints;
+use crate::runtime::checkpoints::{Checkpoints, SecretLines};
 use crate::runtime::{Cluster, OpError};
 
 pub(crate) use site::{Site, WorkerSite};
@@ -37,6 +37,13 @@ impl EffectRunner {
     fn branch_checkout(&self) -> Result<Checkout, OpError> {
         let prefix = &self.context.trigger.delivery.branch_prefix;
         Ok(checkpoint::checkout_of(self.run.branch()?, prefix))
+    }
+
+    pub(super) async fn workers_secret_lines(&self) -> Result<SecretLines, OpError> {
+        match &self.shared.cluster {
+            Some(cluster) => Ok(self.load_checkpoints(cluster).await?.secret_lines()),
+            None => Ok(SecretLines::default()),
+        }
     }
 
     /// Lets the fix session read a log on whichever machine it runs.

@@ -38,6 +38,10 @@ impl EffectRunner {
         kv::daily_limit()
             .update(&self.shared.store, |it| *it = daily)
             .await?;
+        let utc_offset = Local::now().offset().local_minus_utc();
+        kv::utc_offset()
+            .update(&self.shared.store, |it| *it = utc_offset)
+            .await?;
         let input = self.request(setup.clone())?;
         let (mut abandonments, mut refusals, mut has_repacked) = (0, 0, false);
         let mut refusal: Option<String> = None;
@@ -107,8 +111,7 @@ impl EffectRunner {
             Effect::Session(it) => Some(settings::resolve(trigger, it.phase, ceiling)),
             _ => None,
         };
-        let utc_offset = Local::now().offset().local_minus_utc();
-        serde_json::to_value(RemoteRequest::new(trigger, session, setup, utc_offset))
+        serde_json::to_value(RemoteRequest::new(trigger, session, setup))
             .map_err(|error| OpError::Permanent(format!("the request cannot be sent: {error}")))
     }
 
