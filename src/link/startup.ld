@@ -226,6 +226,7 @@ SECTIONS {
       .text._ZN10serde_core3ser10Serializer11collect_map17h*
       .text._ZN10serde_core3ser10Serializer11collect_seq17h*
       .text._ZN10serde_core3ser12SerializeMap15serialize_entry17h*
+      .text._ZN10serde_json2de10from_slice17h*
       .text._ZN10serde_json2de10from_trait17h*
       .text._ZN10serde_json2de12ParserNumber5visit17h*
       .text._ZN10serde_json2de21Deserializer$LT$R$GT$11parse_ident17h*
@@ -288,6 +289,7 @@ SECTIONS {
       .text._ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20*
       .text._ZN116_$LT$jsonschema..keywords..if_..IfThenElseValidator$LT$F$GT$$u20$a*
       .text._ZN116_$LT$jsonschema..keywords..ref_..DirectRefValidator$LT$T$GT$$u20$a*
+      .text._ZN117_$LT$futures_util..stream..futures_unordered..FuturesUnordered$LT$*
       .text._ZN117_$LT$jsonschema..keywords..pattern..PatternValidator$LT$R$GT$$u20$*
       .text._ZN117_$LT$jsonschema..keywords..unique_items..UniqueItemsValidator$u20$*
       .text._ZN118_$LT$$u5b$core..mem..maybe_uninit..MaybeUninit$LT$T$GT$$u5d$$u20$a*
@@ -531,7 +533,13 @@ SECTIONS {
       .text._ZN12configparser3ini3Ini6new_cs17h*
       .text._ZN12configparser3ini3Ini8casefold17h*
       .text._ZN12configparser3ini3Ini8defaults17h*
+      .text._ZN12futures_core4task10__internal12atomic_waker11AtomicWaker8register17*
       .text._ZN12futures_util6future6future9FutureExt5boxed17h*
+      .text._ZN12futures_util6stream17futures_unordered18ready_to_run_queue26ReadyTo*
+      .text._ZN12futures_util6stream17futures_unordered27FuturesUnordered$LT$Fut$GT$*
+      .text._ZN12futures_util6stream17futures_unordered4task9waker_ref12drop_arc_raw*
+      .text._ZN12futures_util6stream17futures_unordered4task9waker_ref13clone_arc_ra*
+      .text._ZN12futures_util6stream17futures_unordered4task9waker_ref19wake_by_ref_*
       .text._ZN12nu_ansi_term5style5Style8is_plain17h*
       .text._ZN12regex_syntax11escape_into17h*
       .text._ZN12regex_syntax17is_meta_character17h*
@@ -701,6 +709,7 @@ SECTIONS {
       .text._ZN136_$LT$aho_corasick..packed..teddy..builder..x86_64..FatAVX2$LT$3_us*
       .text._ZN136_$LT$std..collections..hash..map..HashMap$LT$K$C$V$C$S$GT$$u20$as$*
       .text._ZN137_$LT$aho_corasick..packed..teddy..builder..x86_64..SlimAVX2$LT$4_u*
+      .text._ZN137_$LT$futures_util..stream..futures_unordered..task..Task$LT$Fut$GT*
       .text._ZN13generic_array3hex91_$LT$impl$u20$core..fmt..LowerHex$u20$for$u20$ge*
       .text._ZN13granit_parser11char_traits18find_non_printable17h*
       .text._ZN13granit_parser5input3str8StrInput22plain_scalar_chunk_len17h*
@@ -943,6 +952,7 @@ SECTIONS {
       .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext12knows_aut*
       .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext13issue_ver*
       .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext13queue_ver*
+      .text._ZN16worktrain_actors12queue_poller11eligibility11PollContext14needs_app*
       .text._ZN16worktrain_actors12queue_poller11eligibility60_$LT$impl$u20$worktrai*
       .text._ZN16worktrain_actors12queue_poller4poll4Poll15find_candidates28_$u7b$$u*
       .text._ZN16worktrain_actors12queue_poller4poll4Poll17start_stored_runs28_$u7b$*
@@ -1467,6 +1477,7 @@ SECTIONS {
       .text._ZN4core3ptr107drop_in_place$LT$worktrain..adapters..git..watchdog..Grou*
       .text._ZN4core3ptr108drop_in_place$LT$alloc..collections..btree..map..BTreeMap*
       .text._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$ah*
+      .text._ZN4core3ptr108drop_in_place$LT$alloc..vec..Vec$LT$temporalio_protos..pr*
       .text._ZN4core3ptr108drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$workt*
       .text._ZN4core3ptr108drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$*
       .text._ZN4core3ptr108drop_in_place$LT$worktrain..adapters..forge..github..GitH*
@@ -1534,6 +1545,7 @@ SECTIONS {
       .text._ZN4core3ptr116drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr116drop_in_place$LT$core..result..Result$LT$worktrain_actors*
       .text._ZN4core3ptr116drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
+      .text._ZN4core3ptr1178drop_in_place$LT$futures_util..future..try_future..try_f*
       .text._ZN4core3ptr117drop_in_place$LT$$LP$alloc..string..String$C$alloc..sync.*
       .text._ZN4core3ptr117drop_in_place$LT$alloc..collections..btree..set..BTreeSet*
       .text._ZN4core3ptr117drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$f*
@@ -1544,6 +1556,7 @@ SECTIONS {
       .text._ZN4core3ptr118drop_in_place$LT$indexmap..Bucket$LT$alloc..string..Strin*
       .text._ZN4core3ptr118drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr118drop_in_place$LT$worktrain..adapters..forge..rest..client*
+      .text._ZN4core3ptr1196drop_in_place$LT$futures_util..future..try_future..try_f*
       .text._ZN4core3ptr119drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$d*
       .text._ZN4core3ptr119drop_in_place$LT$core..option..Option$LT$core..option..Op*
       .text._ZN4core3ptr119drop_in_place$LT$http_body_util..combinators..box_body..B*
@@ -1565,6 +1578,7 @@ SECTIONS {
       .text._ZN4core3ptr121drop_in_place$LT$tokio..sync..watch..Receiver$LT$core..op*
       .text._ZN4core3ptr121drop_in_place$LT$tokio..sync..watch..Sender$LT$alloc..vec*
       .text._ZN4core3ptr121drop_in_place$LT$worktrain..servers..control..service..Co*
+      .text._ZN4core3ptr1229drop_in_place$LT$futures_util..stream..try_stream..MapOk*
       .text._ZN4core3ptr122drop_in_place$LT$$u5b$core..option..Option$LT$alloc..boxe*
       .text._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$*
       .text._ZN4core3ptr122drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$co*
@@ -1578,16 +1592,19 @@ SECTIONS {
       .text._ZN4core3ptr1248drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$*
       .text._ZN4core3ptr1249drop_in_place$LT$tower..util..map_future..MapFuture$LT$a*
       .text._ZN4core3ptr124drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$$L*
+      .text._ZN4core3ptr1250drop_in_place$LT$futures_util..future..try_future..try_f*
       .text._ZN4core3ptr125drop_in_place$LT$$LP$alloc..string..String$C$alloc..sync.*
       .text._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$t*
       .text._ZN4core3ptr125drop_in_place$LT$core..array..iter..IntoIter$LT$worktrain*
       .text._ZN4core3ptr125drop_in_place$LT$tokio..sync..watch..Receiver$LT$core..op*
       .text._ZN4core3ptr125drop_in_place$LT$worktrain_actors..run_supervisor..State.*
       .text._ZN4core3ptr1262drop_in_place$LT$futures_util..future..try_future..try_f*
+      .text._ZN4core3ptr1268drop_in_place$LT$futures_util..future..try_future..try_f*
       .text._ZN4core3ptr126drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$w*
       .text._ZN4core3ptr126drop_in_place$LT$sqlx_core..pool..inner..check_idle_conn$*
       .text._ZN4core3ptr126drop_in_place$LT$tracing_subscriber..fmt..fmt_layer..Form*
       .text._ZN4core3ptr126drop_in_place$LT$worktrain..adapters..store..database..re*
+      .text._ZN4core3ptr1277drop_in_place$LT$futures_util..future..try_future..try_f*
       .text._ZN4core3ptr127drop_in_place$LT$alloc..collections..btree..set..BTreeSet*
       .text._ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into*
       .text._ZN4core3ptr127drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$c*
@@ -1620,7 +1637,6 @@ SECTIONS {
       .text._ZN4core3ptr134drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..*
       .text._ZN4core3ptr134drop_in_place$LT$worktrain..servers..control..server..rea*
       .text._ZN4core3ptr134drop_in_place$LT$worktrain_actors..supervisor..spawn$LT$w*
-      .text._ZN4core3ptr1355drop_in_place$LT$futures_util..future..try_future..try_f*
       .text._ZN4core3ptr135drop_in_place$LT$$LP$worktrain_actors..domain..issue..Iss*
       .text._ZN4core3ptr135drop_in_place$LT$$u5b$$LP$jsonschema..keywords..Keyword$C*
       .text._ZN4core3ptr135drop_in_place$LT$alloc..collections..btree..map..BTreeMap*
@@ -1712,6 +1728,7 @@ SECTIONS {
       .text._ZN4core3ptr153drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr153drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr153drop_in_place$LT$worktrain..servers..control..server..ans*
+      .text._ZN4core3ptr153drop_in_place$LT$worktrain..servers..control..server..han*
       .text._ZN4core3ptr154drop_in_place$LT$$LT$worktrain..adapters..on_workers..OnW*
       .text._ZN4core3ptr154drop_in_place$LT$walkdir..FilterEntry$LT$walkdir..IntoIte*
       .text._ZN4core3ptr154drop_in_place$LT$worktrain..adapters..store..database..Sq*
@@ -1734,7 +1751,6 @@ SECTIONS {
       .text._ZN4core3ptr158drop_in_place$LT$worktrain..adapters..store..database..Sq*
       .text._ZN4core3ptr159drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr159drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
-      .text._ZN4core3ptr160drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..*
       .text._ZN4core3ptr160drop_in_place$LT$hyper_util..client..legacy..connect..htt*
       .text._ZN4core3ptr160drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr160drop_in_place$LT$worktrain..adapters..store..database..Sq*
@@ -1779,7 +1795,6 @@ SECTIONS {
       .text._ZN4core3ptr169drop_in_place$LT$sqlx_core..ext..async_stream..TryAsyncSt*
       .text._ZN4core3ptr169drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr169drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
-      .text._ZN4core3ptr169drop_in_place$LT$worktrain_actors..queue_poller..eligibil*
       .text._ZN4core3ptr169drop_in_place$LT$worktrain_actors..runtime..worktree_remo*
       .text._ZN4core3ptr170drop_in_place$LT$worktrain..adapters..forge..rest..api..P*
       .text._ZN4core3ptr170drop_in_place$LT$worktrain_actors..queue_poller..sources.*
@@ -1803,6 +1818,7 @@ SECTIONS {
       .text._ZN4core3ptr174drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr174drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$hashl*
       .text._ZN4core3ptr174drop_in_place$LT$worktrain..adapters..store..leadership..*
+      .text._ZN4core3ptr174drop_in_place$LT$worktrain_actors..queue_poller..eligibil*
       .text._ZN4core3ptr175drop_in_place$LT$alloc..vec..Vec$LT$hyper_util..client..l*
       .text._ZN4core3ptr175drop_in_place$LT$core..result..Result$LT$alloc..sync..Arc*
       .text._ZN4core3ptr175drop_in_place$LT$hyper_util..client..legacy..client..Clie*
@@ -1823,6 +1839,7 @@ SECTIONS {
       .text._ZN4core3ptr179drop_in_place$LT$worktrain_actors..queue_poller..sources.*
       .text._ZN4core3ptr180drop_in_place$LT$indexmap..map..IndexMap$LT$alloc..string*
       .text._ZN4core3ptr180drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
+      .text._ZN4core3ptr1817drop_in_place$LT$futures_util..future..try_future..try_f*
       .text._ZN4core3ptr181drop_in_place$LT$$LT$worktrain..servers..control..service*
       .text._ZN4core3ptr181drop_in_place$LT$$u5b$core..result..Result$LT$either..Eit*
       .text._ZN4core3ptr181drop_in_place$LT$hyper_util..client..legacy..client..Clie*
@@ -1854,7 +1871,6 @@ SECTIONS {
       .text._ZN4core3ptr193drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$r*
       .text._ZN4core3ptr193drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr194drop_in_place$LT$flume..Receiver$LT$core..result..Result$*
-      .text._ZN4core3ptr194drop_in_place$LT$tokio..runtime..task..core..Stage$LT$wor*
       .text._ZN4core3ptr195drop_in_place$LT$tokio..time..timeout..Timeout$LT$sqlx_co*
       .text._ZN4core3ptr196drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$a*
       .text._ZN4core3ptr196drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
@@ -1911,12 +1927,14 @@ SECTIONS {
       .text._ZN4core3ptr219drop_in_place$LT$$LP$alloc..sync..Arc$LT$fluent_uri..imp.*
       .text._ZN4core3ptr219drop_in_place$LT$ractor..actor..ActorRuntime$LT$worktrain*
       .text._ZN4core3ptr220drop_in_place$LT$core..iter..adapters..map..Map$LT$alloc.*
+      .text._ZN4core3ptr220drop_in_place$LT$futures_util..stream..futures_unordered.*
       .text._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..uti*
       .text._ZN4core3ptr221drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$has*
       .text._ZN4core3ptr222drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr224drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
       .text._ZN4core3ptr224drop_in_place$LT$hyper_util..client..legacy..pool..Pooled*
       .text._ZN4core3ptr224drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tok*
+      .text._ZN4core3ptr226drop_in_place$LT$futures_util..stream..futures_unordered.*
       .text._ZN4core3ptr226drop_in_place$LT$hyper_util..client..legacy..pool..Checko*
       .text._ZN4core3ptr227drop_in_place$LT$$u5b$indexmap..Bucket$LT$core..mem..mayb*
       .text._ZN4core3ptr228drop_in_place$LT$hyper_util..client..legacy..pool..Connec*
@@ -1939,6 +1957,7 @@ SECTIONS {
       .text._ZN4core3ptr243drop_in_place$LT$sqlx_core..query_scalar..QueryScalar$LT$*
       .text._ZN4core3ptr244drop_in_place$LT$sqlx_sqlite..connection..worker..Connect*
       .text._ZN4core3ptr245drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
+      .text._ZN4core3ptr245drop_in_place$LT$futures_util..stream..futures_unordered.*
       .text._ZN4core3ptr246drop_in_place$LT$tokio..runtime..task..core..Stage$LT$rac*
       .text._ZN4core3ptr248drop_in_place$LT$worktrain..adapters..git..download_cache*
       .text._ZN4core3ptr249drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
@@ -1947,7 +1966,6 @@ SECTIONS {
       .text._ZN4core3ptr251drop_in_place$LT$alloc..vec..Vec$LT$alloc..boxed..Box$LT$*
       .text._ZN4core3ptr251drop_in_place$LT$referencing..small_map..SmallMap$LT$allo*
       .text._ZN4core3ptr251drop_in_place$LT$sqlx_core..query_as..QueryAs$LT$sqlx_sql*
-      .text._ZN4core3ptr252drop_in_place$LT$$u5b$$LP$worktrain..adapters..store..ste*
       .text._ZN4core3ptr253drop_in_place$LT$$LP$$LP$http..uri..scheme..Scheme$C$http*
       .text._ZN4core3ptr254drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$w*
       .text._ZN4core3ptr254drop_in_place$LT$futures_util..future..future..catch_unwi*
@@ -1958,6 +1976,7 @@ SECTIONS {
       .text._ZN4core3ptr257drop_in_place$LT$futures_util..future..future..catch_unwi*
       .text._ZN4core3ptr258drop_in_place$LT$sqlx_core..rt..timeout$LT$sqlx_sqlite..o*
       .text._ZN4core3ptr259drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$core..*
+      .text._ZN4core3ptr260drop_in_place$LT$$u5b$$LP$worktrain..adapters..store..gro*
       .text._ZN4core3ptr260drop_in_place$LT$hyper_util..client..legacy..pool..IdleTa*
       .text._ZN4core3ptr260drop_in_place$LT$tokio..runtime..task..core..Cell$LT$toki*
       .text._ZN4core3ptr261drop_in_place$LT$futures_util..future..future..catch_unwi*
@@ -1973,8 +1992,8 @@ SECTIONS {
       .text._ZN4core3ptr271drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr272drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$L*
       .text._ZN4core3ptr272drop_in_place$LT$worktrain_actors..runtime..kv..StateKey$*
+      .text._ZN4core3ptr273drop_in_place$LT$alloc..vec..Vec$LT$$LP$worktrain..adapte*
       .text._ZN4core3ptr273drop_in_place$LT$futures_util..future..future..catch_unwi*
-      .text._ZN4core3ptr275drop_in_place$LT$tokio..runtime..task..core..Cell$LT$work*
       .text._ZN4core3ptr278drop_in_place$LT$tokio..runtime..task..core..Cell$LT$toki*
       .text._ZN4core3ptr283drop_in_place$LT$core..cell..RefCell$LT$alloc..vec..Vec$L*
       .text._ZN4core3ptr283drop_in_place$LT$tokio..runtime..task..core..Cell$LT$core*
@@ -1988,7 +2007,6 @@ SECTIONS {
       .text._ZN4core3ptr293drop_in_place$LT$tokio..runtime..task..core..Cell$LT$work*
       .text._ZN4core3ptr294drop_in_place$LT$core..iter..adapters..map..Map$LT$core..*
       .text._ZN4core3ptr295drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
-      .text._ZN4core3ptr298drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr304drop_in_place$LT$http_body_util..combinators..map_err..Ma*
       .text._ZN4core3ptr304drop_in_place$LT$worktrain..adapters..git..process..run$L*
       .text._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Bo*
@@ -2009,7 +2027,6 @@ SECTIONS {
       .text._ZN4core3ptr322drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr323drop_in_place$LT$sqlx_sqlite..connection..executor..$LT$i*
       .text._ZN4core3ptr323drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
-      .text._ZN4core3ptr325drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr326drop_in_place$LT$alloc..collections..btree..dedup_sorted_*
       .text._ZN4core3ptr327drop_in_place$LT$tokio..runtime..task..core..Cell$LT$ract*
       .text._ZN4core3ptr329drop_in_place$LT$worktrain_actors..runtime..task..ask$LT$*
@@ -2024,16 +2041,23 @@ SECTIONS {
       .text._ZN4core3ptr341drop_in_place$LT$tokio..time..timeout..Timeout$LT$worktra*
       .text._ZN4core3ptr342drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr344drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
+      .text._ZN4core3ptr346drop_in_place$LT$futures_util..stream..try_stream..try_co*
       .text._ZN4core3ptr349drop_in_place$LT$sqlx_core..pool..executor..$LT$impl$u20$*
+      .text._ZN4core3ptr351drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
       .text._ZN4core3ptr352drop_in_place$LT$alloc..collections..btree..dedup_sorted_*
       .text._ZN4core3ptr354drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr356drop_in_place$LT$core..iter..adapters..filter..Filter$LT$*
+      .text._ZN4core3ptr357drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
+      .text._ZN4core3ptr357drop_in_place$LT$futures_util..stream..try_stream..try_co*
       .text._ZN4core3ptr359drop_in_place$LT$core..iter..adapters..flatten..FlatMap$L*
       .text._ZN4core3ptr35drop_in_place$LT$http..uri..Uri$GT$17h*
       .text._ZN4core3ptr361drop_in_place$LT$futures_util..stream..try_stream..try_co*
       .text._ZN4core3ptr361drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
+      .text._ZN4core3ptr363drop_in_place$LT$futures_util..stream..try_stream..try_co*
       .text._ZN4core3ptr363drop_in_place$LT$http_body_util..combinators..map_err..Ma*
       .text._ZN4core3ptr364drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
+      .text._ZN4core3ptr365drop_in_place$LT$futures_util..stream..try_stream..try_co*
+      .text._ZN4core3ptr366drop_in_place$LT$futures_util..stream..try_stream..try_co*
       .text._ZN4core3ptr366drop_in_place$LT$regex_automata..util..pool..PoolGuard$LT*
       .text._ZN4core3ptr366drop_in_place$LT$worktrain..adapters..git..files..blockin*
       .text._ZN4core3ptr368drop_in_place$LT$ractor..rpc..$LT$impl$u20$ractor..actor.*
@@ -2041,13 +2065,15 @@ SECTIONS {
       .text._ZN4core3ptr373drop_in_place$LT$backon..retry..State$LT$worktrain_actors*
       .text._ZN4core3ptr373drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr374drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
+      .text._ZN4core3ptr375drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
       .text._ZN4core3ptr376drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
-      .text._ZN4core3ptr376drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr377drop_in_place$LT$$LP$tokio..future..maybe_done..MaybeDone*
       .text._ZN4core3ptr377drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr37drop_in_place$LT$globset..GlobSet$GT$17h*
       .text._ZN4core3ptr37drop_in_place$LT$walkdir..DirList$GT$17h*
       .text._ZN4core3ptr380drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
+      .text._ZN4core3ptr381drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
+      .text._ZN4core3ptr384drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
       .text._ZN4core3ptr385drop_in_place$LT$core..iter..adapters..filter_map..Filter*
       .text._ZN4core3ptr385drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
       .text._ZN4core3ptr387drop_in_place$LT$alloc..collections..btree..node..Handle$*
@@ -2065,11 +2091,11 @@ SECTIONS {
       .text._ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$17h*
       .text._ZN4core3ptr40drop_in_place$LT$tracing..span..Span$GT$17h*
       .text._ZN4core3ptr40drop_in_place$LT$url..origin..Origin$GT$17h*
-      .text._ZN4core3ptr410drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
       .text._ZN4core3ptr413drop_in_place$LT$core..iter..adapters..filter..Filter$LT$*
       .text._ZN4core3ptr41drop_in_place$LT$http..request..Parts$GT$17h*
       .text._ZN4core3ptr425drop_in_place$LT$futures_util..future..try_future..into_f*
       .text._ZN4core3ptr426drop_in_place$LT$futures_util..future..try_future..into_f*
+      .text._ZN4core3ptr426drop_in_place$LT$futures_util..stream..try_stream..try_co*
       .text._ZN4core3ptr427drop_in_place$LT$worktrain_actors..runtime..task..OwnedTa*
       .text._ZN4core3ptr428drop_in_place$LT$futures_util..future..try_future..into_f*
       .text._ZN4core3ptr42drop_in_place$LT$axum_core..body..Body$GT$17h*
@@ -2144,7 +2170,6 @@ SECTIONS {
       .text._ZN4core3ptr500drop_in_place$LT$$u5b$tower..util..boxed..layer_clone_syn*
       .text._ZN4core3ptr500drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
       .text._ZN4core3ptr505drop_in_place$LT$ractor..actor..actor_cell..ActorPortSet.*
-      .text._ZN4core3ptr505drop_in_place$LT$worktrain..adapters..forge..rest..api..A*
       .text._ZN4core3ptr509drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tra*
       .text._ZN4core3ptr509drop_in_place$LT$tracing..instrument..Instrumented$LT$wor*
       .text._ZN4core3ptr50drop_in_place$LT$configparser..ini..IniDefault$GT$17h*
@@ -2221,6 +2246,7 @@ SECTIONS {
       .text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..io..driver..Handle$GT$17h*
       .text._ZN4core3ptr55drop_in_place$LT$tokio..runtime..scheduler..Context$GT$17h*
       .text._ZN4core3ptr55drop_in_place$LT$worktrain_actors..domain..run..Run$GT$17h*
+      .text._ZN4core3ptr564drop_in_place$LT$core..option..Option$LT$worktrain..adapt*
       .text._ZN4core3ptr565drop_in_place$LT$core..iter..adapters..filter..Filter$LT$*
       .text._ZN4core3ptr56drop_in_place$LT$$u5b$ractor..pg..ScopeGroupKey$u5d$$GT$17*
       .text._ZN4core3ptr56drop_in_place$LT$aho_corasick..packed..api..Searcher$GT$17*
@@ -2518,7 +2544,6 @@ SECTIONS {
       .text._ZN4core3ptr73drop_in_place$LT$regex_automata..nfa..thompson..range_trie*
       .text._ZN4core3ptr73drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$$*
       .text._ZN4core3ptr73drop_in_place$LT$tokio..runtime..blocking..schedule..Block*
-      .text._ZN4core3ptr73drop_in_place$LT$worktrain..adapters..store..group_commit.*
       .text._ZN4core3ptr73drop_in_place$LT$worktrain..servers..control..service..Con*
       .text._ZN4core3ptr73drop_in_place$LT$worktrain_actors..policy..queue..label_lo*
       .text._ZN4core3ptr73drop_in_place$LT$worktrain_actors..queue_poller..correctio*
@@ -2583,14 +2608,17 @@ SECTIONS {
       .text._ZN4core3ptr79drop_in_place$LT$worktrain_actors..policy..pull_request..f*
       .text._ZN4core3ptr79drop_in_place$LT$worktrain_actors..runtime..trigger_contex*
       .text._ZN4core3ptr79drop_in_place$LT$worktrain_actors..supervisor..spare_workt*
+      .text._ZN4core3ptr803drop_in_place$LT$futures_util..stream..try_stream..MapOk$*
       .text._ZN4core3ptr80drop_in_place$LT$$u5b$matchit..tree..Node$LT$axum..routing*
       .text._ZN4core3ptr80drop_in_place$LT$$u5b$worktrain_actors..domain..run..verdi*
       .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$ractor..actor..actor_c*
       .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..forg*
+      .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..forge..github..wire.*
       .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..forge..rest..cached_*
       .text._ZN4core3ptr80drop_in_place$LT$worktrain..adapters..model..credentials..*
       .text._ZN4core3ptr80drop_in_place$LT$worktrain_actors..policy..pull_request..c*
+      .text._ZN4core3ptr815drop_in_place$LT$futures_util..stream..try_stream..MapOk$*
       .text._ZN4core3ptr81drop_in_place$LT$$u5b$worktrain_actors..queue_poller..prev*
       .text._ZN4core3ptr81drop_in_place$LT$$u5b$worktrain_workflows..catalog..source*
       .text._ZN4core3ptr81drop_in_place$LT$alloc..vec..Vec$LT$serde_core..private..c*
@@ -2623,7 +2651,9 @@ SECTIONS {
       .text._ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..p*
       .text._ZN4core3ptr84drop_in_place$LT$core..option..Option$LT$granit_parser..sc*
       .text._ZN4core3ptr84drop_in_place$LT$std..collections..hash..set..HashSet$LT$u*
+      .text._ZN4core3ptr84drop_in_place$LT$worktrain..adapters..forge..github..wire.*
       .text._ZN4core3ptr84drop_in_place$LT$worktrain_actors..pipeline_coordinator..p*
+      .text._ZN4core3ptr851drop_in_place$LT$futures_util..stream..try_stream..MapOk$*
       .text._ZN4core3ptr85drop_in_place$LT$$u5b$core..option..Option$LT$alloc..vec..*
       .text._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..d*
       .text._ZN4core3ptr85drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..p*
@@ -2631,6 +2661,8 @@ SECTIONS {
       .text._ZN4core3ptr85drop_in_place$LT$core..option..Option$LT$worktrain_config.*
       .text._ZN4core3ptr85drop_in_place$LT$worktrain..adapters..net..read_body..$u7b*
       .text._ZN4core3ptr85drop_in_place$LT$worktrain..adapters..sandbox..network..tr*
+      .text._ZN4core3ptr863drop_in_place$LT$futures_util..stream..try_stream..MapOk$*
+      .text._ZN4core3ptr869drop_in_place$LT$futures_util..stream..try_stream..MapOk$*
       .text._ZN4core3ptr86drop_in_place$LT$$LP$tokio..sync..notify..Notified$C$tokio*
       .text._ZN4core3ptr86drop_in_place$LT$$LP$tokio..time..sleep..Sleep$C$tokio..sy*
       .text._ZN4core3ptr86drop_in_place$LT$$u5b$alloc..vec..Vec$LT$alloc..string..St*
@@ -2676,13 +2708,11 @@ SECTIONS {
       .text._ZN4core3ptr90drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..mode*
       .text._ZN4core3ptr90drop_in_place$LT$core..option..Option$LT$worktrain_config.*
       .text._ZN4core3ptr90drop_in_place$LT$tokio..sync..oneshot..Receiver$LT$ractor.*
-      .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..f*
       .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_config..pars*
       .text._ZN4core3ptr91drop_in_place$LT$alloc..vec..Vec$LT$worktrain_workflows..d*
       .text._ZN4core3ptr91drop_in_place$LT$core..array..iter..IntoIter$LT$reqwest..t*
       .text._ZN4core3ptr91drop_in_place$LT$core..result..Result$LT$std..path..PathBu*
-      .text._ZN4core3ptr921drop_in_place$LT$futures_util..stream..try_stream..MapOk$*
       .text._ZN4core3ptr92drop_in_place$LT$$u5b$worktrain..adapters..forge..github..*
       .text._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$pul*
       .text._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$regex_automata..nfa..t*
@@ -2731,9 +2761,9 @@ SECTIONS {
       .text._ZN4core3ptr96drop_in_place$LT$worktrain..adapters..acp..ExternalAgents.*
       .text._ZN4core3ptr96drop_in_place$LT$worktrain_actors..run_supervisor..State..*
       .text._ZN4core3ptr96drop_in_place$LT$worktrain_actors..runtime..lookup..permis*
-      .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..Str*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$serde_saphyr..de..live*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$tracing_subscriber..fi*
+      .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..f*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..doma*
       .text._ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$worktrain_actors..poli*
       .text._ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..bui*
@@ -2755,7 +2785,6 @@ SECTIONS {
       .text._ZN4core3ptr99drop_in_place$LT$$u5b$alloc..sync..Arc$LT$worktrain_config*
       .text._ZN4core3ptr99drop_in_place$LT$alloc..boxed..Box$LT$tokio..runtime..sche*
       .text._ZN4core3ptr99drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$jso*
-      .text._ZN4core3ptr99drop_in_place$LT$alloc..vec..Vec$LT$worktrain..adapters..f*
       .text._ZN4core3ptr99drop_in_place$LT$jsonschema..node..PendingTarget$LT$jsonsc*
       .text._ZN4core3ptr99drop_in_place$LT$worktrain..adapters..forge..rest..api..Ap*
       .text._ZN4core3str21_$LT$impl$u20$str$GT$10split_once17h*
@@ -3474,6 +3503,7 @@ SECTIONS {
       .text._ZN84_$LT$hyper_util..client..legacy..timer..Timer$u20$as$u20$hyper..rt.*
       .text._ZN84_$LT$miniz_oxide..deflate..buffer..HashBuffers$u20$as$u20$core..def*
       .text._ZN84_$LT$secrecy..SecretBox$LT$str$GT$$u20$as$u20$core..convert..From$L*
+      .text._ZN84_$LT$serde_saphyr..de..key_nodes..KeyFingerprint$u20$as$u20$core..c*
       .text._ZN84_$LT$tokio..sync..mpsc..chan..Chan$LT$T$C$S$GT$$u20$as$u20$core..op*
       .text._ZN84_$LT$tokio_util..codec..framed_impl..ReadFrame$u20$as$u20$core..def*
       .text._ZN84_$LT$worktrain_actors..domain..run..effect..Effect$u20$as$u20$core.*
@@ -3705,6 +3735,7 @@ SECTIONS {
       .text._ZN9worktrain7servers7control5token5Token6ensure17h*
       .text._ZN9worktrain7servers7control5token5Token7matches17h*
       .text._ZN9worktrain7servers7control6server6answer28_$u7b$$u7b$closure$u7d$$u7d*
+      .text._ZN9worktrain7servers7control6server6handle28_$u7b$$u7b$closure$u7d$$u7d*
       .text._ZN9worktrain7servers7control6server8Listener4bind17h*
       .text._ZN9worktrain7servers7control6server8Listener5serve28_$u7b$$u7b$closure$*
       .text._ZN9worktrain7servers7control7service14ControlService10open_store28_$u7b*
@@ -3838,6 +3869,7 @@ SECTIONS {
       .text._ZN9worktrain8adapters5store7columns8unsigned17h*
       .text._ZN9worktrain8adapters5store8database13StoreLocation2of17h*
       .text._ZN9worktrain8adapters5store8database13execute_alone28_$u7b$$u7b$closure*
+      .text._ZN9worktrain8adapters5store8database13unless_failed17h*
       .text._ZN9worktrain8adapters5store8database8SqlStore14fetch_optional28_$u7b$$u*
       .text._ZN9worktrain8adapters5store8database8SqlStore19check_in_background17h*
       .text._ZN9worktrain8adapters5store8database8SqlStore3new17h*
