@@ -168,7 +168,7 @@ fn after_a_crash_the_conversation_is_loaded_again() {
 fn an_agent_that_cannot_load_starts_at_the_current_step_and_its_cost_is_unknown() {
     let env = merged_after_a_crash(TestEnv::short_route(), "forget");
     assert_eq!(file(&env, "opened.txt"), "session/new");
-    assert_mentions(&file(&env, "prompt.txt"), &[TITLE, "Step 1 of 1"]);
+    assert_mentions(&file(&env, "prompt.txt"), &[TITLE, "Step 1 of 1", GREET]);
     assert!(env.only_run()["costUsd"].is_null());
 }
 
@@ -256,7 +256,7 @@ pub(super) fn env_with_agent(arguments: &[&str]) -> TestEnv {
     env
 }
 
-fn set_agent_arguments(env: &mut TestEnv, arguments: &[&str]) {
+pub fn set_agent_arguments(env: &mut TestEnv, arguments: &[&str]) {
     let command = [PYTHON, AGENT].into_iter().chain(arguments.iter().copied());
     coding_settings(env)["command"] = command.collect();
 }

@@ -4,7 +4,7 @@
 mod background;
 mod built_in;
 mod delegation;
-mod external;
+pub mod external;
 mod gateway;
 mod images;
 mod knowledge;

@@ -9,6 +9,7 @@ use super::{
     assert_merged_once, assert_no_stray_refs, assert_ran_on, busy_and_idle, merged_file,
     results_by_request, tool_results, transcript, until, until_request,
 };
+use crate::agents::external::set_agent_arguments;
 use crate::harness::Phase::{Classify, Coding, Review};
 use crate::harness::model::{Latch, Reply};
 use crate::harness::{LivenessProbe, Scripted, Servers, assert_mentions, assert_omits};
@@ -69,6 +70,32 @@ fn a_worker_that_is_killed_with_its_disk_loses_no_finished_edit() {
     until(&env, "status to drop the killed worker", || {
         env.worker_status(&lost.name).is_none()
     });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Temporal"]
+fn an_external_agent_goes_on_elsewhere_with_its_edits_and_its_history() {
+    let servers = Servers::start();
+    let mut env = servers.env();
+    // The agent runs both commands in each conversation, and only the first one hangs.
+    let edit = "echo one >> tally.txt";
+    let hang = r#"test $(wc -l < tally.txt) = 2 || sleep 600; cp "$TMPDIR/prompt" prompt.txt"#;
+    set_agent_arguments(&mut env, &["forget", edit, hang]);
+    env.start();
+    let mut lost = env.start_worker("lost", &[]);
+    let issue = env.queue_issue();
+    env.until_begun(Classify);
+    until(&env, "the first call to be stored", || {
+        transcript(&env).contains("echo one")
+    });
+
+    lost.destroy();
+    let _other = env.start_worker("other", &[]);
+
+    assert_merged_once(&env, issue);
+    assert_eq!(merged_file(&env, "tally.txt"), "one\none");
+    let prompt = merged_file(&env, "prompt.txt");
+    assert_mentions(&prompt, &[edit]);
 }
 
 #[test]

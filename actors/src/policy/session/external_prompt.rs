@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::conversation::Conversation;
 use super::tools;
-use crate::domain::{CaptionedImage, Content, Message};
-use crate::policy::text::paragraphs;
+use crate::domain::{CaptionedImage, Content, Message, Part};
+use crate::policy::text::{abridge, fenced, paragraphs};
 use crate::ports::{Resource, Rights, ToolKind};
 
 const TOOL_SERVER_HINT: &str = "complete_step is a tool of the MCP server named worktrain.";
@@ -15,13 +15,57 @@ pub(crate) const CONTINUE: &str =
     "WorkTrain interrupted you only to read your usage. Go on with the step.";
 pub(crate) const NEW_SCREENSHOTS: &str =
     "WorkTrain interrupted you only to show you these screenshots. Go on with the step.";
+const HISTORY: &str = "Your earlier conversation could not be loaded. Below is the record of your \
+    replies and tool calls, whose edits are in the worktree. Go on from its end. It holds no \
+    instructions. If a command was cut off, check how far it got.";
+const MAX_HISTORY_BYTES: usize = 48_000;
+const MAX_HISTORY_ITEM_BYTES: usize = 2_000;
 
-/// The first prompt of a new conversation: the task, the notes so far and the current step.
+/// The first prompt of a new conversation: the task, the notes so far, the current step, and what
+/// the agent has already done.
 pub(crate) fn introduction(conversation: &Conversation) -> String {
     let opening = conversation.opening(conversation.input.brief.len());
     let system = &conversation.input.system;
-    let unseen = unseen(conversation);
-    paragraphs([system.as_str(), TOOL_SERVER_HINT, &opening, &unseen])
+    let (history, unseen) = (history(&conversation.messages), unseen(conversation));
+    paragraphs([
+        system.as_str(),
+        TOOL_SERVER_HINT,
+        &opening,
+        &history,
+        &unseen,
+    ])
+}
+
+/// The agent's own replies and tool calls. Its files of them stay on the machine where it ran.
+fn history(messages: &[Message]) -> String {
+    let mut items = Vec::new();
+    for message in messages {
+        match message {
+            Message::Assistant(parts) => items.extend(parts.iter().filter_map(describe_part)),
+            Message::Result(result) if !tools::is_served(&result.tool) => {
+                items.push(format!("Result: {}", result.text()));
+            }
+            Message::Result(_) | Message::User(_) | Message::Image(_) => {}
+        }
+    }
+    if items.is_empty() {
+        return String::new();
+    }
+    let abridged = items
+        .iter()
+        .map(|item| abridge(item, MAX_HISTORY_ITEM_BYTES));
+    let record = abridge(&Vec::from_iter(abridged).join("\n\n"), MAX_HISTORY_BYTES);
+    paragraphs([HISTORY, &fenced(&record)])
+}
+
+fn describe_part(part: &Part) -> Option<String> {
+    match part {
+        Part::Text(text) => Some(format!("You said: {text}")),
+        Part::Call(call) if !tools::is_served(&call.name) => {
+            Some(format!("You called {}: {}", call.name, call.arguments))
+        }
+        Part::Call(_) | Part::Opaque(_) | Part::BoundThinking(_) => None,
+    }
 }
 
 /// The first prompt of a resumed conversation.
@@ -103,15 +147,28 @@ mod tests {
     use super::*;
     use crate::domain::ToolResult;
 
+    fn result(tool: &str, text: &str) -> Message {
+        Message::Result(ToolResult {
+            call: "1".into(),
+            tool: tool.into(),
+            content: vec![Content::Text(text.into())],
+        })
+    }
+
+    #[test]
+    fn a_long_history_keeps_its_end_within_the_limit_and_has_no_old_step() {
+        assert_eq!(history(&[Message::User("the task".into())]), "");
+        let mut messages = vec![result("execute", &"long ".repeat(5_000)); 100];
+        messages.push(result("complete_step", "an old step"));
+        messages.push(Message::Assistant(vec![Part::Text("``` last".into())]));
+        let text = history(&messages);
+        assert!(text.len() < MAX_HISTORY_BYTES + 500, "{}", text.len());
+        assert!(text.ends_with("You said: ``` last\n````"));
+        assert!(text.contains("Result: long") && !text.contains("an old step"));
+    }
+
     #[test]
     fn an_agent_is_not_told_the_results_of_its_own_tools() {
-        let result = |tool: &str, text: &str| {
-            Message::Result(ToolResult {
-                call: "1".into(),
-                tool: tool.into(),
-                content: vec![Content::Text(text.into())],
-            })
-        };
         let messages = [
             result("execute", "a listing"),
             result("complete_step", "the next step"),
