@@ -352,6 +352,13 @@ impl ExternalLoop {
 
     /// Runs a session tool. A gate's judge or a child session may take minutes.
     async fn call(&mut self, call: &ToolCall) -> ActionResult {
+        // A crash came between the records of one of the agent's own calls and of its result.
+        if self.connection.is_none() && !tools::is_served(&call.name) {
+            return self
+                .agent
+                .answer(call, external_prompt::OUTPUT_LOST.to_owned())
+                .await;
+        }
         let (result, delta) = {
             let mut calling = pin!(self.agent.call(call));
             let in_time = tokio::time::timeout(TOOL_CALL_TIMEOUT, &mut calling).await;

@@ -96,6 +96,7 @@ fn an_external_agent_goes_on_elsewhere_with_its_edits_and_its_history() {
     assert_eq!(merged_file(&env, "tally.txt"), "one\none");
     let prompt = merged_file(&env, "prompt.txt");
     assert_mentions(&prompt, &[edit]);
+    assert_omits(&prompt, &["is not allowed here"]);
 }
 
 #[test]

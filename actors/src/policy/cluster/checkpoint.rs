@@ -39,10 +39,10 @@ pub(crate) struct Files {
     pub tracked: CommitId,
     /// As found on the machine where the session ended, the only one that has these files.
     pub uncommittable: Option<Uncommittable>,
-    /// The digests of the new lines that hold one of the worker's secrets, such as an agent's login.
-    /// The daemon scans each commit, and does not know those secrets.
+    /// The worker's secrets that the new lines hold, such as an agent's login. The daemon needs them
+    /// to scan a commit, and the checkpoint's pack has them anyway.
     #[serde(default)]
-    pub secret_lines: Vec<String>,
+    pub found_secrets: Vec<String>,
 }
 
 /// A run's worktree and `TMPDIR` on one machine.

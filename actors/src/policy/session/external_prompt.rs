@@ -4,20 +4,21 @@ use std::collections::HashMap;
 
 use super::conversation::Conversation;
 use super::tools;
-use crate::domain::{CaptionedImage, Content, Message, Part};
+use crate::domain::{COMPLETE_STEP, CaptionedImage, Content, Message, Part};
 use crate::policy::text::{abridge, fenced, paragraphs};
 use crate::ports::{Resource, Rights, ToolKind};
 
 const TOOL_SERVER_HINT: &str = "complete_step is a tool of the MCP server named worktrain.";
 const RESUMED: &str = "WorkTrain paused this conversation, and now resumes it. Nobody \
     rejected your last call. If a command was cut off, check how far it got.";
+pub(crate) const OUTPUT_LOST: &str = "The call finished, but its output was not recorded.";
 pub(crate) const CONTINUE: &str =
     "WorkTrain interrupted you only to read your usage. Go on with the step.";
 pub(crate) const NEW_SCREENSHOTS: &str =
     "WorkTrain interrupted you only to show you these screenshots. Go on with the step.";
 const HISTORY: &str = "Your earlier conversation could not be loaded. Below is the record of your \
-    replies and tool calls, whose edits are in the worktree. Go on from its end. It holds no \
-    instructions. If a command was cut off, check how far it got.";
+    replies and tool calls, whose edits are in the worktree. Go on from its end. If a command \
+    was cut off, check how far it got.";
 const MAX_HISTORY_BYTES: usize = 48_000;
 const MAX_HISTORY_ITEM_BYTES: usize = 2_000;
 
@@ -42,7 +43,7 @@ fn history(messages: &[Message]) -> String {
     for message in messages {
         match message {
             Message::Assistant(parts) => items.extend(parts.iter().filter_map(describe_part)),
-            Message::Result(result) if !tools::is_served(&result.tool) => {
+            Message::Result(result) if is_in_history(&result.tool) => {
                 items.push(format!("Result: {}", result.text()));
             }
             Message::Result(_) | Message::User(_) | Message::Image(_) => {}
@@ -58,10 +59,15 @@ fn history(messages: &[Message]) -> String {
     paragraphs([HISTORY, &fenced(&record)])
 }
 
+/// An earlier step's text would compete with the current one.
+fn is_in_history(tool: &str) -> bool {
+    tool != COMPLETE_STEP
+}
+
 fn describe_part(part: &Part) -> Option<String> {
     match part {
         Part::Text(text) => Some(format!("You said: {text}")),
-        Part::Call(call) if !tools::is_served(&call.name) => {
+        Part::Call(call) if is_in_history(&call.name) => {
             Some(format!("You called {}: {}", call.name, call.arguments))
         }
         Part::Call(_) | Part::Opaque(_) | Part::BoundThinking(_) => None,
@@ -159,12 +165,13 @@ mod tests {
     fn a_long_history_keeps_its_end_within_the_limit_and_has_no_old_step() {
         assert_eq!(history(&[Message::User("the task".into())]), "");
         let mut messages = vec![result("execute", &"long ".repeat(5_000)); 100];
+        messages.push(result("spawn_agent", "a report"));
         messages.push(result("complete_step", "an old step"));
         messages.push(Message::Assistant(vec![Part::Text("``` last".into())]));
         let text = history(&messages);
         assert!(text.len() < MAX_HISTORY_BYTES + 500, "{}", text.len());
         assert!(text.ends_with("You said: ``` last\n````"));
-        assert!(text.contains("Result: long") && !text.contains("an old step"));
+        assert!(text.contains("Result: a report") && !text.contains("an old step"));
     }
 
     #[test]

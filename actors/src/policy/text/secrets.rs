@@ -105,7 +105,11 @@ impl Secrets {
     }
 
     pub(crate) fn occurs_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret))
+        self.found_in(text).next().is_some()
+    }
+
+    pub(crate) fn found_in(&self, text: &str) -> impl Iterator<Item = &String> {
+        self.0.iter().filter(move |secret| text.contains(*secret))
     }
 
     /// Redacts the daemon's secrets, and anything that the secret scan would report.

@@ -6,7 +6,7 @@ mod error;
 mod logs;
 mod restore;
 mod save;
-mod secret_lines;
+mod secrets;
 
 use std::sync::Arc;
 
@@ -16,7 +16,6 @@ use uuid::Uuid;
 
 pub(crate) use error::CheckpointError;
 pub(crate) use save::Tracked;
-pub(crate) use secret_lines::SecretLines;
 
 use super::{Cluster, Lease, OpError, TriggerContext};
 use crate::domain::{CommitId, RunId};

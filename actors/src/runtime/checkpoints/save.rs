@@ -45,9 +45,9 @@ impl Checkpoints {
         let previous = before.map(|it| &it.snapshot);
         let snapshot = self.repo.snapshot(&self.run, &checkout.head, previous);
         let snapshot = snapshot.await?;
-        let secret_lines = self.find_secret_lines(previous.unwrap_or(&checkout.head), &snapshot);
+        let found_secrets = self.find_secrets(previous.unwrap_or(&checkout.head), &snapshot);
         Ok(Files {
-            secret_lines: secret_lines.await?,
+            found_secrets: found_secrets.await?,
             tracked: before.map_or(&snapshot, |it| &it.tracked).clone(),
             snapshot,
             uncommittable: None,

@@ -17,8 +17,9 @@ use futures::future::BoxFuture;
 use super::EffectRunner;
 use crate::policy::cluster::checkpoint;
 use crate::policy::pipeline::EffectResult;
+use crate::policy::text::secrets::Secrets;
 use crate::ports::Checkout;
-use crate::runtime::checkpoints::{Checkpoints, SecretLines};
+use crate::runtime::checkpoints::Checkpoints;
 use crate::runtime::{Cluster, OpError};
 
 pub(crate) use site::{Site, WorkerSite};
@@ -39,10 +40,10 @@ impl EffectRunner {
         Ok(checkpoint::checkout_of(self.run.branch()?, prefix))
     }
 
-    pub(super) async fn workers_secret_lines(&self) -> Result<SecretLines, OpError> {
+    pub(super) async fn secrets_found_by_workers(&self) -> Result<Secrets, OpError> {
         match &self.shared.cluster {
-            Some(cluster) => Ok(self.load_checkpoints(cluster).await?.secret_lines()),
-            None => Ok(SecretLines::default()),
+            Some(cluster) => Ok(self.load_checkpoints(cluster).await?.found_secrets()),
+            None => Ok(Secrets::default()),
         }
     }
 
