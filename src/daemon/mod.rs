@@ -91,7 +91,7 @@ pub async fn serve<T>(
             Some(ended) = webhooks.join_next() => break Err(anyhow!("the webhook port closed: {ended:?}")),
             Some(ended) = metrics.join_next() => break Err(anyhow!("the metrics port closed: {ended:?}")),
             never = control.serve(&control_service) => match never {},
-            // In a task, because a reload waits for the store, and this loop must go on meanwhile.
+            // A reload may wait for the store, so it gets a task and this loop goes on.
             _ = hangup.recv() => drop(tokio::spawn(reload(control_service.clone()))),
             () = control_service.reloaded.notified() => {
                 if let Err(error) = listen_if_needed(&control_service, mode, address, &mut webhooks).await {

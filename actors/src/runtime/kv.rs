@@ -154,7 +154,7 @@ pub fn daily_limit() -> StateKey<Option<SpendLimit>> {
     state_key("daily-limit".to_owned())
 }
 
-/// The daemon's time zone in seconds east of UTC, since its workers charge its days.
+/// The daemon's offset in seconds east of UTC. Workers use its date for the daily cap.
 pub fn utc_offset() -> StateKey<i32> {
     state_key("utc-offset".to_owned())
 }

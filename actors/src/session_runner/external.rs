@@ -352,7 +352,7 @@ impl ExternalLoop {
 
     /// Runs a session tool. A gate's judge or a child session may take minutes.
     async fn call(&mut self, call: &ToolCall) -> ActionResult {
-        // A crash came between the records of one of the agent's own calls and of its result.
+        // The agent ran this tool itself, and a crash kept its result from being stored.
         if self.connection.is_none() && !tools::is_served(&call.name) {
             return self
                 .agent

@@ -39,7 +39,7 @@ impl GitRepo for GitCliRepo {
     }
 
     async fn worktree_folder(&self, run: &RunId) -> WorktreeFolder {
-        // This runs before each of an agent's actions, and costs less than a move to another thread.
+        // This check precedes each of an agent's actions, and costs less than `spawn_blocking` would.
         let folder = inspect_worktree(&self.worktree(run).path);
         // A folder that cannot be read still exists, and its permissions are restored before use.
         folder.unwrap_or(WorktreeFolder::Present { created_at: None })
@@ -367,7 +367,7 @@ impl GitRepo for GitCliRepo {
 }
 
 fn inspect_worktree(path: &Path) -> io::Result<WorktreeFolder> {
-    // One entry is cheaper to look up than a listing.
+    // Looking for `.git` is cheaper than listing the folder.
     let has_git = files::exists(&path.join(".git")).unwrap_or(true);
     if !has_git && !files::has_entries(path).unwrap_or(true) {
         return Ok(WorktreeFolder::Missing);

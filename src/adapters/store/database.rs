@@ -338,7 +338,7 @@ async fn read_file<T>(
     Ok(values)
 }
 
-/// The store may have failed while the caller waited for the writer.
+/// Refuses the writer if the store has failed, perhaps while the caller waited for it.
 pub(super) fn unless_failed<'a>(
     failure: &SetOnce<StoreError>,
     writer: Writer<'a>,

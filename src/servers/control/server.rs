@@ -67,7 +67,7 @@ impl Listener {
         }
     }
 
-    /// The open connections go on meanwhile, since their end may free the descriptors that are lacking.
+    /// Serves the open connections during the delay, since `accept` may need their file descriptors.
     async fn wait_after_error(&mut self) {
         let mut delay = std::pin::pin!(tokio::time::sleep(ACCEPT_RETRY_DELAY));
         let connections = self.connections.by_ref().take_until(&mut delay);

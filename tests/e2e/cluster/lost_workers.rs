@@ -74,7 +74,7 @@ fn a_worker_that_is_killed_with_its_disk_loses_no_finished_edit() {
 
 #[test]
 #[ignore = "needs PostgreSQL and Temporal"]
-fn an_external_agent_goes_on_elsewhere_with_its_edits_and_its_history() {
+fn an_external_agent_goes_on_elsewhere_with_its_edits_and_its_transcript() {
     let servers = Servers::start();
     let mut env = servers.env();
     // The agent runs both commands in each conversation, and only the first one hangs.

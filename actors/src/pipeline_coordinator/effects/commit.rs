@@ -134,11 +134,11 @@ impl EffectRunner {
             return Ok(None);
         }
         let (repo, secrets) = (&self.context.repo, self.context.secrets.clone());
-        let (rules, of_workers) = (RuleMatcher::new(), self.secrets_found_by_workers().await?);
+        let (rules, worker_secrets) = (RuleMatcher::new(), self.secrets_found_by_workers().await?);
         let secret = move |path: &str, line: &str| {
             let kind = secrets.kind_in(line).or_else(|| rules.kind_in(path, line));
             kind.or_else(|| {
-                of_workers
+                worker_secrets
                     .occurs_in(line)
                     .then_some("one of a worker's secrets")
             })

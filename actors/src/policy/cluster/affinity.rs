@@ -47,7 +47,7 @@ pub(crate) struct WorktreeCopy {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum WorktreeAction {
     Keep,
-    /// For the wait that began at this time.
+    /// Holds the time at which the run began to wait.
     Release(Timestamp),
     Remove,
 }

@@ -16,34 +16,34 @@ pub(crate) const CONTINUE: &str =
     "WorkTrain interrupted you only to read your usage. Go on with the step.";
 pub(crate) const NEW_SCREENSHOTS: &str =
     "WorkTrain interrupted you only to show you these screenshots. Go on with the step.";
-const HISTORY: &str = "Your earlier conversation could not be loaded. Below is the record of your \
+const TRANSCRIPT_INTRO: &str = "Your earlier conversation could not be loaded. Below is the record of your \
     replies and tool calls, whose edits are in the worktree. Go on from its end. If a command \
     was cut off, check how far it got.";
-const MAX_HISTORY_BYTES: usize = 48_000;
-const MAX_HISTORY_ITEM_BYTES: usize = 2_000;
+const MAX_TRANSCRIPT_BYTES: usize = 48_000;
+const MAX_TRANSCRIPT_ITEM_BYTES: usize = 2_000;
 
 /// The first prompt of a new conversation: the task, the notes so far, the current step, and what
 /// the agent has already done.
 pub(crate) fn introduction(conversation: &Conversation) -> String {
     let opening = conversation.opening(conversation.input.brief.len());
     let system = &conversation.input.system;
-    let (history, unseen) = (history(&conversation.messages), unseen(conversation));
+    let (transcript, unseen) = (transcript(&conversation.messages), unseen(conversation));
     paragraphs([
         system.as_str(),
         TOOL_SERVER_HINT,
         &opening,
-        &history,
+        &transcript,
         &unseen,
     ])
 }
 
-/// The agent's own replies and tool calls. Its files of them stay on the machine where it ran.
-fn history(messages: &[Message]) -> String {
+/// Renders the agent's stored replies and tool calls, for an agent that cannot load its own copy.
+fn transcript(messages: &[Message]) -> String {
     let mut items = Vec::new();
     for message in messages {
         match message {
             Message::Assistant(parts) => items.extend(parts.iter().filter_map(describe_part)),
-            Message::Result(result) if is_in_history(&result.tool) => {
+            Message::Result(result) if is_in_transcript(&result.tool) => {
                 items.push(format!("Result: {}", result.text()));
             }
             Message::Result(_) | Message::User(_) | Message::Image(_) => {}
@@ -54,20 +54,20 @@ fn history(messages: &[Message]) -> String {
     }
     let abridged = items
         .iter()
-        .map(|item| abridge(item, MAX_HISTORY_ITEM_BYTES));
-    let record = abridge(&Vec::from_iter(abridged).join("\n\n"), MAX_HISTORY_BYTES);
-    paragraphs([HISTORY, &fenced(&record)])
+        .map(|item| abridge(item, MAX_TRANSCRIPT_ITEM_BYTES));
+    let record = abridge(&Vec::from_iter(abridged).join("\n\n"), MAX_TRANSCRIPT_BYTES);
+    paragraphs([TRANSCRIPT_INTRO, &fenced(&record)])
 }
 
-/// An earlier step's text would compete with the current one.
-fn is_in_history(tool: &str) -> bool {
+/// The results of `complete_step` are earlier steps' prompts, which the agent might follow again.
+fn is_in_transcript(tool: &str) -> bool {
     tool != COMPLETE_STEP
 }
 
 fn describe_part(part: &Part) -> Option<String> {
     match part {
         Part::Text(text) => Some(format!("You said: {text}")),
-        Part::Call(call) if is_in_history(&call.name) => {
+        Part::Call(call) if is_in_transcript(&call.name) => {
             Some(format!("You called {}: {}", call.name, call.arguments))
         }
         Part::Call(_) | Part::Opaque(_) | Part::BoundThinking(_) => None,
@@ -162,14 +162,14 @@ mod tests {
     }
 
     #[test]
-    fn a_long_history_keeps_its_end_within_the_limit_and_has_no_old_step() {
-        assert_eq!(history(&[Message::User("the task".into())]), "");
+    fn a_long_transcript_keeps_its_end_within_the_limit_and_has_no_old_step() {
+        assert_eq!(transcript(&[Message::User("the task".into())]), "");
         let mut messages = vec![result("execute", &"long ".repeat(5_000)); 100];
         messages.push(result("spawn_agent", "a report"));
         messages.push(result("complete_step", "an old step"));
         messages.push(Message::Assistant(vec![Part::Text("``` last".into())]));
-        let text = history(&messages);
-        assert!(text.len() < MAX_HISTORY_BYTES + 500, "{}", text.len());
+        let text = transcript(&messages);
+        assert!(text.len() < MAX_TRANSCRIPT_BYTES + 500, "{}", text.len());
         assert!(text.ends_with("You said: ``` last\n````"));
         assert!(text.contains("Result: a report") && !text.contains("an old step"));
     }

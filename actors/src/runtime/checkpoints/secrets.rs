@@ -11,7 +11,7 @@ use crate::ports::GitError;
 use crate::runtime::lock;
 
 impl Checkpoints {
-    /// Those of every checkpoint, since the session may have moved to a worker with other secrets.
+    /// Returns the secrets from every checkpoint, since a later worker may not know an earlier one's.
     pub fn found_secrets(&self) -> Secrets {
         let found = self.newest_first().flat_map(|it| match &it.subject {
             Subject::Files(files) => files.found_secrets.as_slice(),

@@ -1,4 +1,4 @@
-//! The parts of the forge port that are the same on GitHub and on Gitea.
+//! The parts of the forge and tracker ports that several forges share.
 
 use std::collections::HashSet;
 
